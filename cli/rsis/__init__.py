@@ -1,0 +1,1 @@
+"""The `rsis` command: it parses, calls the library and prints."""

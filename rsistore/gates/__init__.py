@@ -1,0 +1,1 @@
+"""Decision rules. Each is pure and versioned, so that a verdict replays from its receipts."""

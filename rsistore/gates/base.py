@@ -1,0 +1,91 @@
+"""What a gate is.
+
+A gate is a generator. It yields the slots that it needs next, is sent their outcomes, and in the
+end returns a verdict. The driver feeds it fresh trials and `verify` feeds it stored ones, so both
+run the same code, and no step costs more for the steps before it.
+"""
+
+from collections.abc import Callable, Generator, Iterable, Sequence
+from typing import ClassVar, Literal, NamedTuple
+
+from rsistore.records.base import ONE, Part
+from rsistore.records.plans import TaskRef
+from rsistore.records.trials import Decision, Question, Receipt, Slot, Usage, Verdict
+
+OutcomeKind = Literal["scored", "unscored", "infra", "interrupted", "plumbing", "closed"]
+INCUMBENT, CANDIDATE = 0, 1
+
+
+class Outcome(NamedTuple):
+    """What a receipt counts as. `reward` is in millionths, and 0 unless it was scored."""
+
+    kind: OutcomeKind
+    reward: int = 0
+    usage: Usage | None = None
+
+    @property
+    def fills_slot(self) -> bool:
+        return self.kind not in ("infra", "interrupted")
+
+
+class Need(NamedTuple):
+    """The slots to read next, and those that idle workers may run meanwhile, likeliest first."""
+
+    slots: Sequence[Slot]
+    ahead: Iterable[Slot] = ()
+
+
+class Case(NamedTuple):
+    """All that a gate may know of a question. `tasks` are sorted by name."""
+
+    seed: str
+    tasks: Sequence[TaskRef]
+    arms: int = 2
+    deterministic: bool = False
+    earlier: Callable[[], Sequence[tuple[Question, Decision]]] = tuple
+
+
+Steps = Generator[Need, Sequence[Outcome], Verdict]
+
+
+def classify(receipt: Receipt) -> Outcome:
+    """The default reading of a receipt. An outage never becomes a score."""
+    sources = {fault.source for fault in receipt.faults}
+    kind: OutcomeKind
+    if receipt.ending == "interrupted" or receipt.ending == "closed":
+        kind = receipt.ending
+    elif "plumbing" in sources:
+        kind = "plumbing"
+    elif sources:
+        kind = "infra"
+    else:
+        kind = "unscored" if receipt.reward is None else "scored"
+    return Outcome(kind, (receipt.reward or 0) if kind == "scored" else 0, receipt.usage)
+
+
+class Gate(Part, frozen=True):
+    """A rule, whose fields are its settings. Once released, a name and version never change meaning."""
+
+    name: ClassVar[str]
+    version: ClassVar[int] = 1
+
+    def steps(self, case: Case) -> Steps:
+        raise NotImplementedError
+
+    def most_trials(self, case: Case) -> int:
+        """The most slots that `steps` can ask for."""
+        raise NotImplementedError
+
+    def classify(self, receipt: Receipt) -> Outcome:
+        return classify(receipt)
+
+
+def pair_rewards(incumbent: Outcome, candidate: Outcome) -> tuple[int, int]:
+    """A pair with a slot that the user closed counts wholly against the candidate."""
+    if "closed" in (incumbent.kind, candidate.kind):
+        return ONE, 0
+    return incumbent.reward, candidate.reward
+
+
+def mean(values: Sequence[int]) -> int:
+    return round(sum(values) / len(values)) if values else 0

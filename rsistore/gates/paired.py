@@ -1,0 +1,151 @@
+"""The default gate: a sequential paired betting test. docs/gate.md gives the method and its guarantee."""
+
+import hashlib
+import math
+from collections.abc import Generator, Iterator, Sequence
+from decimal import Decimal
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from rsistore.gates.base import CANDIDATE, INCUMBENT, Case, Gate, Need, Outcome, Steps, pair_rewards
+from rsistore.gates.maths import ln
+from rsistore.records.base import ONE, scaled
+from rsistore.records.trials import Slot, Verdict
+
+Stop = Literal["better", "futile", "cap", "coverage"]
+
+
+class Paired(Gate, frozen=True):
+    """Keeps a candidate that is no better than the incumbent at most `alpha` of the time."""
+
+    name = "paired"
+
+    alpha: Decimal = Decimal("0.05")
+    cap: Annotated[int, Meta(ge=1, le=100_000)] = 240
+    target: Decimal = Decimal("0.1")
+    beta: Decimal = Decimal("0.1")
+    margin: Decimal = Decimal(0)
+
+    def __post_init__(self) -> None:
+        for name in ("alpha", "target", "beta"):
+            value = getattr(self, name)
+            if not (value.is_finite() and 1e-9 <= value < 1):
+                raise ValueError(f"`{name}` must lie between 0 and 1, not {value}")
+        if not (self.margin.is_finite() and 0 <= self.margin < 1):
+            raise ValueError(f"`margin` must be at least 0 and below 1, not {self.margin}")
+
+    def most_trials(self, case: Case) -> int:
+        return 4 * min(self.cap, len(case.tasks)) if case.deterministic else 2 * self.cap
+
+    def steps(self, case: Case) -> Steps:
+        bet, tally = Bet(self), Tally()
+        differing: dict[str, Sequence[Outcome]] = {}
+        stop = None
+        while stop is None:
+            slots = pair_slots(case, bet.pairs)
+            incumbent, candidate = outcomes = yield Need(slots, later_slots(case, bet.pairs + 1, self.cap))
+            difference = tally.add(incumbent, candidate)
+            if "plumbing" in (incumbent.kind, candidate.kind):
+                return tally.verdict("plumbing", bet)
+            if case.deterministic and difference:
+                differing[slots[0].task] = outcomes
+            stop = bet.add(difference / ONE, (candidate.kind == "unscored") - (incumbent.kind == "unscored"))
+        if stop == "better" and not (yield from _repeats_exactly(differing)):
+            return tally.verdict("plumbing", bet)
+        return tally.verdict(stop, bet)
+
+
+class Bet:
+    """The running test. `wealth` is the evidence for the candidate, and KEEP needs 1 / alpha of it."""
+
+    def __init__(self, settings: Paired) -> None:
+        self._cap = settings.cap
+        self._alpha, self._target = float(settings.alpha), float(settings.target)
+        self._margin, self._ln_beta = float(settings.margin), ln(float(settings.beta))
+        self.pairs = 0
+        self.wealth = self._coverage_wealth = 1.0
+        self._sum = self._sum_of_squares = 0.0
+
+    def add(self, difference: float, extra_unscored: int = 0) -> Stop | None:
+        """Fold in one pair, candidate less incumbent. Returns why to stop, if it is time."""
+        self.pairs = n = self.pairs + 1
+        x = difference + self._margin
+        # The stake may depend on earlier pairs only, or the bound would not hold.
+        variance = (4 + self._sum_of_squares) / (19 + n)
+        shortfall = ln(1 / max(self._alpha * self.wealth, 1e-300))
+        stake = min(max(math.sqrt(2 * shortfall / (variance * (self._cap - n + 1))), 0.25), 0.9)
+        self.wealth *= 1 + stake * x
+        self._coverage_wealth *= 1 + 0.5 * (extra_unscored - 0.02)
+        self._sum += x
+        self._sum_of_squares += x * x
+        if self._coverage_wealth >= 20:
+            return "coverage"
+        if self._alpha * self.wealth >= 1:
+            return "better"
+        support = self._target * (self._sum - n * self._target / 2)
+        if support <= self._ln_beta * (4 + self._sum_of_squares) / (20 + n):
+            return "futile"
+        return "cap" if n == self._cap else None
+
+
+class Tally:
+    """The figures that a verdict shows."""
+
+    def __init__(self) -> None:
+        self._pairs = self._won = self._lost = self._incumbent = self._candidate = 0
+        self._unscored = [0, 0]
+
+    def add(self, incumbent: Outcome, candidate: Outcome) -> int:
+        """Count one pair, and return the candidate's reward less the incumbent's."""
+        before, after = pair_rewards(incumbent, candidate)
+        self._pairs += 1
+        self._incumbent += before
+        self._candidate += after
+        self._won += after > before
+        self._lost += after < before
+        self._unscored[INCUMBENT] += incumbent.kind == "unscored"
+        self._unscored[CANDIDATE] += candidate.kind == "unscored"
+        return after - before
+
+    def verdict(self, reason: str, bet: Bet) -> Verdict:
+        keep = reason == "better"
+        return Verdict(
+            "keep" if keep else "discard",
+            reason,
+            winner=CANDIDATE if keep else INCUMBENT,
+            means=(round(self._incumbent / self._pairs), round(self._candidate / self._pairs)),
+            figures={
+                "pairs": self._pairs,
+                "won": self._won,
+                "lost": self._lost,
+                "incumbent_unscored": self._unscored[INCUMBENT],
+                "candidate_unscored": self._unscored[CANDIDATE],
+                "wealth": scaled(bet.wealth),
+            },
+        )
+
+
+def drawn_index(seed: str, draw: int, tasks: int) -> int:
+    return int.from_bytes(hashlib.sha256(f"{seed}:{draw}".encode()).digest()[:8]) % tasks
+
+
+def pair_slots(case: Case, draw: int) -> tuple[Slot, Slot]:
+    task = case.tasks[drawn_index(case.seed, draw, len(case.tasks))].name
+    # A deterministic harness runs each task once, however often the task is drawn.
+    number = 0 if case.deterministic else draw
+    return Slot(INCUMBENT, number, task), Slot(CANDIDATE, number, task)
+
+
+def later_slots(case: Case, first: int, cap: int) -> Iterator[Slot]:
+    for draw in range(first, cap):
+        yield from pair_slots(case, draw)
+
+
+def _repeats_exactly(pairs: dict[str, Sequence[Outcome]]) -> Generator[Need, Sequence[Outcome], bool]:
+    """Run these tasks again. A noisy harness that is declared deterministic would often be kept."""
+    if not pairs:
+        return True
+    again = yield Need([Slot(arm, 1, task) for task in pairs for arm in (INCUMBENT, CANDIDATE)])
+    first = [outcome for pair in pairs.values() for outcome in pair]
+    return all((a.kind, a.reward) == (b.kind, b.reward) for a, b in zip(first, again, strict=True))

@@ -1,0 +1,53 @@
+"""How small a gain a set-up can detect four times in five. These are forecasts, not guarantees."""
+
+import math
+from collections.abc import Callable
+from statistics import NormalDist
+
+from rsistore.gates.holdout import PRIOR_SQUARES
+from rsistore.gates.maths import t_975
+from rsistore.gates.paired import Bet, Paired
+
+POWER = 0.8
+
+# The mean variance of one task's reward in a model fitted to public agent results; see docs/gate.md.
+TYPICAL_VARIANCE = 0.077
+
+_z = NormalDist().inv_cdf
+
+
+def pairs_needed(lift: float, alpha: float, variance: float = TYPICAL_VARIANCE) -> int:
+    """The cap with which the paired gate finds this lift, given `target = lift`."""
+    return math.ceil((2 * variance + lift) * ((_z(1 - alpha) + _z(POWER) + 0.4) / lift) ** 2)
+
+
+def gate_gain(gate: Paired, variance: float) -> float:
+    """Futility ends most comparisons well below `target`, however large the cap."""
+    by_cap = _smallest(lambda lift: pairs_needed(lift, float(gate.alpha), variance) <= gate.cap)
+    return max(by_cap, 0.9 * float(gate.target))
+
+
+def holdout_gain(tasks: int, repeats: int, variance: float) -> float:
+    """Assumes that a lift falls whole on a few tasks, which is the hardest way to confirm it."""
+    if tasks < 2:
+        return 1.0
+    quantile = t_975(tasks - 1)
+
+    def confirmed(lift: float) -> bool:
+        spread = lift * (1 - lift) + 2 * variance / repeats
+        half_width = quantile * math.sqrt((spread + PRIOR_SQUARES / (tasks - 1)) / tasks)
+        return lift - _z(POWER) * math.sqrt(spread / tasks) > half_width
+
+    return _smallest(confirmed)
+
+
+def keep_is_possible(gate: Paired) -> bool:
+    """Whether a candidate that wins every pair is kept."""
+    bet = Bet(gate)
+    while (stop := bet.add(1)) is None:
+        pass
+    return stop == "better"
+
+
+def _smallest(enough: Callable[[float], bool]) -> float:
+    return next((step / 1000 for step in range(1, 1000) if enough(step / 1000)), 1.0)

@@ -1,0 +1,1 @@
+"""The signed, chained list of all that happened, and the witness outside it."""

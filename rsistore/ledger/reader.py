@@ -1,0 +1,113 @@
+"""Opening a store and reading its ledger. A reader takes no lock and writes nothing."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from rsistore.errors import BadInput, Damaged, Refused
+from rsistore.records.base import Kind, decode, short
+from rsistore.records.events import Entry
+from rsistore.rules import protocol
+from rsistore.rules.questions import Inquiry
+from rsistore.rules.state import State, ordinal
+from rsistore.store.index import Index
+from rsistore.store.objects import PACK, Store
+
+INDEX = "index"
+
+RESTORE_HINT = "restore .rsis/packs from a backup, or see `rsis repair --help`"
+
+
+def split_entry(data: bytes) -> tuple[bytes, bytes]:
+    """The signed line of a stored entry, and its signature."""
+    signed, _, signature = data.partition(b"\n")
+    return signed, signature
+
+
+def read_entry(store: Store, entry_id: str, *, check_signature: bool = False) -> Entry:
+    signed, signature = split_entry(store.read(entry_id, Kind.ENTRY))
+    entry = decode(signed, Entry, entry_id)
+    if check_signature:
+        from rsistore.ledger.signing import signature_holds
+
+        if not signature_holds(entry.signer, signed, signature):
+            raise Damaged(
+                "signature", f"entry {entry.seq} ({short(entry_id)}) has a signature that does not hold"
+            )
+    return entry
+
+
+class History:
+    """The store and its state, up to the last whole entry in the pack."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.state = State(store.index)
+        self.unlisted: list[str] = []  # whole receipts that no entry lists yet
+        self.broken_tail: Damaged | None = None
+        self._check_index()
+        self._read_tail()
+
+    def entry(self, seq: int) -> tuple[str, Entry]:
+        entry_id = self.state.entries.get(ordinal(seq)) or ""
+        return entry_id, read_entry(self.store, entry_id)
+
+    def inquiry(self, question_id: str) -> Inquiry:
+        return Inquiry(self.state, self.store, question_id)
+
+    def _check_index(self) -> None:
+        if self.store.end > self.store.size:
+            message = (
+                f"the pack is cut off: it has {self.store.size:,} bytes, the index saw {self.store.end:,}"
+            )
+            raise Damaged("cut_off", message, RESTORE_HINT)
+        if self.state.summary.tip:
+            read_entry(self.store, self.state.summary.tip)
+
+    def _read_tail(self) -> None:
+        spans = self.store.unindexed()
+        while True:
+            try:
+                span = next(spans, None)
+            except Damaged as damage:
+                self.broken_tail = damage
+                return
+            if span is None:
+                return
+            if span.kind == Kind.RECEIPT:
+                self.unlisted.append(span.id)
+            elif span.kind == Kind.ENTRY:
+                entry = read_entry(self.store, span.id, check_signature=True)
+                try:
+                    protocol.apply(self.state, span.id, entry, self.store)
+                except Refused as broken:
+                    raise Damaged(
+                        "protocol", f"entry {entry.seq} breaks a rule: {broken.message}"
+                    ) from broken
+                self.unlisted.clear()
+
+
+def require_store(folder: Path) -> Path:
+    if not (folder / PACK).is_file():
+        if folder.is_dir() and Index.exists(folder / INDEX):
+            raise Damaged("pack", f"{folder / PACK} is missing", "restore it from a backup")
+        raise BadInput("empty", "nothing has been committed yet", 'run `rsis commit -m "baseline"`')
+    return folder / PACK
+
+
+def open_index(folder: Path) -> Index:
+    """A snapshot of the index, or an empty one in memory if it was deleted."""
+    return Index(folder / INDEX, snapshot=True) if Index.exists(folder / INDEX) else Index()
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[History]:
+    pack = require_store(folder)
+    with ExitStack() as stack:
+        index = stack.enter_context(closing(open_index(folder)))
+        history = History(stack.enter_context(closing(Store(pack, index))))
+        # A cut-off frame may be one that is being written. Other damage would hide the rest of history.
+        damage = history.broken_tail
+        if damage and damage.kind != "cut_off" and history.store.indexed_end is None:
+            raise damage
+        yield history

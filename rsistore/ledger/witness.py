@@ -1,0 +1,122 @@
+"""A small record outside every store: ledger heads, and which tasks were used or spent.
+
+A store alone cannot notice that it is a copy, or was rolled back. The witness can.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from rsistore.errors import Damaged, Stopped
+from rsistore.rules.state import State, TaskHistory, ordinal
+
+WITNESS_FILE = "witness.sqlite"
+
+Standing = Literal["matched", "absent", "behind", "forked"]
+
+_SCHEMA = """
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS heads (store TEXT PRIMARY KEY, seq INTEGER NOT NULL, entry TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS used (fingerprint TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS attempts (id TEXT PRIMARY KEY, look INTEGER NOT NULL, started INTEGER NOT NULL);
+CREATE TABLE IF NOT EXISTS spent (fingerprint TEXT, attempt TEXT, PRIMARY KEY (fingerprint, attempt)) WITHOUT ROWID;
+PRAGMA user_version = 1;
+COMMIT;
+"""
+
+
+class Head(NamedTuple):
+    seq: int
+    entry: str
+
+
+class Attempt(NamedTuple):
+    look: int
+    started: bool
+
+
+def standing(state: State, witnessed: Head | None) -> Standing:
+    """A store that has gone on from its witnessed head matches: a crash can fall between the two writes."""
+    if witnessed is None:
+        return "absent"
+    if witnessed.seq >= state.summary.entries:
+        return "behind"
+    return "matched" if state.entries.get(ordinal(witnessed.seq)) == witnessed.entry else "forked"
+
+
+class Witness:
+    """Without `create`, a missing witness reads as an empty one and stays missing."""
+
+    def __init__(self, home: Path, *, create: bool = False) -> None:
+        self._path = home / WITNESS_FILE
+        if create:
+            home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with self._translated():
+            place = self._path if create or self._path.exists() else ":memory:"
+            self._db = sqlite3.connect(place, timeout=60, isolation_level=None, check_same_thread=False)
+            if self._db.execute("PRAGMA user_version").fetchone() == (0,):
+                self._db.executescript(_SCHEMA)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def head(self, store: str | None) -> Head | None:
+        rows = self._select("SELECT seq, entry FROM heads WHERE store = ?", store)
+        return Head(*rows[0]) if rows else None
+
+    def advance_if_at(self, store: str, expected: Head | None, new: Head) -> bool:
+        """Compare and swap: false if another copy of the store moved the head first."""
+        with self.transaction():
+            if self.head(store) != expected:
+                return False
+            self._db.execute("INSERT OR REPLACE INTO heads VALUES (?, ?, ?)", (store, *new))
+            return True
+
+    def histories(self, fingerprints: Iterable[str], *, except_attempt: str = "") -> dict[str, TaskHistory]:
+        """What is known of those tasks of which anything is."""
+        query = """SELECT EXISTS (SELECT 1 FROM used WHERE fingerprint = ?1),
+                          (SELECT count(*) FROM spent WHERE fingerprint = ?1 AND attempt != ?2)"""
+        rows = {task: self._select(query, task, except_attempt)[0] for task in fingerprints}
+        return {task: TaskHistory(bool(used), looks) for task, (used, looks) in rows.items() if used or looks}
+
+    def mark_used(self, fingerprints: Iterable[str]) -> None:
+        with self.transaction():
+            self._db.executemany("INSERT OR IGNORE INTO used VALUES (?)", ((task,) for task in fingerprints))
+
+    def attempt(self, attempt_id: str) -> Attempt | None:
+        rows = self._select("SELECT look, started FROM attempts WHERE id = ?", attempt_id)
+        return Attempt(rows[0][0], bool(rows[0][1])) if rows else None
+
+    def reserve(self, attempt_id: str, look: int, fingerprints: Iterable[str]) -> None:
+        """Spend the tasks. Call it in the `transaction` that found them unspent."""
+        self._db.execute("INSERT OR IGNORE INTO attempts VALUES (?, ?, 0)", (attempt_id, look))
+        self._db.executemany(
+            "INSERT OR IGNORE INTO spent VALUES (?, ?)", ((task, attempt_id) for task in fingerprints)
+        )
+
+    def mark_started(self, attempt_id: str) -> None:
+        with self.transaction():
+            self._db.execute("UPDATE attempts SET started = 1 WHERE id = ?", (attempt_id,))
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._translated(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+
+    def _select(self, query: str, *values: object) -> list[sqlite3.Row]:
+        with self._translated():
+            return self._db.execute(query, values).fetchall()
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            hint = "check that its folder is writable and its disk has room, or set RSIS_HOME"
+            raise Stopped("witness", f"cannot use the witness {self._path}: {error}", hint) from error
+        except sqlite3.DatabaseError as error:
+            hint = "restore it from a backup; a new witness forgets which holdouts are spent"
+            raise Damaged("witness", f"the witness {self._path} is damaged: {error}", hint) from error

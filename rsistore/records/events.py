@@ -1,0 +1,153 @@
+"""What can happen in a store, and the ledger entry that records it."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from rsistore.records.base import Count, Id, Kind, Part, Record
+from rsistore.records.settings import Terms
+from rsistore.records.trials import Arm
+
+RefName = Literal["last_kept", "frozen_candidate", "holdout_consumed"]
+
+
+class SignOff(Part, frozen=True):
+    """A ref moves only if it still holds `old`. The entry around it names the signer."""
+
+    ref: RefName
+    old: Id | None
+    new: Id
+    plan: Id
+    decision: Id | None
+
+
+class Event(Part, frozen=True, tag_field="type"):
+    """One thing that happened."""
+
+    def links(self) -> Iterator[str | None]:
+        return iter(())
+
+
+class Committed(Event, frozen=True, tag="committed"):
+    """A harness was stored. Proposals and rescued work leave HEAD where it is."""
+
+    commit: Id
+    moves_head: bool
+
+    def links(self) -> Iterator[str]:
+        yield self.commit
+
+
+class Attached(Event, frozen=True, tag="attached"):
+    """Files were stored as evidence on a commit."""
+
+    commit: Id
+    tree: Id
+
+    def links(self) -> Iterator[str]:
+        yield self.tree
+
+
+class Started(Event, frozen=True, tag="started"):
+    """A campaign began: the plan is pinned, and its baseline is `last_kept`."""
+
+    sign_off: SignOff
+    terms: Terms
+
+    def links(self) -> Iterator[str]:
+        yield self.sign_off.plan
+
+
+class Amended(Event, frozen=True, tag="amended"):
+    """The campaign's terms changed."""
+
+    terms: Terms
+
+
+class Asked(Event, frozen=True, tag="asked"):
+    """A question was put, before any trial of it."""
+
+    question: Id
+
+    def links(self) -> Iterator[str]:
+        yield self.question
+
+
+class Recorded(Event, frozen=True, tag="recorded"):
+    """A batch of receipts, and the wall time that it took. `adopted` ones were found after a crash."""
+
+    receipts: tuple[Id, ...]
+    elapsed_ms: Count
+    adopted: bool = False
+
+    def links(self) -> Iterator[str]:
+        yield from self.receipts
+
+
+class Decided(Event, frozen=True, tag="decided"):
+    """A question got its final answer."""
+
+    decision: Id
+    sign_off: SignOff | None
+
+    def links(self) -> Iterator[str]:
+        yield self.decision
+
+
+class Frozen(Event, frozen=True, tag="frozen"):
+    """The search ended. `arms` are all the harnesses that the holdout will run, H0 first."""
+
+    sign_off: SignOff
+    arms: tuple[Arm, ...]
+
+
+class HoldoutOpened(Event, frozen=True, tag="holdout_opened"):
+    """The holdout was consumed by the question that the sign-off names. `look` is 1 for sealed tasks."""
+
+    sign_off: SignOff
+    look: Count
+
+    def links(self) -> Iterator[str]:
+        yield self.sign_off.new
+
+
+class HoldoutResumed(Event, frozen=True, tag="holdout_resumed"):
+    """An interrupted attempt carried on."""
+
+
+class RollbackAccepted(Event, frozen=True, tag="rollback_accepted"):
+    """The user chose to go on with a store that lacks the head that the witness had seen."""
+
+    witnessed_seq: Count
+    witnessed_entry: Id
+
+
+AnyEvent = (
+    Committed
+    | Attached
+    | Started
+    | Amended
+    | Asked
+    | Recorded
+    | Decided
+    | Frozen
+    | HoldoutOpened
+    | HoldoutResumed
+    | RollbackAccepted
+)
+
+
+class Entry(Record, frozen=True):
+    """One link of the ledger. It is stored with its signature on a second line."""
+
+    kind = Kind.ENTRY
+
+    format: int
+    store: str
+    seq: Count
+    parents: tuple[Id, ...]
+    time_ms: Count
+    signer: str
+    event: AnyEvent
+
+    def links(self) -> Iterator[str | None]:
+        return self.event.links()

@@ -1,0 +1,108 @@
+"""What must not change while harnesses are compared."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from rsistore.records.base import Id, Kind, Part, Record
+from rsistore.records.settings import (
+    SPLITS,
+    BuiltinVerifier,
+    CustomVerifier,
+    HarnessSettings,
+    HoldoutSettings,
+    Split,
+    SplitSettings,
+)
+
+
+class Task(Part, frozen=True):
+    """A task's content. It is stored as a blob, so that it can be withheld."""
+
+    id: str
+    input: str
+    target: Any = None
+    split: Split | None = None
+    metadata: dict[str, Any] = {}
+
+
+class TaskRef(Part, frozen=True):
+    """A task in a plan. `name` is `suite/id`; a holdout task has a digest in place of its id."""
+
+    name: str
+    fingerprint: str
+    content: Id
+
+    @property
+    def suite(self) -> str:
+        return suite_of(self.name)
+
+
+def suite_of(task_name: str) -> str:
+    return task_name.partition("/")[0]
+
+
+class Suite(Part, frozen=True):
+    """A set of tasks with one verifier. `grader` is the snapshot of a command verifier."""
+
+    verifier: BuiltinVerifier | CustomVerifier
+    grader: Id | None
+    split: SplitSettings
+    train: tuple[TaskRef, ...]
+    validation: tuple[TaskRef, ...]
+    holdout: tuple[TaskRef, ...]
+
+    def tasks(self, *splits: Split) -> list[TaskRef]:
+        return [task for split in splits or SPLITS for task in getattr(self, split)]
+
+
+class GateSpec(Part, frozen=True):
+    """A decision rule, with every setting spelled out so that a later default cannot change it."""
+
+    name: str
+    version: int
+    settings: dict[str, Any]
+
+
+class Stage(Part, frozen=True):
+    """One kind of question that a campaign may ask."""
+
+    gate: GateSpec
+    splits: tuple[Split, ...]
+    moves: Literal["last_kept"] | None = None
+
+
+class Plan(Record, frozen=True):
+    """Its id is the plan digest. Before `rsis start` a plan is a draft, and has no baseline."""
+
+    kind = Kind.PLAN
+
+    seed: int
+    harness: HarnessSettings
+    suites: dict[str, Suite]
+    stages: dict[str, Stage]
+    holdout: HoldoutSettings
+    baseline: Id | None
+
+    def tasks(self, *splits: Split) -> list[TaskRef]:
+        """The tasks of these splits (or of all), sorted by name."""
+        tasks = [task for suite in self.suites.values() for task in suite.tasks(*splits)]
+        return sorted(tasks, key=lambda task: task.name)
+
+    def fingerprints(self, *splits: Split) -> set[str]:
+        return {task.fingerprint for suite in self.suites.values() for task in suite.tasks(*splits)}
+
+    def open_splits(self) -> tuple[Split, ...]:
+        """The splits whose content is stored with the plan."""
+        return ("train", "validation") if self.baseline else ("train",)
+
+    def links(self) -> Iterator[str | None]:
+        yield self.baseline
+        for suite in self.suites.values():
+            yield suite.grader
+            yield from (task.content for task in suite.tasks(*self.open_splits()))
+
+
+# The stages that every plan has.
+RUN = "run"
+JUDGE = "judge"
+HOLDOUT = "holdout"

@@ -1,0 +1,139 @@
+"""Questions, the receipts of their trials, and the decisions that answer them."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from rsistore.records.base import Count, Id, Kind, Part, Record, Reward
+
+
+class Arm(Part, frozen=True):
+    """One harness in a question."""
+
+    commit: Id
+    tree: Id
+
+
+class Question(Record, frozen=True):
+    """Recorded before its first trial. In a comparison, arm 0 is the incumbent."""
+
+    kind = Kind.QUESTION
+
+    plan: Id
+    campaign: Count
+    stage: str
+    number: Count
+    arms: tuple[Arm, ...]
+    seed: str
+
+    def links(self) -> Iterator[str]:
+        yield self.plan
+        yield from (arm.commit for arm in self.arms)
+
+
+class Slot(Part, frozen=True):
+    """A place for one trial in a question. Slots that differ only in `arm` form a pair."""
+
+    arm: Count
+    draw: Count
+    task: str
+
+
+class Isolation(Part, frozen=True):
+    """What kept the harness apart from the host."""
+
+    sandbox: str
+    confined: bool = False
+    network: str = "host"
+    image: str | None = None
+
+
+class Usage(Part, frozen=True):
+    """What a trial's model calls used. Null is unknown, never 0. Money is in billionths of a dollar."""
+
+    calls: Count = 0
+    input_tokens: Count | None = None
+    cached_tokens: Count | None = None
+    output_tokens: Count | None = None
+    nano_usd: Count | None = None
+
+
+class Fault(Part, frozen=True):
+    """Something wrong that is not the harness's doing. `detail` holds no task content."""
+
+    source: Literal["sandbox", "provider", "verifier", "plumbing"]
+    detail: str
+
+
+Ending = Literal[
+    "exited", "crashed", "timeout", "output_limit", "token_limit", "not_run", "interrupted", "closed"
+]
+
+
+class Receipt(Record, frozen=True):
+    """One attempt at one slot. It records causes; a gate decides what they count as."""
+
+    kind = Kind.RECEIPT
+
+    plan: Id
+    question: Id
+    slot: Slot
+    attempt: Count
+    tree: Id
+    task: Id
+    seed: Count
+    isolation: Isolation
+    started_ms: Count
+    elapsed_ms: Count
+    ending: Ending
+    exit_code: int | None = None
+    reward: Reward | None = None
+    faults: tuple[Fault, ...] = ()
+    usage: Usage | None = None
+    output: Id | None = None
+    stderr: Id | None = None
+    feedback: Id | None = None
+    files: Id | None = None
+    trajectory: Id | None = None
+
+    def links(self) -> Iterator[str | None]:
+        yield from (self.task, self.output, self.stderr, self.feedback, self.files, self.trajectory)
+
+
+Finding = Literal["gain", "inconclusive", "loss"]
+
+
+class Lift(Part, frozen=True):
+    """One suite's holdout result, in millionths."""
+
+    tasks: Count
+    baseline: int
+    candidate: int
+    lift: int
+    low: int
+    high: int
+    finding: Finding
+
+
+class Verdict(Part, frozen=True):
+    """A gate's answer. `winner` is the arm that stands, and `means` are the arms' scores in millionths."""
+
+    result: Literal["keep", "discard", "quarantine", "measured"]
+    reason: str
+    winner: Count = 0
+    means: tuple[int, ...] = ()
+    figures: dict[str, int] = {}
+    suites: dict[str, Lift] = {}
+
+
+class Decision(Record, frozen=True):
+    """A verdict, with the receipts behind it in the order that the gate first read them."""
+
+    kind = Kind.DECISION
+
+    question: Id
+    verdict: Verdict
+    receipts: tuple[Id, ...]
+
+    def links(self) -> Iterator[str]:
+        yield self.question
+        yield from self.receipts

@@ -1,0 +1,166 @@
+"""What the ledger adds up to. All of it is derived, and none of it needs a pass over history."""
+
+from typing import Generic, Protocol, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from rsistore.records.base import R, digest, encode
+from rsistore.records.plans import Plan, TaskRef
+from rsistore.records.settings import Terms
+from rsistore.records.trials import Arm, Question, Slot
+
+V = TypeVar("V")
+
+
+class Objects(Protocol):
+    """Reading an object checks it against its id."""
+
+    def get(self, object_id: str, record_type: type[R]) -> R: ...
+    def __contains__(self, object_id: str) -> bool: ...
+
+
+class Facts(Protocol):
+    def get(self, key: str) -> bytes | None: ...
+    def scan(self, prefix: str) -> dict[str, bytes]: ...
+    def put(self, key: str, value: bytes) -> None: ...
+
+
+class Spent(Struct, frozen=True):
+    """Since the campaign began; the first campaign also bears what was spent before `start`."""
+
+    trials: int = 0
+    elapsed_ms: int = 0
+
+
+class Campaign(Struct, frozen=True):
+    number: int
+    plan: str
+    terms: Terms
+    checkpoints: tuple[str, ...]  # H0, then each commit that was kept
+    keeps: tuple[str, ...] = ()  # the decisions that kept them
+    frozen_candidate: str | None = None
+    arms: tuple[Arm, ...] = ()
+    holdout_consumed: str | None = None
+    look: int = 0
+    holdout_decision: str | None = None
+    holdout_winner: str | None = None
+
+    @property
+    def baseline(self) -> str:
+        return self.checkpoints[0]
+
+    @property
+    def last_kept(self) -> str:
+        return self.checkpoints[-1]
+
+    @property
+    def selected(self) -> str:
+        return self.holdout_winner or self.frozen_candidate or self.last_kept
+
+
+class Summary(Struct, frozen=True):
+    store: str | None = None
+    entries: int = 0
+    tip: str | None = None
+    head: str | None = None
+    campaign: Campaign | None = None
+    asked: dict[str, int] = {}  # this campaign's questions, by stage
+    spent: Spent = Spent()
+    accepted_rollbacks: int = 0
+
+    @property
+    def campaign_number(self) -> int:
+        return self.campaign.number if self.campaign else 0
+
+
+class SlotState(Struct, frozen=True, array_like=True):
+    receipt: str  # of the latest attempt
+    attempts: int
+    filled: bool
+
+
+class TaskHistory(Struct, frozen=True, array_like=True):
+    used: bool = False  # trained or selected on
+    looks: int = 0  # holdout attempts
+
+
+class Table(Generic[V]):
+    """Values of one type under one prefix."""
+
+    def __init__(self, facts: Facts, changes: dict[str, bytes], prefix: str, value_type: type[V]) -> None:
+        self._facts, self._changes, self._prefix = facts, changes, f"s/{prefix}/"
+        self._decode = msgspec.json.Decoder(value_type).decode
+
+    def get(self, key: str) -> V | None:
+        data = self._changes.get(self._prefix + key) or self._facts.get(self._prefix + key)
+        return None if data is None else self._decode(data)
+
+    def __setitem__(self, key: str, value: V) -> None:
+        self._changes[self._prefix + key] = encode(value)
+
+    def below(self, prefix: str = "") -> list[V]:
+        """The saved values whose keys begin so, in the order of their keys."""
+        return [self._decode(data) for data in self._facts.scan(self._prefix + prefix).values()]
+
+
+class State:
+    """Changes take effect on `save`, so an entry that breaks a rule leaves no trace."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self._changes: dict[str, bytes] = {}
+        self._summaries = self._table("summary", Summary)
+        self.summary = self._summaries.get("") or Summary()
+        self.entries = self._table("entry", str)  # by ordinal(seq)
+        self.commits = self._table("commit", int)  # id -> seq
+        self.attachments = self._table("attached", str)  # commit/ordinal -> tree
+        self.questions = self._table("question", str)  # question_key -> id
+        self.asked = self._table("asked", str)  # ordinal(campaign)/ordinal(seq) -> question
+        self.decisions = self._table("decision", str)  # question -> decision
+        self.slots = self._table("slot", SlotState)  # by slot_key
+        self.tasks = self._table("task", TaskHistory)  # by fingerprint
+
+    def _table(self, prefix: str, value_type: type[V]) -> Table[V]:
+        return Table(self._facts, self._changes, prefix, value_type)
+
+    def save(self) -> None:
+        self._summaries[""] = self.summary
+        for key, value in self._changes.items():
+            self._facts.put(key, value)
+        self._changes.clear()
+
+    def revert(self) -> None:
+        self._changes.clear()
+        self.summary = self._summaries.get("") or Summary()
+
+    def questions_of(self, campaign: int) -> list[str]:
+        """A campaign's questions, oldest first. Campaign 0 is what came before the first `start`."""
+        return self.asked.below(f"{ordinal(campaign)}/")
+
+
+def ordinal(number: int) -> str:
+    return f"{number:012d}"
+
+
+def question_key(question: Question) -> str:
+    """The same for two askings of one question, whatever their commits' messages."""
+    return digest(question.campaign, question.plan, question.stage, [arm.tree for arm in question.arms])
+
+
+def slot_key(plan: Plan, question_id: str, question: Question, slot: Slot) -> str:
+    """A deterministic harness's first run of a task serves every question of the campaign."""
+    if plan.harness.deterministic and slot.draw == 0:
+        scope = digest(question.campaign, question.plan, question.arms[slot.arm].tree)
+        return f"{scope[:32]}/{slot.task}"
+    return f"{question_id[:32]}/{slot.arm}/{slot.draw}/{slot.task}"
+
+
+def question_seed(plan: Plan, campaign: int, stage: str, number: int) -> str:
+    return digest(plan.seed, campaign, stage, number)[:16]
+
+
+def trial_seed(plan: Plan, question: Question, slot: Slot, task: TaskRef) -> int:
+    """31 bits, which every language's generator accepts."""
+    parts = (task.fingerprint,) if plan.harness.deterministic else (question.seed, slot.draw, slot.task)
+    return int(digest(*parts)[:8], 16) >> 1

@@ -1,0 +1,1 @@
+"""Hashed, immutable objects in an append-only pack, with an index that can be rebuilt."""
