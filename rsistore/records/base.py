@@ -32,6 +32,9 @@ class Kind(IntEnum):
     RECEIPT = 6
     DECISION = 7
     ENTRY = 8
+    CHARGE = 9
+    PROPOSAL = 10
+    IMPORT = 11
 
     @property
     def label(self) -> str:

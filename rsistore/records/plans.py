@@ -10,6 +10,7 @@ from rsistore.records.settings import (
     CustomVerifier,
     HarnessSettings,
     HoldoutSettings,
+    ModelSettings,
     Split,
     SplitSettings,
 )
@@ -31,6 +32,7 @@ class TaskRef(Part, frozen=True):
     name: str
     fingerprint: str
     content: Id
+    files: Id | None = None  # the tree of a task that is a folder
 
     @property
     def suite(self) -> str:
@@ -82,6 +84,9 @@ class Plan(Record, frozen=True):
     stages: dict[str, Stage]
     holdout: HoldoutSettings
     baseline: Id | None
+    model: ModelSettings | None = None
+    images: dict[str, str] = {}  # what a container is built from -> the id of its image
+    protocol: str = "default"
 
     def tasks(self, *splits: Split) -> list[TaskRef]:
         """The tasks of these splits (or of all), sorted by name."""
@@ -99,7 +104,8 @@ class Plan(Record, frozen=True):
         yield self.baseline
         for suite in self.suites.values():
             yield suite.grader
-            yield from (task.content for task in suite.tasks(*self.open_splits()))
+            for task in suite.tasks(*self.open_splits()):
+                yield from (task.content, task.files)
 
 
 # The stages that every plan has.

@@ -9,6 +9,7 @@ from rsistore.records.base import Part
 
 Text = Annotated[str, Meta(min_length=1)]
 Positive = Annotated[int, Meta(gt=0, le=2**53)]
+VariableName = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Split = Literal["train", "validation", "holdout"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "holdout")
 
@@ -30,28 +31,79 @@ class HarnessSettings(Part, frozen=True):
     setup_inputs: tuple[str, ...] = ("**",)
     editable: tuple[str, ...] = ("**",)
     exclude: tuple[str, ...] = ()
-    sandbox: Literal["process"] = "process"
+    sandbox: Literal["process", "bwrap", "docker"] = "process"
     timeout: Decimal = Decimal(60)
-    env: tuple[Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], ...] = ()
+    env: tuple[VariableName, ...] = ()
     env_file: Text = ".env"
     deterministic: bool = False
+    # For the sandboxes that confine:
+    image: Text | None = None
+    dockerfile: Text | None = None
+    mounts: tuple[Text, ...] = ()
+    network: Literal["none", "host"] | None = None
+    cpus: Decimal | None = None
+    memory_mb: Positive = 2048
+    processes: Positive = 512
+
+    def __post_init__(self) -> None:
+        require_positive(timeout=self.timeout, cpus=self.cpus)
+        if self.image and self.dockerfile:
+            raise ValueError("give `image` or `dockerfile`, not both")
+        if self.sandbox == "process" and self.network == "none":
+            raise ValueError('the `process` sandbox cannot cut off the network; use "bwrap" or "docker"')
+
+
+class Price(Part, frozen=True):
+    """Dollars for a million tokens. Cached input costs as much as other input unless `cached` is given."""
+
+    input: Decimal
+    output: Decimal
+    cached: Decimal | None = None
+
+    def __post_init__(self) -> None:
+        for price in (self.input, self.output, self.cached):
+            if price is not None and not (price.is_finite() and 0 <= price <= _LARGEST):
+                raise ValueError(f"a price must lie between 0 and {_LARGEST:,}, not {price}")
+
+
+class ModelSettings(Part, frozen=True):
+    """A model that the gateway offers. `temperature` overrides a caller's, and `max_tokens` caps it."""
+
+    name: Text
+    api_base: Text | None = None
+    api_key_env: VariableName | None = None
+    temperature: Decimal | None = None
+    max_tokens: Positive | None = None
+    usd_per_million: Price | None = None
+    timeout: Decimal = Decimal(120)
+    trial_tokens: Positive | None = None
+    prompt_file: Text | None = None
 
     def __post_init__(self) -> None:
         require_positive(timeout=self.timeout)
+        if self.temperature is not None and not (self.temperature.is_finite() and self.temperature >= 0):
+            raise ValueError(f"`temperature` must not be negative, not {self.temperature}")
+        if self.api_base and ("@" in self.api_base or "?" in self.api_base):
+            raise ValueError("`api_base` is stored, so it may hold no password or query; use `api_key_env`")
 
 
 BuiltinVerifier = Literal["exact", "contains", "regex", "number"]
 
 
 class CustomVerifier(Part, frozen=True):
-    """A command that grades an output, run in a fresh copy of the file or folder at `path`."""
+    """A command, run in a fresh copy of the file or folder at `path`; or a model with a rubric."""
 
-    path: Text
-    run: Text
+    path: Text | None = None
+    run: Text | None = None
+    model: Text | ModelSettings | None = None
+    rubric: Text | None = None
     timeout: Decimal = Decimal(60)
 
     def __post_init__(self) -> None:
         require_positive(timeout=self.timeout)
+        given = {name for name in ("path", "run", "model", "rubric") if getattr(self, name)}
+        if given not in ({"path", "run"}, {"model", "rubric"}):
+            raise ValueError("a verifier has `path` and `run`, or `model` and `rubric`")
 
 
 class SplitSettings(Part, frozen=True):
@@ -83,11 +135,36 @@ class HoldoutSettings(Part, frozen=True):
 class Budget(Part, frozen=True):
     """What a campaign may spend. An absent limit is no limit."""
 
+    usd: Decimal | None = None
+    tokens: Positive | None = None
     trials: Positive | None = None
     hours: Decimal | None = None
 
     def __post_init__(self) -> None:
-        require_positive(hours=self.hours)
+        require_positive(usd=self.usd, hours=self.hours)
+
+
+class ProposerSettings(Part, frozen=True):
+    """Who suggests edits in `rsis loop`, and what an edit must pass before a comparison is paid for."""
+
+    kind: Literal["llm", "command", "edits", "examples", "gepa"] = "llm"
+    model: Text | ModelSettings | None = None
+    run: Text | None = None
+    path: Text | None = None
+    program: Text = "program.md"
+    timeout: Decimal = Decimal(1800)
+    env: tuple[VariableName, ...] = ()
+    unconfined: bool = False
+    count: Annotated[int, Meta(ge=1, le=100_000)] | None = None
+    patience: Positive | None = None
+    max_growth: Positive = 32_768
+    check: Text | None = None
+    smoke: bool = False
+
+    def __post_init__(self) -> None:
+        require_positive(timeout=self.timeout)
+        if self.kind == "command" and not self.run:
+            raise ValueError('a proposer of kind "command" needs `run`')
 
 
 class Terms(Part, frozen=True):
@@ -95,3 +172,4 @@ class Terms(Part, frozen=True):
 
     budget: Budget
     version: str
+    proposer: ProposerSettings | None = None

@@ -1,0 +1,1 @@
+"""rsis.toml: its keys, and reading it."""

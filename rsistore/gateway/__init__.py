@@ -1,0 +1,1 @@
+"""The endpoint through which harnesses, verifiers and proposers reach their models."""

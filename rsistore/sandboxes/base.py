@@ -1,0 +1,73 @@
+"""What every sandbox takes and gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Event
+from typing import NamedTuple, Protocol
+
+from rsistore.records.trials import Ending, Isolation
+
+
+class Door(NamedTuple):
+    """The gateway's address on the host, and one caller's token."""
+
+    host: str
+    port: int
+    token: str
+    model: str
+
+    def variables(self, origin: str | None = None) -> dict[str, str]:
+        """`origin` is where the gateway answers inside the sandbox, if that is elsewhere."""
+        origin = origin or f"http://{self.host}:{self.port}"
+        return {
+            "RSIS_MODEL": self.model,
+            "OPENAI_BASE_URL": f"{origin}/v1",
+            "OPENAI_API_BASE": f"{origin}/v1",
+            "OPENAI_API_KEY": self.token,
+            "ANTHROPIC_BASE_URL": origin,
+            "ANTHROPIC_API_BASE": origin,
+            "ANTHROPIC_API_KEY": self.token,
+        }
+
+
+@dataclass(frozen=True)
+class Command:
+    """A shell command, and all of the host that it is given.
+
+    The sandbox adds PATH, HOME, the locale, a TMPDIR of its own, the door's variables, and
+    RSIS_HARNESS and RSIS_OUTPUT, which name `folder` and `output` as the command sees them.
+    """
+
+    run: str
+    folder: Path  # the working folder; what the command writes there is on the host afterwards
+    timeout: float
+    stdin: bytes = b""
+    env: Mapping[str, str] = field(default_factory=dict)
+    output: Path | None = None
+    readable: tuple[Path, ...] = ()  # host folders that it may read, at their own paths
+    door: Door | None = None
+    needs_network: bool = False  # for a setup command, whatever the plan says of trials
+
+
+class Exit(NamedTuple):
+    """`ending` is exited, crashed, timeout, output_limit, interrupted, or not_run with a `fault`."""
+
+    ending: Ending
+    code: int | None
+    stdout: bytes
+    stderr: bytes  # its end, at most KEPT_LOG_BYTES
+    elapsed_ms: int
+    fault: str | None = None  # the sandbox's own failure, which is not the command's doing
+
+
+class Sandbox(Protocol):
+    """Many threads may call `execute` at once."""
+
+    @property
+    def isolation(self) -> Isolation: ...
+
+    def execute(self, command: Command, stop: Event) -> Exit:
+        """Returns once all children have ended. Setting `stop` interrupts the command promptly."""
+
+    def close(self) -> None: ...

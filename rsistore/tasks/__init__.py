@@ -1,0 +1,1 @@
+"""Reading tasks, and placing them in splits."""
