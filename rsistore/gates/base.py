@@ -8,8 +8,10 @@ run the same code, and no step costs more for the steps before it.
 from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import ClassVar, Literal, NamedTuple
 
+import msgspec
+
 from rsistore.records.base import ONE, Part
-from rsistore.records.plans import TaskRef
+from rsistore.records.plans import GateSpec, Stage, TaskRef
 from rsistore.records.trials import Decision, Question, Receipt, Slot, Usage, Verdict
 
 OutcomeKind = Literal["scored", "unscored", "infra", "interrupted", "plumbing", "closed"]
@@ -78,6 +80,20 @@ class Gate(Part, frozen=True):
 
     def classify(self, receipt: Receipt) -> Outcome:
         return classify(receipt)
+
+
+class Policy(Part, frozen=True):
+    """A value of `policy` in rsis.toml's `[gate]` table. Its fields are the table's other keys."""
+
+    name: ClassVar[str]
+
+    def stages(self) -> dict[str, Stage]:
+        """What the plan pins: at least the `judge` stage."""
+        raise NotImplementedError
+
+
+def spec_of(gate: Gate) -> GateSpec:
+    return GateSpec(gate.name, gate.version, msgspec.json.decode(msgspec.json.encode(gate)))
 
 
 def pair_rewards(incumbent: Outcome, candidate: Outcome) -> tuple[int, int]:

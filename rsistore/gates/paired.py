@@ -14,6 +14,7 @@ from rsistore.records.base import ONE, scaled
 from rsistore.records.trials import Slot, Verdict
 
 Stop = Literal["better", "futile", "cap", "coverage"]
+Cap = Annotated[int, Meta(ge=1, le=100_000)]
 
 
 class Paired(Gate, frozen=True):
@@ -22,7 +23,7 @@ class Paired(Gate, frozen=True):
     name = "paired"
 
     alpha: Decimal = Decimal("0.05")
-    cap: Annotated[int, Meta(ge=1, le=100_000)] = 240
+    cap: Cap = 240
     target: Decimal = Decimal("0.1")
     beta: Decimal = Decimal("0.1")
     margin: Decimal = Decimal(0)

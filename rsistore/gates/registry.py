@@ -3,19 +3,18 @@
 import msgspec
 
 from rsistore.errors import Damaged
-from rsistore.gates.base import Gate
+from rsistore.gates import presets
+from rsistore.gates.base import Gate, spec_of
 from rsistore.gates.holdout import Holdout
 from rsistore.gates.paired import Paired
 from rsistore.gates.sweep import Sweep
 from rsistore.records.plans import GateSpec
 
+__all__ = ["gate_of", "spec_of"]
+
 _GATES: dict[tuple[str, int], type[Gate]] = {
-    (gate.name, gate.version): gate for gate in (Holdout, Paired, Sweep)
+    (gate.name, gate.version): gate for gate in (Holdout, Paired, Sweep, *presets.GATES)
 }
-
-
-def spec_of(gate: Gate) -> GateSpec:
-    return GateSpec(gate.name, gate.version, msgspec.json.decode(msgspec.json.encode(gate)))
 
 
 def gate_of(spec: GateSpec) -> Gate:
