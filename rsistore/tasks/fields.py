@@ -1,0 +1,167 @@
+"""From rows of any format to tasks, so that the same rows give the same tasks however they were saved."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import msgspec
+
+from rsistore.config.text import folded, quoted
+from rsistore.errors import BadInput
+from rsistore.limits import ROW_BYTES, SUITE_TASKS, size_text
+from rsistore.records.base import encode
+from rsistore.records.plans import Task
+from rsistore.records.settings import Split
+from rsistore.tasks.columns import ColumnNames
+from rsistore.tasks.fingerprints import fingerprint
+
+ID_BYTES = 200
+_DEFAULT_ID_LENGTH = 15
+
+_SPLIT_NAMES: dict[Split, tuple[str, ...]] = {
+    "train": ("train", "training"),
+    "validation": ("validation", "validate", "valid", "val", "dev", "development"),
+    "holdout": ("holdout", "hold_out", "heldout", "held_out", "test", "testing"),
+}
+_SPLIT_OF = {name: split for split, names in _SPLIT_NAMES.items() for name in names}
+
+_column = lru_cache(maxsize=1024)(folded)
+
+
+class Row(NamedTuple):
+    where: str  # the file and line, for messages
+    cells: object
+
+
+def bad_row(where: str, cause: str, hint: str) -> BadInput:
+    return BadInput("bad_tasks", f"{where}: {cause}", hint)
+
+
+def row_too_large(where: str) -> BadInput:
+    message = f"{where}: the row is larger than the limit of {size_text(ROW_BYTES)}"
+    return BadInput("too_large", message, "shorten it, or look for a quote that is never closed")
+
+
+def too_many_tasks(source: str) -> BadInput:
+    message = f"{source} has more than the limit of {SUITE_TASKS:,} tasks"
+    return BadInput("too_large", message, "use a sample of them; a few hundred are enough for most uses")
+
+
+def build_tasks(rows: Iterable[Row], names: ColumnNames, source: str) -> list[Task]:
+    filled: list[tuple[str, dict[str, Any]]] = []
+    found: dict[str, None] = {}
+    for row in rows:
+        cells = _cells(row)
+        found.update(dict.fromkeys(cells))
+        # A CSV file cannot tell an empty cell from an absent one, so no format does.
+        if cells := {name: value for name, value in cells.items() if not _is_blank(value)}:
+            filled.append((row.where, cells))
+        if len(filled) > SUITE_TASKS:
+            raise too_many_tasks(source)
+    if not filled:
+        raise BadInput("bad_tasks", f"{source} has no tasks", "add a row for each task, with its `input`")
+    names.check(found, source)
+
+    tasks, first_use = [], dict[str, str]()
+    for where, cells in filled:
+        tasks.append(task := _task(where, cells, names))
+        if task.id in first_use:
+            cause = f"the id {quoted(task.id)} is already used at {first_use[task.id]}"
+            raise bad_row(where, cause, "give each task an id of its own, or leave the ids out")
+        if task.id:
+            first_use[task.id] = where
+    return _with_default_ids(tasks)
+
+
+def _cells(row: Row) -> dict[str, Any]:
+    """The row as plain JSON values, under folded names. NaN, which pandas writes for a gap, is None."""
+    if not isinstance(row.cells, Mapping):
+        raise bad_row(row.where, "the row is not an object", 'write it as {"input": "…", "target": "…"}')
+    try:
+        data = msgspec.json.encode(row.cells, enc_hook=_plain)
+        if len(data) > ROW_BYTES:
+            raise row_too_large(row.where)
+        values = msgspec.json.decode(data)
+    except UnicodeError as error:
+        cause = "the text holds half of a character (a lone surrogate)"
+        raise bad_row(row.where, cause, "remove it; it is often an emoji that was cut in two") from error
+    except (TypeError, ValueError, RecursionError, msgspec.MsgspecError) as error:
+        cause = f"the row cannot be stored as JSON: {error}"
+        raise bad_row(row.where, cause, "use text, numbers, lists and objects") from error
+    cells = {_column(name): value for name, value in values.items()}
+    if len(cells) < len(values):
+        raise repeated_column(row.where, map(_column, values))
+    return cells
+
+
+def repeated_column(where: str, names: Iterable[str]) -> BadInput:
+    name = Counter(names).most_common(1)[0][0]
+    return bad_row(where, f"two columns are named {quoted(name)}", "rename or remove one of them")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "tolist"):  # NumPy's arrays and numbers
+        return value.tolist()
+    raise TypeError(f"it holds a value of type {type(value).__name__}")
+
+
+def _is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _task(where: str, cells: dict[str, Any], names: ColumnNames) -> Task:
+    given = {field: cells[column] for field, column in names.of.items() if column in cells}
+    if "input" not in given:
+        cause = f"the row has nothing under {quoted(names.of['input'])}"
+        raise bad_row(where, cause, "fill in the task's input, or remove the row")
+    target = given.get("target")
+    return Task(
+        id=_id(where, _text(given.get("id", "")).strip()),
+        input=_text(given["input"]),
+        target=target if isinstance(target, list | dict | None) else _text(target).strip(),
+        split=_split(where, _text(given["split"])) if "split" in given else None,
+        metadata={name: value for name, value in cells.items() if name not in names.known},
+    )
+
+
+def _text(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        return format(Decimal(repr(value)), "f").removesuffix(".0")
+    return encode(value).decode()
+
+
+def _id(where: str, text: str) -> str:
+    if not text.isprintable():
+        cause = f"the id {quoted(text)} has a control or invisible character"
+        raise bad_row(where, cause, "use visible characters and plain spaces in ids")
+    if len(text.encode()) > ID_BYTES:
+        raise bad_row(where, f"the id {quoted(text)} is longer than {ID_BYTES} bytes", "shorten it")
+    return text
+
+
+def _split(where: str, text: str) -> Split:
+    if (name := folded(text)) not in _SPLIT_OF:
+        hint = "write train, validation or holdout, or leave it empty to have the task placed for you"
+        raise bad_row(where, f"{quoted(text)} is not a split", hint)
+    return _SPLIT_OF[name]
+
+
+def _with_default_ids(tasks: list[Task]) -> list[Task]:
+    """Names tasks after their fingerprints. Copies are numbered by content, so row order plays no part."""
+    taken = {task.id for task in tasks}
+    copies = Counter[str]()
+    unnamed = (index for index, task in enumerate(tasks) if not task.id)
+    for index in sorted(unnamed, key=lambda index: encode(tasks[index])):
+        name = stem = fingerprint(tasks[index].input)[:_DEFAULT_ID_LENGTH]
+        while name in taken:
+            copies[stem] += 1
+            name = f"{stem}-{copies[stem] + 1}"
+        taken.add(name)
+        tasks[index] = msgspec.structs.replace(tasks[index], id=name)
+    return tasks

@@ -1,0 +1,67 @@
+"""Rows of JSON: one object after another, a list of them, or an object that holds such a list."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+from rsistore.config.text import folded, quoted
+from rsistore.tasks.columns import ColumnNames
+from rsistore.tasks.fields import Row, bad_row
+
+# Files that were joined keep their byte-order marks, and rows cut from a list keep their commas.
+_BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
+
+
+def json_rows(text: str, source: str, names: ColumnNames) -> Iterator[Row]:
+    """The layout is read from the text, since .json and .jsonl are often given each other's name."""
+    values = _values(text, source)
+    first = list(islice(values, 2))
+    if len(first) == 1 and (items := _list_in(first[0].cells, source, names)) is not None:
+        return (Row(f"{source}, item {number}", item) for number, item in enumerate(items, 1))
+    return chain(first, values)
+
+
+def _values(text: str, source: str) -> Iterator[Row]:
+    decoder, start, end, line = json.JSONDecoder(), 0, 0, 1
+    while (gap := _BETWEEN_VALUES.match(text, end)) and gap.end() < len(text):
+        line += text.count("\n", start, gap.end())
+        start, where = gap.end(), f"{source}, line {line}"
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            cause = f"this is not valid JSON: {error.msg.removesuffix(' at')} at line {error.lineno}"
+            raise bad_row(where, f"{cause}, column {error.colno}", _hint(text, error.pos)) from error
+        except (ValueError, RecursionError) as error:
+            raise bad_row(where, "a value is too long or too deep to read", "simplify the row") from error
+        yield Row(where, value)
+
+
+def _hint(text: str, position: int) -> str:
+    found = text[position : position + 1]
+    if found in ("“", "”", "„", "‘", "’", "'"):
+        return "JSON needs straight double quotes, not curly or single ones"
+    if (
+        found in ("]", "}", ",")
+        and text[max(0, position - 100) : position + 1].rstrip("]} \t\r\n")[-1:] == ","
+    ):
+        return "remove the comma after the last item"
+    return 'write one object a line, as in {"input": "…", "target": "…"}, with no title or comments'
+
+
+def _list_in(document: object, source: str, names: ColumnNames) -> list[Any] | None:
+    """The rows of a file that is a single JSON value, or None if that value is itself a row."""
+    if isinstance(document, list):
+        return document
+    if not isinstance(document, dict) or names.of["input"] in map(folded, document):
+        return None
+    lists = {
+        key: value
+        for key, value in document.items()
+        if isinstance(value, list) and any(isinstance(item, dict) for item in value)
+    }
+    if len(lists) > 1:
+        cause = f"there are several lists of rows: {', '.join(map(quoted, islice(lists, 10)))}"
+        raise bad_row(source, cause, "keep one list; a row can name its own `split`")
+    return next(iter(lists.values()), None)
