@@ -11,7 +11,7 @@ from typing import ClassVar, Literal, NamedTuple
 import msgspec
 
 from rsistore.records.base import ONE, Part
-from rsistore.records.plans import GateSpec, Stage, TaskRef
+from rsistore.records.plans import GateSpec, Plan, Stage, TaskRef
 from rsistore.records.trials import Decision, Question, Receipt, Slot, Usage, Verdict
 
 OutcomeKind = Literal["scored", "unscored", "infra", "interrupted", "plumbing", "closed"]
@@ -38,13 +38,19 @@ class Need(NamedTuple):
 
 
 class Case(NamedTuple):
-    """All that a gate may know of a question. `tasks` are sorted by name."""
+    """All that a gate may know of a question. None of it changes once the question is asked."""
 
     seed: str
-    tasks: Sequence[TaskRef]
+    tasks: Sequence[TaskRef]  # sorted by name
     arms: int = 2
     deterministic: bool = False
+    # The campaign's decisions that were made before this question was asked, oldest first.
     earlier: Callable[[], Sequence[tuple[Question, Decision]]] = tuple
+    # The trials that one of those decisions lists.
+    trials_of: Callable[[Decision], Iterable[tuple[Slot, Outcome]]] = lambda _: ()
+    number: int = 1  # among its stage's questions in the campaign, whether decided or abandoned
+    trees: Sequence[str] = ()  # by arm
+    size_of: Callable[[int], int] = lambda _: 0  # the bytes in an arm's files
 
 
 Steps = Generator[Need, Sequence[Outcome], Verdict]
@@ -70,6 +76,11 @@ class Gate(Part, frozen=True):
 
     name: ClassVar[str]
     version: ClassVar[int] = 1
+    # Whether a comparison has H0 as arm 2, once the incumbent is another tree.
+    needs_baseline: ClassVar[bool] = False
+
+    def check(self, plan: Plan, stage: Stage) -> None:
+        """Raise BadInput if these settings cannot work in this plan."""
 
     def steps(self, case: Case) -> Steps:
         raise NotImplementedError

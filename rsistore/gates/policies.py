@@ -53,9 +53,8 @@ class Thorough(PairedPolicy, frozen=True):
 
 
 DEFAULT_POLICY = PairedPolicy.name
-POLICIES: dict[str, type[Policy]] = {
-    policy.name: policy for policy in (PairedPolicy, Explore, Thorough, *presets.POLICIES)
-}
+_OWN: tuple[type[Policy], ...] = (PairedPolicy, Explore, Thorough)
+POLICIES = {policy.name: policy for policy in _OWN + presets.POLICIES}
 
 
 def policy_named(name: str) -> type[Policy]:

@@ -12,9 +12,8 @@ from rsistore.records.plans import GateSpec
 
 __all__ = ["gate_of", "spec_of"]
 
-_GATES: dict[tuple[str, int], type[Gate]] = {
-    (gate.name, gate.version): gate for gate in (Holdout, Paired, Sweep, *presets.GATES)
-}
+_KNOWN: tuple[type[Gate], ...] = (Holdout, Paired, Sweep, *presets.GATES)
+_GATES = {(gate.name, gate.version): gate for gate in _KNOWN}
 
 
 def gate_of(spec: GateSpec) -> Gate:
