@@ -1,5 +1,6 @@
 """What every sandbox takes and gives."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,6 +8,8 @@ from threading import Event
 from typing import NamedTuple, Protocol
 
 from rsistore.records.trials import Ending, Isolation
+
+POLL_SECONDS = 0.05  # how soon a running command notices `stop`
 
 
 class Door(NamedTuple):
@@ -49,9 +52,21 @@ class Command:
     door: Door | None = None
     needs_network: bool = False  # for a setup command, whatever the plan says of trials
 
+    def variables(self) -> dict[str, str]:
+        """For a sandbox that shows the folders and the door where the host has them."""
+        return {
+            **self.env,
+            **(self.door.variables() if self.door else {}),
+            "RSIS_HARNESS": str(self.folder.absolute()),
+            **({"RSIS_OUTPUT": str(self.output.absolute())} if self.output else {}),
+        }
+
 
 class Exit(NamedTuple):
-    """`ending` is exited, crashed, timeout, output_limit, interrupted, or not_run with a `fault`."""
+    """`ending` is exited, crashed, timeout, output_limit, interrupted, or not_run with a `fault`.
+
+    "exited" means with code 0, and "crashed" with another; a signal's code is 128 + its number.
+    """
 
     ending: Ending
     code: int | None
@@ -59,6 +74,10 @@ class Exit(NamedTuple):
     stderr: bytes  # its end, at most KEPT_LOG_BYTES
     elapsed_ms: int
     fault: str | None = None  # the sandbox's own failure, which is not the command's doing
+
+    @classmethod
+    def failed(cls, fault: str, started: float) -> "Exit":
+        return cls("not_run", None, b"", b"", elapsed_ms(started), fault)
 
 
 class Sandbox(Protocol):
@@ -71,3 +90,16 @@ class Sandbox(Protocol):
         """Returns once all children have ended. Setting `stop` interrupts the command promptly."""
 
     def close(self) -> None: ...
+
+
+def elapsed_ms(started: float) -> int:
+    return round((time.monotonic() - started) * 1000)
+
+
+def inherited(environ: Mapping[str, str]) -> dict[str, str]:
+    """The few host variables that a command on the host gets without asking."""
+    return {
+        name: value
+        for name, value in environ.items()
+        if name in {"PATH", "HOME", "LANG", "TZ", "USER"} or name.startswith("LC_")
+    }

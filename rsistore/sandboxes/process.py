@@ -1,0 +1,32 @@
+"""The `process` sandbox: a clean environment and a certain end, but no confinement."""
+
+import os
+from collections.abc import Mapping
+from tempfile import TemporaryDirectory
+from threading import Event
+
+from rsistore.records.trials import Isolation
+from rsistore.sandboxes.base import Command, Exit, inherited
+from rsistore.sandboxes.wardens import Wardens
+
+
+class ProcessSandbox:
+    isolation = Isolation("process")
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._inherited = {"PATH": os.defpath, **inherited(environ)}
+        self._wardens = Wardens()
+
+    def execute(self, command: Command, stop: Event) -> Exit:
+        with TemporaryDirectory(prefix="rsis-", ignore_cleanup_errors=True) as scratch:
+            return self._wardens.run(
+                ["/bin/sh", "-c", command.run],
+                folder=command.folder,
+                env={**self._inherited, "TMPDIR": scratch, **command.variables()},
+                timeout=command.timeout,
+                should_stop=stop.is_set,
+                stdin=command.stdin,
+            )
+
+    def close(self) -> None:
+        self._wardens.close()
