@@ -9,6 +9,13 @@ from rsistore.records.trials import Usage
 ImportedOutcome = Literal["scored", "unscored", "infra", "interrupted"]
 
 
+class KeptFiles(Part, frozen=True):
+    """Raw files with their secrets masked. `originals` is one hash of them all as they were found."""
+
+    tree: Id
+    originals: Id
+
+
 class ImportedTrial(Part, frozen=True):
     """The receipt of one trial folder. `reason` says what went wrong, even beside a reward."""
 
@@ -22,11 +29,11 @@ class ImportedTrial(Part, frozen=True):
     agent: str | None
     model: str | None
     task_digest: str | None
-    files: Id
+    files: KeptFiles
 
 
 class ImportedJob(Record, frozen=True):
-    """A job's folder as it stood. `files` is the tree of what lay outside its trials' folders."""
+    """A job's folder as it stood. `files` are the job's own, outside its trials' folders."""
 
     kind = Kind.IMPORT
 
@@ -34,9 +41,9 @@ class ImportedJob(Record, frozen=True):
     name: str
     source_id: str | None
     planned: Count | None
-    files: Id
+    files: KeptFiles
     trials: tuple[ImportedTrial, ...]
 
     def links(self) -> Iterator[str]:
-        yield self.files
-        yield from (trial.files for trial in self.trials)
+        yield self.files.tree
+        yield from (trial.files.tree for trial in self.trials)

@@ -139,7 +139,7 @@ def to_atif(
         )
         (caller or steps[-1]).setdefault("observation", {"results": []})["results"].append(result)
     steps = steps or [_step(Message("system"), None)]  # a document must have a step
-    tools = [tool for toolset in trajectory.toolsets for tool in objects_at({"tools": toolset}, "tools")]
+    tools = [_definition(tool) for toolset in trajectory.toolsets for tool in objects_at(toolset)]
     return _present(
         schema_version=SCHEMA_VERSION,
         session_id=session,
@@ -179,6 +179,11 @@ def _step(message: Message, call: Call | None) -> Json:
             metrics=_metrics(call.usage),
         )
     return step
+
+
+def _definition(tool: Json) -> Json:
+    """ATIF wants OpenAI's form, of which the gateway records only the function."""
+    return tool if "type" in tool else {"type": "function", "function": tool}
 
 
 def _arguments(text: str) -> Json:

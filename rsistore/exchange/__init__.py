@@ -1,0 +1,1 @@
+"""Bringing evidence into a store, and taking it to another."""
