@@ -13,10 +13,9 @@ _CREDENTIAL = re.compile(
 )
 # Such a setting says where a credential is found, as `model_api_key_name` does.
 _POINTER = re.compile(r"_(name|env|var|file|path|mode|type)$", re.IGNORECASE)
-_TEMPLATE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_TEMPLATE = re.compile(r"\$\{(\w+)(?::-([^}]{0,500}+))?\}")
 _ASSIGNMENT = re.compile(r"([\w.-]+)=(.+)", re.DOTALL)
-# Masking these would wreck JSON and logs.
-_PLAIN = re.compile(r"\**|[\d.]{1,15}|(~?/[a-z_.][\w.-]{0,24}:?)+/?")
+_NUMBER = re.compile(r"[\d.]{1,15}")
 _DEEPEST = 50
 
 _RANDOM = rb"(?=[\w.+/~-]{0,200}\d)(?=[\w.+/~-]{0,200}[A-Za-z])[\w.+/~-]{16,}=*"
@@ -37,7 +36,7 @@ _SHAPES = [
         rb"(github_pat_\w{40,})",
         rb"(AIza[\w-]{35})",
         rb"(%b[A-Z0-9]{16})\b" % _word_start(b"AKIA"),
-        rb"(%b[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,})" % _word_start(b"eyJ"),
+        rb"(%b[\w-]{8,500}+\.eyJ[\w-]{8,}\.[\w-]{8,})" % _word_start(b"eyJ"),
         rb"PRIVATE KEY-----([A-Za-z0-9+/=\s\\]{32,})",
         rb"://[\w.%+-]*:([^\s\"'\\/@\[]{1,200})@",
         rb"Bearer (%b)" % _RANDOM,
@@ -59,7 +58,7 @@ class JobSecrets:
         names: dict[str, str] = {}
         for name, setting in named:
             for value in _values(setting, environment):
-                if not _PLAIN.fullmatch(value) and (_is_credential(name) or value not in public):
+                if _is_secret(name, value, public):
                     names.setdefault(value, re.sub(r"[^\w.-]", "_", name, flags=re.ASCII))
         labelled: dict[str, str] = {}
         for value, name in names.items():
@@ -86,6 +85,14 @@ def _without_group(match: re.Match[bytes]) -> bytes:
 
 def _is_credential(name: str) -> bool:
     return bool(_CREDENTIAL.search(name)) and not _POINTER.search(name)
+
+
+def _is_secret(name: str, value: str, public: str) -> bool:
+    if _NUMBER.fullmatch(value):  # masking a limit such as TOKEN_BUDGET would wreck the JSON around it
+        return "pass" in name.lower()
+    if _is_credential(name):
+        return bool(value.strip("*"))
+    return value not in public and not value.startswith(("/", "~/"))
 
 
 def _settings(value: Any, name: str, *, inside: bool, depth: int = 0) -> Iterator[tuple[str, str]]:

@@ -74,11 +74,16 @@ def test_ordinary_settings_and_text_are_left_alone(tmp_path, shelf):
     agent = {
         "model_api_key_name": "ACME_API_KEY",
         "kwargs": {"tokenizer": "cl100k_base", "max_tokens": "100000000", "api_key": "****"},
-        "env": {"MODEL": "acme/model-1", "USE_AUTH": "true", "WORKDIR": "/app/project"},
+        "env": {
+            "MODEL": "acme/model-1",
+            "USE_AUTH": "true",
+            "TOKEN_BUDGET": "100000000",
+            "WORKDIR": "/app/project",
+        },
     }
     job = write_job(tmp_path / "job", {"sort": [1]}, agent=agent)
     (job / "job.log").write_text("task-0123456789-0123456789-0123 at http://localhost:8000/a@b, TOKEN=None")
-    assert shelf.take(job, SSH_AUTH_SOCK="/app/project").masked == []
+    assert shelf.take(job, SHELL_NAME="cl100k_base").masked == []
 
 
 def test_masking_cannot_change_a_result(tmp_path, shelf):
