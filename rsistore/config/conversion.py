@@ -15,7 +15,7 @@ from rsistore.errors import BadInput
 
 T = TypeVar("T")
 
-_NUMBER = re.compile(r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,4})?)\s*(%?)\s*")
+_NUMBER = re.compile(r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*(%?)\s*")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _SEE_DOCS = "docs/configuration.md explains each key"
 
@@ -55,8 +55,12 @@ class _Converter:
             case types.DictType() if isinstance(value, Mapping):
                 return self._dict(value, wanted, key)
             case types.CollectionType() if isinstance(value, str | list | tuple):
-                items = [value] if isinstance(value, str) else value
-                return self._list(items, wanted.item_type, key)
+                return self._list([value] if isinstance(value, str) else value, wanted.item_type, key)
+            case types.TupleType() if isinstance(value, list | tuple) and len(value) == len(
+                wanted.item_types
+            ):
+                items = zip(value, wanted.item_types, strict=True)
+                return tuple(self.convert(item, item_type, key) for item, item_type in items)
             case types.StrType() if isinstance(value, str):
                 return self._text(value, wanted, key)
             case types.AnyType():
@@ -164,7 +168,7 @@ def _number(value: Any) -> Decimal | None:
     """Equal numbers get equal digits, since a plan's digest covers the digits."""
     if isinstance(value, bool) or not isinstance(value, int | float | Decimal | str):
         return None
-    if not (found := _NUMBER.fullmatch(str(value)[:100])) or len(str(value)) > 100:
+    if len(text := str(value)) > 100 or not (found := _NUMBER.fullmatch(text)):
         return None
     number = Decimal(found[1]).scaleb(-2) if found[2] else Decimal(found[1])
     digits = format(number, "f")
@@ -193,6 +197,8 @@ def _described(wanted: types.Type) -> str:
             return "text in quotes"
         case types.CollectionType():
             return "a list"
+        case types.TupleType():
+            return f"a list of {len(wanted.item_types)}"
         case types.StructType() | types.DictType():
             return "a table"
     return ""
@@ -202,7 +208,7 @@ def _shown(value: Any) -> str:
     if isinstance(value, str):
         return quoted(value)
     if isinstance(value, Mapping | list | tuple):
-        return "a table" if isinstance(value, Mapping) else "a list"
+        return "a table" if isinstance(value, Mapping) else f"a list of {len(value)}"
     return str(value).lower()[:60]
 
 

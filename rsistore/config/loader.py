@@ -18,6 +18,10 @@ __all__ = ["config_from", "convert_table", "find_root", "load_config"]
 _SLIPS = (
     ("[“”„‘’]", "the line has curly quotes, which word processors put in; retype them as straight quotes"),
     ("[\xa0\u200b\u202f\u3000\ufeff]", "the line has a non-breaking or invisible space; retype its spaces"),
+    (
+        r"^\s*\[[^]]*[^]A-Za-z0-9_.-]",
+        'put a name with spaces or accents in quotes, as in [suites."my tasks"]',
+    ),
     (r"=\s*(True|False|TRUE|FALSE)\b", "write true and false in lower case"),
     (r'"[^"]*\\', "a backslash is special between double quotes; use single quotes, or / in a path"),
     (r"=\s*\d+,\d", "write a number with a decimal point and no commas, as in 0.5 or 1000"),

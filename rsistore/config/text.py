@@ -1,6 +1,7 @@
 """Reading the text files that users write."""
 
 import json
+import unicodedata
 from pathlib import Path
 
 from rsistore.errors import BadInput
@@ -28,7 +29,7 @@ def read_text(path: Path, limit: int) -> str:
 
 def folded(name: str) -> str:
     """One spelling for a key, column or choice: `Task ID` and `task-id` are `task_id`."""
-    return "_".join(name.casefold().replace("-", " ").split())
+    return "_".join(unicodedata.normalize("NFKC", name).casefold().replace("-", " ").split())
 
 
 def quoted(text: str) -> str:

@@ -13,6 +13,7 @@ _USUAL_NAMES = {
     "input": ("question", "prompt", "problem", "instruction", "query", "text", "messages", "sentence"),
     "target": ("answer", "label", "expected", "expected_output", "output", "solution", "category"),
 }
+LIKELY_COLUMNS = frozenset(name for names in _USUAL_NAMES.values() for name in names)
 
 
 class ColumnNames:

@@ -3,19 +3,20 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from rsistore.config.text import folded, quoted
-from rsistore.limits import ROW_BYTES
-from rsistore.tasks.columns import ColumnNames
-from rsistore.tasks.fields import Row, bad_row, repeated_column, row_too_large
+from rsistore.limits import ROW_BYTES, SUITE_TASKS
+from rsistore.tasks.columns import LIKELY_COLUMNS, ColumnNames
+from rsistore.tasks.fields import Row, bad_row, repeated_column, row_too_large, too_many_tasks
 
 _DELIMITERS = ",;\t|"
 _HEADER_ROWS = 50
 _EXCEL_DELIMITER = re.compile(r'"?sep=([^\r\n"])', re.IGNORECASE)
+_FLOAT = re.compile(r"-?(0|[1-9][0-9]*)\.(0|[0-9]*[1-9])")
 _QUOTING = 'put a cell in double quotes if it holds a separator or a quote, and write each " in it as ""'
 
 
@@ -35,12 +36,35 @@ class _Header(NamedTuple):
     def width(self) -> int:
         return sum(map(bool, self.names))
 
+    @property
+    def is_likely(self) -> bool:
+        return not LIKELY_COLUMNS.isdisjoint(self.names)
 
-def csv_rows(text: str, source: str, names: ColumnNames, usual_delimiter: str) -> Iterator[Row]:
+
+def csv_rows(text: str, source: str, names: ColumnNames, usual_delimiter: str) -> list[Row]:
     # The limit is the whole process's, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), ROW_BYTES))
     if not (header := _find_header(text[:ROW_BYTES], source, names, usual_delimiter)):
-        return
+        return []
+    rows = dict(islice(_named_rows(header, text, source, names), SUITE_TASKS + 1))
+    if len(rows) > SUITE_TASKS:
+        raise too_many_tasks(source)
+    for column in {names.of.get("id"), names.of.get("target")} - {names.of["input"]}:
+        _restore_whole_numbers(rows.values(), column or "")
+    return [Row(where, cells) for where, cells in rows.items()]
+
+
+def _restore_whole_numbers(rows: Iterable[dict[str, str]], column: str) -> None:
+    """pandas writes 42 as 42.0 in a column that has a gap or a fraction. In a mixed column, it is text."""
+    filled = [row for row in rows if row.get(column, "").strip()]
+    if all(_FLOAT.fullmatch(row[column].strip()) for row in filled):
+        for row in filled:
+            row[column] = row[column].strip().removesuffix(".0")
+
+
+def _named_rows(
+    header: _Header, text: str, source: str, names: ColumnNames
+) -> Iterator[tuple[str, dict[str, str]]]:
     columns = header.names
     named = [name for name in columns if name]
     names.check(named, source)
@@ -61,7 +85,7 @@ def csv_rows(text: str, source: str, names: ColumnNames, usual_delimiter: str) -
         pairs = list(zip_longest(columns[first:], cells[first:], fillvalue=""))
         if extra := next((cell for name, cell in pairs if not name and cell.strip()), None):
             raise bad_row(where, f"the cell {quoted(extra)} is under no column of the header", _QUOTING)
-        yield Row(where, {name: cell for name, cell in pairs if name})
+        yield where, {name: cell for name, cell in pairs if name}
 
 
 def _find_header(start: str, source: str, names: ColumnNames, usual_delimiter: str) -> _Header | None:
@@ -71,15 +95,17 @@ def _find_header(start: str, source: str, names: ColumnNames, usual_delimiter: s
     rows = [row for delimiter in delimiters for row in islice(_first_rows(start, delimiter), _HEADER_ROWS)]
     rows = [row for row in rows if not (declared and row.line == 1)]
 
-    def score(row: _Header) -> tuple[int, int, int]:
-        known = len(names.known.intersection(row.names))
-        # Without a known column, the row is chosen only to tell the user what the columns are.
-        return known, -row.line if known else row.width > 1, row.width if known else -row.line
+    def score(row: _Header) -> tuple[int, ...]:
+        if known := names.known.intersection(row.names):
+            return len(known), names.of["input"] in known, -row.line, row.width
+        # Such a row is chosen only to tell the user what the columns are.
+        return 0, row.is_likely, row.width > 1, -row.line
 
     header = max(rows, key=score, default=None)
-    if header and score(header)[0] == 1 and header.width > 1:
+    if header and score(header)[0] == 1:  # one known name may be a task's cell, such as the label "input"
         for row in rows:
-            if row.delimiter == header.delimiter and row.line < header.line and row.width == header.width:
+            is_above = row.delimiter == header.delimiter and row.line < header.line
+            if is_above and (row.is_likely or row.width == header.width > 1):
                 hint = "remove the lines above the header, or name its columns with `columns = { … }`"
                 raise bad_row(source, f"the header could be line {row.line} or line {header.line}", hint)
     return header
@@ -94,9 +120,16 @@ def _first_rows(start: str, delimiter: str) -> Iterator[_Header]:
             last_line = reader.line_num
 
 
+def _lines(text: str, source: str) -> Iterator[str]:
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        if len(line) > ROW_BYTES:
+            raise row_too_large(f"{source}, line {number}")
+        yield line
+
+
 def _rows_under(header: _Header, text: str, source: str) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not empty, each with the line on which it starts."""
-    lines = islice(io.StringIO(text, newline=None), header.last_line, None)
+    lines = islice(_lines(text, source), header.last_line, None)
     spaced = len(header.cells) > 1 and all(cell.startswith(" ") for cell in header.cells[1:])
     # Unless it is strict, the reader lets an unclosed quote swallow the rows below it.
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=spaced, strict=True)

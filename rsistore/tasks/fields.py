@@ -52,14 +52,14 @@ def too_many_tasks(source: str) -> BadInput:
 def build_tasks(rows: Iterable[Row], names: ColumnNames, source: str) -> list[Task]:
     filled: list[tuple[str, dict[str, Any]]] = []
     found: dict[str, None] = {}
-    for row in rows:
+    for number, row in enumerate(rows, 1):
+        if number > SUITE_TASKS:
+            raise too_many_tasks(source)
         cells = _cells(row)
         found.update(dict.fromkeys(cells))
         # A CSV file cannot tell an empty cell from an absent one, so no format does.
         if cells := {name: value for name, value in cells.items() if not _is_blank(value)}:
             filled.append((row.where, cells))
-        if len(filled) > SUITE_TASKS:
-            raise too_many_tasks(source)
     if not filled:
         raise BadInput("bad_tasks", f"{source} has no tasks", "add a row for each task, with its `input`")
     names.check(found, source)

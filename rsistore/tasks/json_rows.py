@@ -16,6 +16,9 @@ _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
 
 def json_rows(text: str, source: str, names: ColumnNames) -> Iterator[Row]:
     """The layout is read from the text, since .json and .jsonl are often given each other's name."""
+    if text.lstrip().startswith("[") and text.rstrip().endswith("]"):
+        # Item by item, so that messages name lines and a list that is too long is not read to its end.
+        return _values(text.rstrip()[:-1].replace("[", " ", 1), source)
     values = _values(text, source)
     first = list(islice(values, 2))
     if len(first) == 1 and (items := _list_in(first[0].cells, source, names)) is not None:
@@ -52,9 +55,12 @@ def _hint(text: str, position: int) -> str:
 
 def _list_in(document: object, source: str, names: ColumnNames) -> list[Any] | None:
     """The rows of a file that is a single JSON value, or None if that value is itself a row."""
-    if isinstance(document, list):
-        return document
-    if not isinstance(document, dict) or names.of["input"] in map(folded, document):
+    if not isinstance(document, dict):
+        return None
+    if _is_by_column(document):
+        hint = 'save a list of objects; in pandas, `to_json(path, orient="records")`'
+        raise bad_row(source, "the tasks are saved column by column", hint)
+    if names.of["input"] in map(folded, document):
         return None
     lists = {
         key: value
@@ -65,3 +71,11 @@ def _list_in(document: object, source: str, names: ColumnNames) -> list[Any] | N
         cause = f"there are several lists of rows: {', '.join(map(quoted, islice(lists, 10)))}"
         raise bad_row(source, cause, "keep one list; a row can name its own `split`")
     return next(iter(lists.values()), None)
+
+
+def _is_by_column(document: dict[str, Any]) -> bool:
+    """Such a file would otherwise be read as a single task."""
+    columns = [list(part.values()) if isinstance(part, dict) else part for part in document.values()]
+    if not all(isinstance(column, list) and len(column) > 1 for column in columns):
+        return False
+    return len(set(map(len, columns))) == 1 and not all(isinstance(column[0], dict) for column in columns)

@@ -20,10 +20,14 @@ from rsistore.tasks.parquet_rows import parquet_rows, shards_in
 def read_rows(path: Path, columns: Columns) -> list[Task]:
     """The tasks of a .jsonl, .json, .csv, .tsv or .parquet file, or of a folder of Parquet shards."""
     names, suffix = ColumnNames(columns), path.suffix.lower()
+    rows: Iterable[Row]
     if not os.path.exists(path):
         raise BadInput("unreadable", f"there is no task file {path}", "correct the suite's `tasks` path")
     if path.is_dir():
-        rows = parquet_rows(shards_in(path), path.parent)
+        if not (shards := shards_in(path)):
+            message = f"the folder {path.name} holds no Parquet files"
+            raise BadInput("bad_tasks", message, "set the suite's `tasks` to the task file itself")
+        rows = parquet_rows(shards, path.parent)
     elif suffix == ".parquet":
         rows = parquet_rows([path], path.parent)
     elif suffix in (".jsonl", ".ndjson", ".json"):
