@@ -42,7 +42,7 @@ def find_root(start: Path) -> Path:
 
 
 def load_config(root: Path) -> Config:
-    text = read_text(root / CONFIG_FILE, CONFIG_BYTES)
+    text = re.sub(r"\r\n?", "\n", read_text(root / CONFIG_FILE, CONFIG_BYTES))
     try:
         data = tomllib.loads(text)
     except (ValueError, RecursionError) as error:

@@ -53,8 +53,9 @@ def test_a_clean_file_keeps_the_case_of_names_and_free_text(load):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
-def test_a_file_saved_on_windows_is_the_same(load, encoding):
-    assert load(CLEAN.replace("\n", "\r\n").encode(encoding)) == load(CLEAN)
+def test_a_file_saved_on_another_system_is_the_same(load, encoding):
+    for newline in ("\r\n", "\r"):
+        assert load(CLEAN.replace("\n", newline).encode(encoding)) == load(CLEAN)
 
 
 @pytest.mark.parametrize(
