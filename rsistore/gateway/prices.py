@@ -44,7 +44,8 @@ def worst_cost(model: ModelSettings, input_tokens: int, output_tokens: int) -> C
     entry = {} if model.usd_per_million else listing(model.name)
 
     def listed(pattern: re.Pattern[str]) -> list[Decimal]:
-        return [_per_million(rate) for key, rate in entry.items() if pattern.fullmatch(key)]
+        rates = (rate for tier in (entry, *entry.get("tiered_pricing", ())) for rate in tier.items())
+        return [_per_million(rate) for key, rate in rates if pattern.fullmatch(key)]
 
     dearest = Price(
         max(price.input, price.cached or price.input, *listed(_INPUT_RATE)),

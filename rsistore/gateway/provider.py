@@ -5,6 +5,7 @@ import math
 import os
 import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from functools import cache
 from typing import Any
@@ -84,9 +85,8 @@ class Provider:
             "drop_params": True,
             "stream": bool(on_delta),
         }
-        if self.kind != "anthropic":
-            for message in request["messages"]:
-                message.pop("is_error", None)
+        for message in request["messages"]:
+            message.pop("is_error", None)  # for the trajectory only: chat completions has no such field
         try:
             async with asyncio.timeout(request["timeout"]) as deadline:
                 if on_delta:
@@ -129,17 +129,16 @@ class Provider:
     def _cost(self, usage: Any, cached: int) -> int | None:
         if self.price is None:
             return None
-        if self.model.usd_per_million:
-            return prices.nano_usd(self.price, usage.prompt_tokens, cached, usage.completion_tokens)
-        # By the pinned name, not the one in the reply. litellm knows about cache writes and long prompts.
-        parts = _litellm().cost_per_token(
-            self.model.name,
-            usage.prompt_tokens,
-            usage.completion_tokens,
-            custom_llm_provider=self.kind,
-            usage_object=usage,
-        )
-        return round(Decimal(sum(parts)) * DOLLAR)
+        tokens = usage.prompt_tokens, usage.completion_tokens
+        if self.price.output and not self.model.usd_per_million:
+            # litellm knows about cache writes and long prompts, but fails on a few names in its own list.
+            with suppress(Exception):
+                pinned = {"model": self.model.name, "custom_llm_provider": self.kind}
+                parts = _litellm().cost_per_token(
+                    **pinned, prompt_tokens=tokens[0], completion_tokens=tokens[1], usage_object=usage
+                )
+                return round(Decimal(sum(parts)) * DOLLAR)
+        return prices.nano_usd(self.price, tokens[0], cached, tokens[1])
 
     def _failure(self, error: Exception) -> Failure:
         causes = list(_causes(error))

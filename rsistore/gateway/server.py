@@ -10,8 +10,10 @@ from typing import Any, Self, TypeVar
 import msgspec
 from aiohttp import web
 
-from rsistore.gateway.apis.base import Exchange, openai_error
+from rsistore.gateway.apis.base import Exchange
 from rsistore.gateway.apis.completions import Completions
+from rsistore.gateway.apis.messages import Messages
+from rsistore.gateway.apis.responses import Responses
 from rsistore.gateway.chat import Json, Rejected
 from rsistore.gateway.meter import Meter, Role
 from rsistore.gateway.provider import Provider, close_connections
@@ -23,7 +25,11 @@ __all__ = ["Calls", "Gateway", "Reply", "Session"]
 
 REQUEST_BYTES = 32 * MIB
 
-_APIS: dict[str, type[Exchange]] = {"/v1/chat/completions": Completions}
+_APIS: dict[str, type[Exchange]] = {
+    "/v1/chat/completions": Completions,
+    "/v1/responses": Responses,
+    "/v1/messages": Messages,
+}
 
 T = TypeVar("T")
 
@@ -65,8 +71,8 @@ class Gateway:
 
     def session(self, model: ModelSettings, role: Role, *, expected_prompt: str | None = None) -> Session:
         self.check(model)
-        revoke = lambda token: self._sessions.pop(token, None)  # noqa: E731
-        session = Session(self._providers[model], role, self._meter, self._loop, expected_prompt, revoke)
+        provider, revoke = self._providers[model], self._sessions.pop
+        session = Session(provider, role, self._meter, self._loop, expected_prompt, revoke)
         self._sessions[session.token] = session
         return session
 
@@ -102,7 +108,7 @@ class Gateway:
     async def _handle(self, api: type[Exchange], request: web.Request) -> web.StreamResponse:
         try:
             session = self._session_of(request)
-            exchange = await _read(api, request)
+            exchange = await _read(api, request, session)
             if exchange.chat.stream:
                 return await _stream(session, exchange, request)
             return _json(exchange.whole(await session.serve(exchange.chat, api.api, None)))
@@ -113,13 +119,13 @@ class Gateway:
         try:
             name = self._session_of(request).model.name
         except Rejected as error:
-            return _json(openai_error(error), error.status)
+            return _json(Exchange.error(error), error.status)
         return _json({"object": "list", "data": [{"id": name, "object": "model", "owned_by": "rsistore"}]})
 
 
-async def _read(api: type[Exchange], request: web.Request) -> Exchange:
+async def _read(api: type[Exchange], request: web.Request, session: Session) -> Exchange:
     try:
-        return api(await request.read())
+        return api(await request.read(), session.conversations)
     except web.HTTPRequestEntityTooLarge:
         raise Rejected(413, "too_large", f"a request may hold {size_text(REQUEST_BYTES)}") from None
     except (ValueError, RecursionError) as error:
@@ -149,7 +155,7 @@ async def _stream(session: Session, exchange: Exchange, request: web.Request) ->
 
 async def _unknown_path(request: web.Request) -> web.Response:
     error = Rejected(404, "unknown_url", f"the rsis gateway serves POST at {', '.join(_APIS)}")
-    return _json(openai_error(error), error.status)
+    return _json(Exchange.error(error), error.status)
 
 
 def _json(body: Json, status: int = 200) -> web.Response:

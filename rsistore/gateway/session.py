@@ -16,7 +16,7 @@ import msgspec
 
 from rsistore.errors import RsisError, Stopped
 from rsistore.gateway import prices
-from rsistore.gateway.chat import Answer, Chat, Json, Rejected
+from rsistore.gateway.chat import Answer, Chat, Json, Rejected, Turn
 from rsistore.gateway.meter import Cost, Meter, Role
 from rsistore.gateway.provider import Failure, OnDelta, Provider
 from rsistore.gateway.recorder import Recorder, ranges
@@ -78,6 +78,7 @@ class Session:
     ) -> None:
         self.token = f"sk-rsis-{secrets.token_hex(20)}"
         self.model = provider.model
+        self.conversations: dict[str, list[Turn]] = {}
         self._provider, self._role, self._meter = provider, role, meter
         self._loop, self._revoke = loop, revoke
         self._expected_prompt = expected_prompt
@@ -265,8 +266,9 @@ class Session:
         return all("".join(piece.split()) in sent for piece in _PLACEHOLDER.split(prompt))
 
     async def _close(self) -> Calls:
-        self._closed = True
-        self._revoke(self.token)
+        if not self._closed:
+            self._closed = True
+            self._revoke(self.token)
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)

@@ -1,7 +1,10 @@
 """A gateway in front of a scripted provider, with a meter that only keeps a list."""
 
-from contextlib import contextmanager
+import json
+import time
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from http.client import HTTPConnection
 
 from rsistore.errors import Stopped
 from rsistore.gateway.server import Gateway
@@ -9,12 +12,20 @@ from rsistore.sandboxes.base import Door
 from support.model_server import ModelServer
 
 KEY = "sk-real-0123456789abcdef"
+HELLO = [{"role": "user", "content": "hello"}]
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 class Tab:
     """A Meter in memory, with an optional cap in tokens."""
 
-    def __init__(self, cap=float("inf")):
+    def __init__(self, cap=None):
         self.cap = cap
         self.reserved = []
         self.settled = {}
@@ -24,7 +35,7 @@ class Tab:
         return [self.settled.get(str(number)) or worst for number, worst in enumerate(self.reserved)]
 
     def reserve(self, role, worst_case):
-        if sum(charge.tokens for charge in self.charges) + worst_case.tokens > self.cap:
+        if self.cap and sum(charge.tokens for charge in self.charges) + worst_case.tokens > self.cap:
             if len(self.settled) < len(self.reserved):
                 return None
             raise Stopped("budget", "the budget is spent", "raise it")
@@ -45,6 +56,14 @@ class Rig:
     def session(self, expected_prompt=None, **settings):
         model = self.server.settings(**settings)
         return self.gateway.session(model, "harness", expected_prompt=expected_prompt)
+
+    def post(self, session, body, path="/v1/chat/completions", timeout=30):
+        """The status and text of the gateway's answer. `body` is bytes, or anything that JSON can hold."""
+        data = body if isinstance(body, bytes) else json.dumps(body).encode()
+        with closing(HTTPConnection(self.gateway.host, self.gateway.port, timeout=timeout)) as connection:
+            connection.request("POST", path, data, {"authorization": f"Bearer {session.token}"})
+            response = connection.getresponse()
+            return response.status, response.read().decode()
 
     def variables(self, session):
         return Door(self.gateway.host, self.gateway.port, session.token, session.model.name).variables()

@@ -6,7 +6,7 @@
         ...
         assert server.usd <= cap and server.requests[0].last == "hello"
 
-A script returns text, a Say, a Status or a Hang. A token is a word.
+A script returns text, a Say, a Status, a Hang or a Raw. A token is a word.
 """
 
 import json
@@ -16,6 +16,8 @@ from collections import deque
 from dataclasses import dataclass, field
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import msgspec
 
 from rsistore.records.settings import ModelSettings, Price
 
@@ -38,6 +40,13 @@ class Status:
     code: int
     message: str = "scripted failure"
     retry_after: int | None = 0
+
+
+@dataclass
+class Raw:
+    """A reply in another provider's format: one JSON object, or a list of events. It is not billed."""
+
+    body: dict | list
 
 
 class Hang:
@@ -112,7 +121,7 @@ class ModelServer:
 
     def settings(self, **more):
         given = {"name": self.name, "api_base": self.api_base, "usd_per_million": self.price}
-        return ModelSettings(**given | more)
+        return msgspec.convert(given | more, ModelSettings)
 
     def toml(self, **more):
         """The lines of a [model] table."""
@@ -157,10 +166,12 @@ class _Handler(BaseHTTPRequestHandler):
         data = self.rfile.read(int(self.headers["content-length"]))
         if len(data) < int(self.headers["content-length"]):
             raise ConnectionResetError
-        if not self.path.endswith("/chat/completions"):
-            return self.send_json(404, {"error": {"message": f"no such path: {self.path}"}})
         request = Request(json.loads(data), {name.lower(): value for name, value in self.headers.items()})
         reply = model.reply_to(request)
+        if isinstance(reply, Raw):
+            return self.send_json(200, reply.body)
+        if not self.path.endswith("/chat/completions"):
+            reply = Status(404, f"no such path: {self.path}")
         if isinstance(reply, Hang):
             model.closing.wait()
             raise ConnectionResetError
@@ -225,11 +236,14 @@ class _Handler(BaseHTTPRequestHandler):
         send(b"")
 
     def send_json(self, status, body, headers=None, broken=False):
-        data = json.dumps(body).encode()
+        data, kind = json.dumps(body).encode(), "application/json"
+        if isinstance(body, list):
+            events = [
+                f"event: {event.get('type', 'message')}\ndata: {json.dumps(event)}\n\n" for event in body
+            ]
+            data, kind = "".join(events).encode(), "text/event-stream"
         self.send_response(status)
-        for name, value in {"content-type": "application/json", "content-length": len(data)}.items():
-            self.send_header(name, value)
-        for name, value in (headers or {}).items():
+        for name, value in {"content-type": kind, "content-length": len(data), **(headers or {})}.items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data[: len(data) // 2] if broken else data)

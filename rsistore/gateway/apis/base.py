@@ -1,41 +1,51 @@
 """What the server needs of an API."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import ClassVar, Protocol
+from typing import ClassVar
 
 import msgspec
 
-from rsistore.gateway.chat import Answer, Chat, Json, Rejected
+from rsistore.gateway.chat import Answer, Chat, Json, Rejected, Turn
+
+Conversations = dict[str, list[Turn]]
 
 
-class Exchange(Protocol):
-    """One request and its reply. A malformed body raises ValueError."""
+class Exchange(ABC):
+    """One request and its reply. `conversations` is kept for as long as the caller's token."""
 
     api: ClassVar[str]
-    chat: Chat
 
-    def __init__(self, body: bytes) -> None: ...
+    def __init__(self, body: bytes, conversations: Conversations) -> None:
+        self.conversations = conversations
+        # Building a Struct checks nothing, so what an API made of its request is read once more.
+        self.chat = msgspec.convert(msgspec.to_builtins(self.read(body)), Chat)
 
+    @abstractmethod
+    def read(self, body: bytes) -> Chat:
+        """Raises ValueError if the request is malformed, or asks for what the gateway does not offer."""
+
+    @abstractmethod
     def whole(self, answer: Answer) -> Json:
         """The reply, when it is not streamed."""
 
+    @abstractmethod
     def events(self, delta: Json) -> Iterator[bytes]:
         """The events for one chat completions delta."""
 
+    @abstractmethod
     def last_events(self, answer: Answer) -> Iterator[bytes]: ...
 
-    def error_event(self, error: Rejected) -> bytes: ...
+    def error_event(self, error: Rejected) -> bytes:
+        return event(self.error(error))
 
     @staticmethod
-    def error(error: Rejected) -> Json: ...
+    def error(error: Rejected) -> Json:
+        kind = "server_error" if error.status >= 500 else "invalid_request_error"
+        return {"error": {"message": str(error), "type": kind, "param": None, "code": error.code}}
 
 
 def event(data: Json) -> bytes:
     """A server-sent event, named after its type if it has one."""
     name = f"event: {data['type']}\n" if "type" in data else ""
     return b"%bdata: %b\n\n" % (name.encode(), msgspec.json.encode(data))
-
-
-def openai_error(error: Rejected) -> Json:
-    kind = "server_error" if error.status >= 500 else "invalid_request_error"
-    return {"error": {"message": str(error), "type": kind, "param": None, "code": error.code}}

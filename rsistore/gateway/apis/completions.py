@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import msgspec
 
-from rsistore.gateway.apis.base import event, openai_error
-from rsistore.gateway.chat import Answer, Chat, Fields, Json, Rejected
+from rsistore.gateway.apis.base import Exchange, event
+from rsistore.gateway.chat import Answer, Chat, Fields, Json
 
 _DELTA_FIELDS = ("role", "content", "tool_calls", "reasoning_content", "thinking_blocks")
 
@@ -16,18 +16,18 @@ class _Streaming(Fields):
     stream_options: Json | None = None
 
 
-class Completions:
+class Completions(Exchange):
     api = "chat"
-    error = staticmethod(openai_error)
 
-    def __init__(self, body: bytes) -> None:
-        self.chat = msgspec.json.decode(body, type=Chat)
+    def read(self, body: bytes) -> Chat:
+        chat = msgspec.json.decode(body, type=Chat)
         self._options = msgspec.json.decode(body, type=_Streaming).stream_options or {}
         self._head = {
             "id": f"chatcmpl-{secrets.token_hex(12)}",
             "created": int(time.time()),
-            "model": self.chat.model or "",
+            "model": chat.model or "",
         }
+        return chat
 
     def whole(self, answer: Answer) -> Json:
         message = {"content": None} | msgspec.to_builtins(answer.turn)
@@ -43,9 +43,6 @@ class Completions:
         if self._options.get("include_usage") and (usage := _usage(answer)):
             yield self._chunk(choices=[], usage=usage)
         yield b"data: [DONE]\n\n"
-
-    def error_event(self, error: Rejected) -> bytes:
-        return event(openai_error(error))
 
     def _chunk(self, **fields: object) -> bytes:
         return event(self._head | {"object": "chat.completion.chunk"} | fields)
