@@ -7,9 +7,12 @@ from pathlib import Path
 from threading import Event
 from typing import NamedTuple, Protocol
 
+from rsistore import limits
 from rsistore.records.trials import Ending, Isolation
 
 POLL_SECONDS = 0.05  # how soon a running command notices `stop`
+KILLED = 137  # the exit code after SIGKILL
+HARNESS_IMAGE = "harness"  # the key in Plan.images for `harness.image` or `harness.dockerfile`
 
 
 class Door(NamedTuple):
@@ -78,6 +81,11 @@ class Exit(NamedTuple):
     @classmethod
     def failed(cls, fault: str, started: float) -> "Exit":
         return cls("not_run", None, b"", b"", elapsed_ms(started), fault)
+
+    def out_of_memory(self, memory_mb: int) -> "Exit":
+        """Says so in the log, since a process that is killed cannot."""
+        note = f"\nrsis: killed, probably for passing the memory limit of {memory_mb} MB\n"
+        return self._replace(stderr=(self.stderr + note.encode())[-limits.KEPT_LOG_BYTES :])
 
 
 class Sandbox(Protocol):

@@ -65,15 +65,16 @@ class _Run:
                 os.close(descriptor)
             raise
 
-    def watch(self, line: socket.socket, wakeup: int) -> str:
-        deadline = time.monotonic() + self.order["timeout"]
+    def watch(self, alarms: list[int], seconds: float) -> str:
+        """The first alarm rings when a child dies, and any other interrupts."""
+        deadline, (wakeup, *others) = time.monotonic() + seconds, alarms
         while self.code is None:
             if len(self.stdout) > self.order["stdout_limit"]:
                 return "output_limit"
             if (left := deadline - time.monotonic()) <= 0:
                 return "timeout"
             writing = [self.input] if self.input >= 0 else []
-            ready, writable, _ = select.select([line.fileno(), wakeup, *self.streams], writing, [], left)
+            ready, writable, _ = select.select([*alarms, *self.streams], writing, [], left)
             if writable:
                 self._feed()
             for descriptor in self.streams.keys() & ready:
@@ -81,9 +82,15 @@ class _Run:
             if wakeup in ready:
                 os.read(wakeup, _CHUNK)
                 self._reap()
-            if line.fileno() in ready and self.code is None:
+            if set(others).intersection(ready) and self.code is None:
                 return "interrupted"
         return "crashed" if self.code else "exited"
+
+    def ask_to_end(self, wakeup: int) -> None:
+        """For a program that has to clean up after itself."""
+        if self.code is None and self.order["grace"]:
+            os.kill(self.pid, signal.SIGTERM)
+            self.watch([wakeup], self.order["grace"])
 
     def end(self) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -183,8 +190,9 @@ def _obey(line: socket.socket, wakeup: int) -> None:
         return
     try:
         send(line, run.pid)
-        ending = run.watch(line, wakeup)
+        ending = run.watch([wakeup, line.fileno()], order["timeout"])
         code = run.code
+        run.ask_to_end(wakeup)
     finally:
         run.end()
     if len(run.stdout) > order["stdout_limit"]:

@@ -62,8 +62,12 @@ class Wardens:
         should_stop: Callable[[], bool],
         stdin: bytes = b"",
         descriptors: tuple[int, ...] = (),
+        grace: float = 0,
     ) -> Exit:
-        """`argv[0]` is a path. The program inherits `descriptors` as its 3, 4 and so on."""
+        """`argv[0]` is a path. The program inherits `descriptors` as its 3, 4 and so on.
+
+        With `grace`, one that is cut short first gets SIGTERM, and that many seconds to end by itself.
+        """
         started = time.monotonic()
         if should_stop():
             return Exit("interrupted", None, b"", b"", 0)
@@ -72,6 +76,7 @@ class Wardens:
             "folder": os.fsencode(folder.absolute()),
             "env": {os.fsencode(name): os.fsencode(value) for name, value in env.items()},
             "timeout": float(timeout),
+            "grace": float(grace),
             "stdin": stdin,
             "stdout_limit": limits.OUTPUT_BYTES,
             "stderr_limit": limits.KEPT_LOG_BYTES,

@@ -1,0 +1,165 @@
+"""The `bwrap` sandbox: Linux namespaces around the host's own programs, with no daemon."""
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+import socket
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Event
+
+from rsistore import limits
+from rsistore.errors import BadInput, Stopped
+from rsistore.records.settings import HarnessSettings
+from rsistore.records.trials import Isolation
+from rsistore.sandboxes import doors, mounts, tunnel
+from rsistore.sandboxes.base import KILLED, Command, Exit, inherited
+from rsistore.sandboxes.wardens import Wardens
+
+_HOME = "/tmp/home"
+_Mount = tuple[Path, list[str]]  # a place in the sandbox, and the options that fill it
+
+
+class BubblewrapSandbox:
+    def __init__(
+        self, settings: HarnessSettings, environ: Mapping[str, str], hidden: Sequence[Path], root: Path
+    ) -> None:
+        if settings.cpus:
+            raise BadInput(
+                "bad_config", "the `bwrap` sandbox cannot limit CPUs", 'remove `cpus`, or use "docker"'
+            )
+        self._inherited = {"PATH": os.defpath, **inherited(environ), "HOME": _HOME, "TMPDIR": "/tmp"}
+        if not (program := shutil.which("bwrap", path=self._inherited["PATH"])):
+            hint = 'install bubblewrap (Linux only), or set `harness.sandbox = "docker"`'
+            raise Stopped("sandbox", "`bwrap` is not on PATH", hint)
+        self.isolation = Isolation("bwrap", confined=True, network=settings.network or "none")
+        self._program = os.path.abspath(program)
+        self._settings = settings
+        self._hidden = hidden
+        self._python, installation = mounts.own_python()
+        home = Path(environ["HOME"]) if "HOME" in environ else None
+        shown = [*mounts.system(), *mounts.system_settings(), *installation]
+        shown += mounts.programs(self._inherited["PATH"], home)
+        self._shown = self._show([*shown, *mounts.requested(settings.mounts, root, hidden)])
+        self._wardens = Wardens()
+        self._check()
+
+    def execute(self, command: Command, stop: Event) -> Exit:
+        started, processes = time.monotonic(), self._settings.processes
+        connected = command.needs_network or self.isolation.network == "host"
+        with contextlib.ExitStack() as stack:
+            scratch = Path(
+                stack.enter_context(TemporaryDirectory(prefix="rsis-", ignore_cleanup_errors=True))
+            )
+            status = stack.enter_context(contextlib.closing(_Status()))
+            descriptors: tuple[int, ...] = (status.writer, status.writer)
+            steps = [
+                # When the machine runs out of memory, the kernel is to end a trial and not rsis.
+                "echo 1000 >/proc/self/oom_score_adj",
+                f"{{ ulimit -u {processes} || ulimit -p {processes}; }} 2>/dev/null",  # bash, then dash
+            ]
+            if command.door and not connected:
+                line, theirs = socket.socketpair()
+                descriptors += (stack.enter_context(theirs).fileno(),)
+                doors.start_outer_end(command.door, line, iter(lambda: line.recv(tunnel.CHUNK), b""))
+                inner_end = shlex.join(doors.inner_end(self._python, command.door, "background"))
+                steps.append(f"{inner_end} <&5 >&5 4>&- || exit")
+            steps += ["echo started >&4", 'exec /bin/sh -c "$1" 4>&- 5>&-']
+            argv = [self._program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
+            argv += ["--share-net"] * connected + ["--info-fd", "3", *self._layout(command, scratch)]
+            result = self._wardens.run(
+                [*argv, "/bin/sh", "-c", "\n".join(steps), "sh", command.run],
+                folder=Path("/"),
+                env={**self._inherited, **command.variables()},
+                timeout=command.timeout,
+                should_stop=lambda: stop.is_set() or status.exceeds(self._settings.memory_mb * limits.MIB),
+                stdin=command.stdin,
+                descriptors=descriptors,
+            )
+            if status.exceeded:
+                return result._replace(ending="crashed", code=KILLED).out_of_memory(self._settings.memory_mb)
+            if result.ending == "crashed" and b"started" not in status.read():
+                return Exit.failed(result.stderr.decode(errors="replace").strip(), started)
+            return result
+
+    def close(self) -> None:
+        self._wardens.close()
+
+    def _show(self, paths: Sequence[Path]) -> list[_Mount]:
+        # What is asked for below a hidden folder, such as a virtual environment, is mounted over its mask.
+        outer = mounts.outermost(paths)
+        covered = mounts.masks(outer, self._hidden)
+        inner = mounts.outermost(path for path in paths if not set(path.parents).isdisjoint(covered))
+        shown = [(path, ["--ro-bind", str(path), str(path)]) for path in outer + inner]
+        return shown + [
+            (path, ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)])
+            for path in covered + mounts.masks(inner, self._hidden)
+        ]
+
+    def _layout(self, command: Command, scratch: Path) -> Iterator[str]:
+        for name in ("tmp", "tmp/home", "shm"):
+            (scratch / name).mkdir()
+        yield from ("--proc", "/proc", "--dev", "/dev")
+        yield from ("--bind", str(scratch / "tmp"), "/tmp", "--bind", str(scratch / "shm"), "/dev/shm")
+        places = self._shown + self._show([path.absolute() for path in command.readable])
+        for folder in filter(None, (command.folder, command.output)):
+            places.append((folder.absolute(), ["--bind", *[str(folder.absolute())] * 2]))
+        for _, options in sorted(places, key=lambda place: len(place[0].parts)):
+            yield from options
+        # Whatever is written to a tmpfs would be memory that no process accounts for.
+        masked = [str(path) for path, options in places if options[0] == "--tmpfs"]
+        for tmpfs in (*masked, "/dev", "/"):
+            yield from ("--remount-ro", tmpfs)
+        yield from ("--chdir", str(command.folder.absolute()))
+
+    def _check(self) -> None:
+        with TemporaryDirectory(prefix="rsis-") as folder:
+            result = self.execute(Command("true", Path(folder), timeout=60), Event())
+        if result.fault:
+            self.close()
+            hint = 'allow unprivileged user namespaces, or set `harness.sandbox = "docker"`'
+            raise Stopped("sandbox", f"bubblewrap does not work here: {result.fault}", hint)
+
+
+class _Status:
+    """A pipe on which bwrap names the sandbox's first process, through which its memory is watched."""
+
+    def __init__(self) -> None:
+        self._reader, self.writer = os.pipe()
+        os.set_blocking(self._reader, False)
+        self._text = b""
+        self.exceeded = False
+
+    def read(self) -> bytes:
+        with contextlib.suppress(BlockingIOError):
+            self._text += os.read(self._reader, 4096)
+        return self._text
+
+    def exceeds(self, limit: int) -> bool:
+        text = self.read()
+        if b"started" in text and (first := re.search(rb'"child-pid": (\d+)', text)):
+            proc = f"/proc/{int(first[1])}/root/proc"
+            # The quick sum counts shared pages once for each process, so a slower one confirms it.
+            self.exceeded = (
+                _total(proc, "status", rb"Rss(?:Anon|Shmem)|VmSwap") > limit
+                and _total(proc, "smaps_rollup", rb"Pss_(?:Anon|Shmem)|SwapPss") > limit
+            )
+        return self.exceeded
+
+    def close(self) -> None:
+        os.close(self._reader)
+        os.close(self.writer)
+
+
+def _total(proc: str, file: str, fields: bytes) -> int:
+    kib = 0
+    with contextlib.suppress(OSError):
+        for pid in filter(str.isdigit, os.listdir(proc)):
+            with contextlib.suppress(OSError):
+                text = Path(proc, pid, file).read_bytes()
+                kib += sum(map(int, re.findall(rb"^(?:%b):\s+(\d+)" % fields, text, re.MULTILINE)))
+    return kib * limits.KIB

@@ -1,0 +1,1 @@
+"""The `docker` sandbox, and the containers that Harbor tasks run in."""

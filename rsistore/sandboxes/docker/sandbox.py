@@ -1,0 +1,101 @@
+"""The `docker` sandbox: a fresh container for each command."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
+from pathlib import Path
+from threading import Event
+
+from docker.types import Mount
+
+from rsistore.records.settings import HarnessSettings
+from rsistore.records.trials import Isolation
+from rsistore.sandboxes import mounts
+from rsistore.sandboxes.base import HARNESS_IMAGE, Command, Exit
+from rsistore.sandboxes.docker import engine
+from rsistore.sandboxes.docker.containers import ROOT, Blueprint, Container, fresh_container
+from rsistore.sandboxes.docker.sidecars import Sidecars
+from rsistore.sandboxes.pins import no_harness_image
+
+
+class DockerSandbox:
+    def __init__(
+        self,
+        settings: HarnessSettings,
+        images: Mapping[str, str],
+        environ: Mapping[str, str],
+        owner: str,
+        hidden: Sequence[Path],
+        root: Path,
+    ) -> None:
+        self.settings = settings
+        self.images = images
+        self.isolation = Isolation("docker", True, settings.network or "none", images.get(HARNESS_IMAGE))
+        self._hidden = hidden
+        self._requested = mounts.requested(settings.mounts, root, hidden)
+        self._labels = engine.labels(owner)
+        self._api = engine.connect(environ)
+        with engine.needing_engine():
+            engine.remove_leftovers(self._api, owner)
+            about = self._api.info()
+        self._cpus = float(about["NCPU"])
+        # Files that the command writes are to be the user's own, whom a rootless engine calls root.
+        rootless = "name=rootless" in (about.get("SecurityOptions") or ())
+        self._user = ROOT if rootless else f"{os.getuid()}:{os.getgid()}"
+        self.sidecars = Sidecars(self._api, self._labels)
+
+    def execute(self, command: Command, stop: Event) -> Exit:
+        if not self.isolation.image:
+            raise no_harness_image()
+        started = time.monotonic()
+        if stop.is_set():
+            return Exit("interrupted", None, b"", b"", 0)
+        folders = [str(folder.absolute()) for folder in (command.folder, command.output) if folder]
+        blueprint = Blueprint(
+            self.isolation.image,
+            network="host" if command.needs_network else self.isolation.network,
+            memory_mb=self.settings.memory_mb,
+            processes=self.settings.processes,
+            cpus=self.available_cpus(self.settings.cpus),
+            mounts=[*self.read_only(command.readable), *(Mount(each, each, type="bind") for each in folders)],
+            env={"TMPDIR": "/tmp"} if self._user.startswith(ROOT) else {"TMPDIR": "/tmp", "HOME": "/tmp"},
+            folder=folders[0],
+            user=self._user,
+        )
+        try:
+            with contextlib.ExitStack() as stack:
+                container = stack.enter_context(self.container(blueprint))
+                if command.door and blueprint.network != "host":
+                    stack.enter_context(self.sidecars.open_door(container.id, command.door))
+                return container.run(
+                    ["sh", "-c", command.run],
+                    timeout=command.timeout,
+                    stop=stop,
+                    stdin=command.stdin,
+                    env=command.variables(),
+                )
+        except engine.FAILURES as error:
+            return Exit.failed(f"Docker failed: {engine.explain(error)}", started)
+
+    def close(self) -> None:
+        self._api.close()
+
+    def container(self, blueprint: Blueprint) -> contextlib.AbstractContextManager[Container]:
+        return fresh_container(self._api, blueprint, self._labels)
+
+    def available_cpus(self, wanted: float | Decimal | None) -> float | None:
+        """The engine refuses a limit above what it has."""
+        return min(float(wanted), self._cpus) if wanted else None
+
+    def read_only(self, readable: Sequence[Path]) -> Iterator[Mount]:
+        """These and `harness.mounts`, each at its own path, with what is hidden in them covered."""
+        shown = sorted({*self._requested, *(path.absolute() for path in readable)})
+        for path in shown:
+            yield Mount(str(path), str(path), type="bind", read_only=True)
+        for path in mounts.masks(shown, self._hidden):
+            if path.is_dir():
+                yield Mount(str(path), None, type="tmpfs")
+            else:
+                yield Mount(str(path), os.devnull, type="bind", read_only=True)

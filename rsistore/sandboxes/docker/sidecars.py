@@ -1,0 +1,72 @@
+"""Brings the gateway to a container's loopback, whatever its image and its network.
+
+A second container shares the first one's network and runs the inner end of a tunnel. On Linux it
+has no files but the host's Python, so nothing is downloaded; elsewhere it is a small Python image.
+"""
+
+import contextlib
+import io
+import sys
+import tarfile
+from collections.abc import Iterator
+from threading import Lock
+
+import docker
+from docker.types import Mount
+
+from rsistore.sandboxes import doors, mounts, tunnel
+from rsistore.sandboxes.base import Door
+from rsistore.sandboxes.docker import images, streams
+from rsistore.sandboxes.docker.containers import attached
+from rsistore.sandboxes.docker.engine import SandboxFault
+
+PYTHON_IMAGE = None if sys.platform == "linux" else "python:3.13-alpine"
+_EMPTY_IMAGE = "rsistore-empty"
+
+
+class Sidecars:
+    def __init__(
+        self, api: docker.APIClient, labels: dict[str, str], python_image: str | None = PYTHON_IMAGE
+    ) -> None:
+        self._api = api
+        self._labels = labels
+        self._python_image = python_image
+        self._image: str | None = None
+        self._finding = Lock()
+
+    @contextlib.contextmanager
+    def open_door(self, container: str, door: Door) -> Iterator[None]:
+        python, shown = "python3", []
+        if not self._python_image:
+            python, installation = mounts.own_python()
+            shown = mounts.outermost([*mounts.system(), *installation])
+        options = {"entrypoint": doors.inner_end(python, door, "foreground"), "labels": self._labels}
+        host = {
+            "network_mode": f"container:{container}",
+            "mounts": [Mount(str(path), str(path), type="bind", read_only=True) for path in shown],
+            "cap_add": ["DAC_OVERRIDE"],  # to read a Python that lives in a private home folder
+            "cap_drop": ["ALL"],
+        }
+        with attached(self._api, self._find_image(), options, host, read=True) as (_, line):
+            ours, errors = line.dup(), bytearray()
+            chunks = streams.standard_output(ours, errors)
+            ours.settimeout(60)
+            if next(chunks, None) != tunnel.READY:
+                ours.close()
+                cause = errors.decode(errors="replace").strip().rpartition("\n")[2]
+                raise SandboxFault(f"the gateway could not be brought into the container: {cause}")
+            ours.settimeout(None)
+            doors.start_outer_end(door, ours, chunks)
+            yield
+
+    def _find_image(self) -> str:
+        with self._finding:
+            if self._python_image and not self._image:
+                self._image = images.find_or_pull(self._api, self._python_image)
+            elif not self._image:
+                if not images.find(self._api, _EMPTY_IMAGE):
+                    archive = io.BytesIO()
+                    tarfile.open(fileobj=archive, mode="w").close()
+                    self._api.import_image_from_data(archive.getvalue(), repository=_EMPTY_IMAGE)
+                self._image = _EMPTY_IMAGE
+            return self._image

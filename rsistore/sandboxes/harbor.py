@@ -1,0 +1,93 @@
+"""The `harbor` sandbox: Harbor's own program runs each task, and other commands run on the host."""
+
+import contextlib
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from threading import Event, Thread
+
+from rsistore.errors import Stopped
+from rsistore.records.trials import Isolation
+from rsistore.sandboxes.base import Command, Door, Exit
+from rsistore.sandboxes.docker import engine
+from rsistore.sandboxes.docker.sidecars import Sidecars
+from rsistore.sandboxes.process import ProcessSandbox
+
+AGENT = "rsis_agent:Harness"
+_CLEANUP_SECONDS = 120
+
+
+class HarborSandbox(ProcessSandbox):
+    """It is not called confined, since the agent's class, which may be the harness's, runs on the host."""
+
+    isolation = Isolation("harbor")
+
+    def __init__(self, environ: Mapping[str, str], owner: str) -> None:
+        super().__init__(environ)
+        search_path = os.pathsep.join([environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])
+        if not (program := shutil.which("harbor", path=search_path)):
+            hint = "run `uv tool install harbor` or, under Python 3.12 or later, install rsistore[harbor]"
+            raise Stopped("sandbox", "the Harbor runner needs `harbor`, which is not on PATH", hint)
+        self._program = os.path.abspath(program)
+        self._environ = environ
+        self._owner = owner
+
+    def run_harbor(self, command: Command, scratch: Path, stop: Event) -> Exit:
+        """`command.run` holds Harbor's arguments. `scratch` holds the folder for its jobs."""
+        modules, pending = scratch / "modules", scratch / "door-pending"
+        modules.mkdir()
+        shutil.copy(Path(__file__).with_name("harbor_agent.py"), modules / "rsis_agent.py")
+        variables = {
+            **self._inherited,
+            **{name: value for name, value in self._environ.items() if name.startswith("DOCKER_")},
+            **command.variables(),
+            "HARBOR_TELEMETRY": "0",
+            "LITELLM_LOCAL_MODEL_COST_MAP": "True",  # or each trial starts with a download
+            "PYTHONPATH": os.pathsep.join([str(modules), str(command.folder)]),
+            "RSIS_DOOR_PENDING": str(pending),
+            "RSIS_PASSED": " ".join([*command.env, *(command.door.variables() if command.door else ())]),
+        }
+        with self._door_keeper(command.door, scratch, pending) as faults:
+            ended = self._wardens.run(
+                ["/bin/sh", "-c", f'exec "$0" {command.run}', self._program],
+                folder=command.folder,
+                env=variables,
+                timeout=command.timeout,
+                should_stop=lambda: stop.is_set() or bool(faults),
+                grace=_CLEANUP_SECONDS,
+            )
+        return ended._replace(ending="not_run", fault=faults[0]) if faults else ended
+
+    @contextlib.contextmanager
+    def _door_keeper(self, door: Door | None, scratch: Path, pending: Path) -> Iterator[list[str]]:
+        """Brings the gateway into the task's container, if Harbor starts one on this machine."""
+        faults: list[str] = []
+        if not door:
+            yield faults
+            return
+        done = Event()
+
+        def keep() -> None:
+            try:
+                with contextlib.closing(engine.connect(self._environ)) as api:
+                    while not (container := engine.compose_container(api, "main", scratch)):
+                        if done.wait(0.2):
+                            return
+                    with Sidecars(api, engine.labels(self._owner)).open_door(container, door):
+                        pending.unlink()
+                        done.wait()
+            except Stopped:  # no engine here: the containers are in a cloud, or Harbor will say so
+                pending.unlink()
+            except engine.FAILURES as error:
+                faults.append(f"Docker failed: {engine.explain(error)}")
+
+        pending.touch()
+        keeper = Thread(target=keep, name="door-keeper")
+        keeper.start()
+        try:
+            yield faults
+        finally:
+            done.set()
+            keeper.join()
