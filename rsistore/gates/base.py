@@ -11,7 +11,7 @@ from typing import ClassVar, Literal, NamedTuple
 import msgspec
 
 from rsistore.records.base import ONE, Part
-from rsistore.records.plans import GateSpec, Plan, Stage, TaskRef
+from rsistore.records.plans import JUDGE, GateSpec, Plan, Stage, TaskRef
 from rsistore.records.trials import Decision, Question, Receipt, Slot, Usage, Verdict
 
 OutcomeKind = Literal["scored", "unscored", "infra", "interrupted", "plumbing", "closed"]
@@ -55,6 +55,9 @@ class Case(NamedTuple):
 
 Steps = Generator[Need, Sequence[Outcome], Verdict]
 
+# Puts a simulated question to a stage. Its arms are INCUMBENT, CANDIDATE or both.
+Ask = Callable[[str, Sequence[int]], Verdict]
+
 
 def classify(receipt: Receipt) -> Outcome:
     """The default reading of a receipt. An outage never becomes a score."""
@@ -97,10 +100,19 @@ class Policy(Part, frozen=True):
     """A value of `policy` in rsis.toml's `[gate]` table. Its fields are the table's other keys."""
 
     name: ClassVar[str]
+    # Whether it decides on scores alone. Forecasts simulate nothing else, and leave other policies out.
+    reads_only_scores: ClassVar[bool] = True
 
     def stages(self) -> dict[str, Stage]:
         """What the plan pins: at least the `judge` stage."""
         raise NotImplementedError
+
+    def rehearse_start(self, ask: Ask) -> None:
+        """For forecasts: ask what a campaign asks once, before its first round."""
+
+    def rehearse_round(self, ask: Ask) -> bool:
+        """For forecasts: ask what one round asks, and say whether it kept the candidate."""
+        return ask(JUDGE, (INCUMBENT, CANDIDATE)).result == "keep"
 
 
 def spec_of(gate: Gate) -> GateSpec:

@@ -2,19 +2,25 @@
 
 import hashlib
 import math
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from rsistore.errors import BadInput
 from rsistore.gates.base import CANDIDATE, INCUMBENT, Case, Gate, Need, Outcome, Steps, pair_rewards
 from rsistore.gates.maths import ln
 from rsistore.records.base import ONE, scaled
+from rsistore.records.plans import Plan, Stage, TaskRef
 from rsistore.records.trials import Slot, Verdict
 
 Stop = Literal["better", "futile", "cap", "coverage"]
 Cap = Annotated[int, Meta(ge=1, le=100_000)]
+Scope = Literal["comparison", "campaign"]
+
+# With campaign scope, this many comparisons use half of alpha, and all later ones the other half.
+_EARLY_COMPARISONS = 10
 
 
 class Paired(Gate, frozen=True):
@@ -27,42 +33,76 @@ class Paired(Gate, frozen=True):
     target: Decimal = Decimal("0.1")
     beta: Decimal = Decimal("0.1")
     margin: Decimal = Decimal(0)
+    scope: Scope = "comparison"
+    must_pass: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        for name in ("alpha", "target", "beta"):
-            value = getattr(self, name)
-            if not (value.is_finite() and 1e-9 <= value < 1):
-                raise ValueError(f"`{name}` must lie between 0 and 1, not {value}")
+        require_fractions(alpha=self.alpha, target=self.target, beta=self.beta)
         if not (self.margin.is_finite() and 0 <= self.margin < 1):
             raise ValueError(f"`margin` must be at least 0 and below 1, not {self.margin}")
 
+    def check(self, plan: Plan, stage: Stage) -> None:
+        known = {name for task in plan.tasks(*stage.splits) for name in _names(task)}
+        for name in self.must_pass:
+            if name not in known:
+                message = f"rsis.toml: `gate.must_pass` names {name!r}, which is no validation task or suite"
+                hint = "give its id, suite/id or suite, and place it in validation with the task's `split`"
+                raise BadInput("config", message, hint)
+
+    def alpha_of(self, number: int) -> float:
+        """The bound for a campaign's comparison of this number. The shares telescope to 1."""
+        if self.scope == "comparison":
+            return float(self.alpha)
+        position = number + _EARLY_COMPARISONS
+        return float(self.alpha) * _EARLY_COMPARISONS / (position * (position - 1))
+
     def most_trials(self, case: Case) -> int:
-        return 4 * min(self.cap, len(case.tasks)) if case.deterministic else 2 * self.cap
+        draws = 2 * min(self.cap, len(case.tasks)) if case.deterministic else self.cap
+        return len(self._must_pass_slots(case)) + draws * len(self.arms_run(case))
+
+    def arms_run(self, case: Case) -> Sequence[int]:
+        return INCUMBENT, CANDIDATE
 
     def steps(self, case: Case) -> Steps:
-        bet, tally = Bet(self), Tally()
-        differing: dict[str, Sequence[Outcome]] = {}
+        if slots := self._must_pass_slots(case):
+            outcomes = yield Need(slots)
+            if any(outcome.kind == "plumbing" for outcome in outcomes):
+                return Verdict("discard", "plumbing")
+            if failed := sum(outcome.reward < ONE for outcome in outcomes):
+                return Verdict("discard", "must_pass", figures={"must_pass_failed": failed})
+        return (yield from self.compare(case))
+
+    def compare(self, case: Case) -> Steps:
+        bet, tally = Bet(self, case.number), Tally()
+        differing: dict[Slot, Outcome] = {}
         stop = None
         while stop is None:
-            slots = pair_slots(case, bet.pairs)
+            slots = draw_slots(case, bet.pairs)
             incumbent, candidate = outcomes = yield Need(slots, later_slots(case, bet.pairs + 1, self.cap))
             difference = tally.add(incumbent, candidate)
             if "plumbing" in (incumbent.kind, candidate.kind):
                 return tally.verdict("plumbing", bet)
             if case.deterministic and difference:
-                differing[slots[0].task] = outcomes
-            stop = bet.add(difference / ONE, (candidate.kind == "unscored") - (incumbent.kind == "unscored"))
-        if stop == "better" and not (yield from _repeats_exactly(differing)):
+                differing.update(zip(slots, outcomes, strict=True))
+            stop = bet.add(difference / ONE, extra_unscored(incumbent, candidate))
+        if stop == "better" and not (yield from repeats_exactly(differing)):
             return tally.verdict("plumbing", bet)
         return tally.verdict(stop, bet)
+
+    def _must_pass_slots(self, case: Case) -> list[Slot]:
+        if not self.must_pass:
+            return []
+        # Past the last draw, so that no pair reuses a trial that is known to have passed.
+        draw, wanted = 0 if case.deterministic else self.cap, set(self.must_pass)
+        return [Slot(CANDIDATE, draw, task.name) for task in case.tasks if wanted.intersection(_names(task))]
 
 
 class Bet:
     """The running test. `wealth` is the evidence for the candidate, and KEEP needs 1 / alpha of it."""
 
-    def __init__(self, settings: Paired) -> None:
+    def __init__(self, settings: Paired, number: int = 1) -> None:
         self._cap = settings.cap
-        self._alpha, self._target = float(settings.alpha), float(settings.target)
+        self._alpha, self._target = settings.alpha_of(number), float(settings.target)
         self._margin, self._ln_beta = float(settings.margin), ln(float(settings.beta))
         self.pairs = 0
         self.wealth = self._coverage_wealth = 1.0
@@ -72,11 +112,8 @@ class Bet:
         """Fold in one pair, candidate less incumbent. Returns why to stop, if it is time."""
         self.pairs = n = self.pairs + 1
         x = difference + self._margin
-        # The stake may depend on earlier pairs only, or the bound would not hold.
-        variance = (4 + self._sum_of_squares) / (19 + n)
-        shortfall = ln(1 / max(self._alpha * self.wealth, 1e-300))
-        stake = min(max(math.sqrt(2 * shortfall / (variance * (self._cap - n + 1))), 0.25), 0.9)
-        self.wealth *= 1 + stake * x
+        if x:
+            self.wealth *= 1 + self._stake(n) * x
         self._coverage_wealth *= 1 + 0.5 * (extra_unscored - 0.02)
         self._sum += x
         self._sum_of_squares += x * x
@@ -88,6 +125,12 @@ class Bet:
         if support <= self._ln_beta * (4 + self._sum_of_squares) / (20 + n):
             return "futile"
         return "cap" if n == self._cap else None
+
+    def _stake(self, n: int) -> float:
+        """It may depend on earlier pairs only, or the bound would not hold."""
+        variance = (4 + self._sum_of_squares) / (19 + n)
+        shortfall = ln(1 / max(self._alpha * self.wealth, 1e-300))
+        return min(max(math.sqrt(2 * shortfall / (variance * (self._cap - n + 1))), 0.25), 0.9)
 
 
 class Tally:
@@ -110,7 +153,7 @@ class Tally:
         return after - before
 
     def verdict(self, reason: str, bet: Bet) -> Verdict:
-        keep = reason == "better"
+        keep = reason in ("better", "cheaper")
         return Verdict(
             "keep" if keep else "discard",
             reason,
@@ -131,22 +174,41 @@ def drawn_index(seed: str, draw: int, tasks: int) -> int:
     return int.from_bytes(hashlib.sha256(f"{seed}:{draw}".encode()).digest()[:8]) % tasks
 
 
-def pair_slots(case: Case, draw: int) -> tuple[Slot, Slot]:
+def draw_slots(case: Case, draw: int, arms: Sequence[int] = (INCUMBENT, CANDIDATE)) -> list[Slot]:
     task = case.tasks[drawn_index(case.seed, draw, len(case.tasks))].name
     # A deterministic harness runs each task once, however often the task is drawn.
     number = 0 if case.deterministic else draw
-    return Slot(INCUMBENT, number, task), Slot(CANDIDATE, number, task)
+    return [Slot(arm, number, task) for arm in arms]
 
 
-def later_slots(case: Case, first: int, cap: int) -> Iterator[Slot]:
+def later_slots(
+    case: Case, first: int, cap: int, arms: Sequence[int] = (INCUMBENT, CANDIDATE)
+) -> Iterator[Slot]:
     for draw in range(first, cap):
-        yield from pair_slots(case, draw)
+        yield from draw_slots(case, draw, arms)
 
 
-def _repeats_exactly(pairs: dict[str, Sequence[Outcome]]) -> Generator[Need, Sequence[Outcome], bool]:
-    """Run these tasks again. A noisy harness that is declared deterministic would often be kept."""
-    if not pairs:
+def extra_unscored(incumbent: Outcome, candidate: Outcome) -> int:
+    return (candidate.kind == "unscored") - (incumbent.kind == "unscored")
+
+
+def repeats_exactly(
+    first: Mapping[Slot, Outcome], also: Callable[[Outcome], object] = lambda _: None
+) -> Generator[Need, Sequence[Outcome], bool]:
+    """Run these slots again. A noisy harness that is declared deterministic would often be kept."""
+    if not first:
         return True
-    again = yield Need([Slot(arm, 1, task) for task in pairs for arm in (INCUMBENT, CANDIDATE)])
-    first = [outcome for pair in pairs.values() for outcome in pair]
-    return all((a.kind, a.reward) == (b.kind, b.reward) for a, b in zip(first, again, strict=True))
+    again = yield Need([Slot(slot.arm, 1, slot.task) for slot in first])
+    pairs = zip(first.values(), again, strict=True)
+    return all((a.kind, a.reward, also(a)) == (b.kind, b.reward, also(b)) for a, b in pairs)
+
+
+def require_fractions(**values: Decimal) -> None:
+    for name, value in values.items():
+        if not (value.is_finite() and 1e-9 <= value < 1):
+            raise ValueError(f"`{name}` must lie between 0 and 1, not {value}")
+
+
+def _names(task: TaskRef) -> tuple[str, str, str]:
+    suite, _, task_id = task.name.partition("/")
+    return task.name, suite, task_id

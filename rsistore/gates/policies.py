@@ -2,38 +2,56 @@
 
 from decimal import Decimal
 from difflib import get_close_matches
+from typing import Any
+
+from msgspec.structs import asdict
 
 from rsistore.errors import BadInput
 from rsistore.gates import presets
 from rsistore.gates.base import Policy, spec_of
-from rsistore.gates.paired import Cap, Paired
+from rsistore.gates.cheaper import Cheaper, Cost
+from rsistore.gates.paired import Cap, Paired, Scope, require_fractions
+from rsistore.gates.screened import Screened
 from rsistore.records.plans import JUDGE, Stage
 
-__all__ = ["DEFAULT_POLICY", "POLICIES", "Explore", "PairedPolicy", "Policy", "Thorough", "policy_named"]
+__all__ = ["DEFAULT_POLICY", "POLICIES", "BettingPolicy", "PairedPolicy", "Policy", "policy_named"]
 
 
-class PairedPolicy(Policy, frozen=True):
-    """Few false keeps."""
-
-    name = "paired"
+class BettingPolicy(Policy, frozen=True):
+    """The keys that every policy built on the paired test has."""
 
     alpha: Decimal = Decimal("0.05")
     cap: Cap = 240
-    target: Decimal = Decimal("0.1")
     beta: Decimal = Decimal("0.1")
+    scope: Scope = "comparison"
+    must_pass: tuple[str | int, ...] = ()
 
     def __post_init__(self) -> None:
         self.gate()
 
     def gate(self) -> Paired:
-        return Paired(self.alpha, self.cap, self.target, self.beta)
+        raise NotImplementedError
 
     def stages(self) -> dict[str, Stage]:
         return {JUDGE: Stage(spec_of(self.gate()), ("validation",), "last_kept")}
 
+    def _settings(self) -> dict[str, Any]:
+        return asdict(self) | {"must_pass": tuple(sorted({str(name) for name in self.must_pass}))}
+
+
+class PairedPolicy(BettingPolicy, frozen=True):
+    """Few false keeps, and few missed gains."""
+
+    name = "paired"
+
+    target: Decimal = Decimal("0.1")
+
+    def gate(self) -> Paired:
+        return Paired(**self._settings())
+
 
 class Explore(PairedPolicy, frozen=True):
-    """For when trials are scarce and ideas are not."""
+    """Short comparisons, for more false keeps."""
 
     name = "explore"
 
@@ -52,8 +70,36 @@ class Thorough(PairedPolicy, frozen=True):
     target: Decimal = Decimal("0.05")
 
 
+class ScreenedPolicy(PairedPolicy, frozen=True):
+    """For when trials are scarce and ideas are not."""
+
+    name = "screened"
+
+    alpha: Decimal = Decimal("0.2")
+    cap: Cap = 180
+    target: Decimal = Decimal("0.05")
+
+    def gate(self) -> Screened:
+        return Screened(**self._settings())
+
+
+class CheaperPolicy(BettingPolicy, frozen=True):
+    """A lower cost, for a loss of score below `margin`."""
+
+    name = "cheaper"
+    reads_only_scores = False
+
+    cost: Cost = "tokens"
+    limit: Decimal | None = None
+    margin: Decimal = Decimal("0.1")
+
+    def gate(self) -> Cheaper:
+        require_fractions(margin=self.margin)
+        return Cheaper(**self._settings(), target=self.margin)
+
+
 DEFAULT_POLICY = PairedPolicy.name
-_OWN: tuple[type[Policy], ...] = (PairedPolicy, Explore, Thorough)
+_OWN: tuple[type[Policy], ...] = (PairedPolicy, Explore, Thorough, ScreenedPolicy, CheaperPolicy)
 POLICIES = {policy.name: policy for policy in _OWN + presets.POLICIES}
 
 

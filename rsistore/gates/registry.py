@@ -5,14 +5,16 @@ import msgspec
 from rsistore.errors import Damaged
 from rsistore.gates import presets
 from rsistore.gates.base import Gate, spec_of
+from rsistore.gates.cheaper import Cheaper
 from rsistore.gates.holdout import Holdout
 from rsistore.gates.paired import Paired
+from rsistore.gates.screened import Screened
 from rsistore.gates.sweep import Sweep
 from rsistore.records.plans import GateSpec
 
 __all__ = ["gate_of", "spec_of"]
 
-_KNOWN: tuple[type[Gate], ...] = (Holdout, Paired, Sweep, *presets.GATES)
+_KNOWN: tuple[type[Gate], ...] = (Cheaper, Holdout, Paired, Screened, Sweep, *presets.GATES)
 _GATES = {(gate.name, gate.version): gate for gate in _KNOWN}
 
 

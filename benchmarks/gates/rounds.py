@@ -1,0 +1,107 @@
+"""One comparison: how often each policy keeps each kind of edit, and for how many trials.
+
+Usage: python benchmarks/gates/rounds.py [--runs N]
+"""
+
+import argparse
+from collections.abc import Callable, Iterator, Sequence
+from itertools import permutations
+
+import numpy as np
+from common import OUTCOMES, TASKS, TAU_BENCH, TERMINAL_BENCH, edited, print_table, recorded_systems
+
+from rsistore.gates import worlds
+from rsistore.gates.base import Case, Gate, Steps
+from rsistore.gates.policies import Explore, PairedPolicy, ScreenedPolicy, Thorough
+from rsistore.gates.screened import Screened
+from rsistore.gates.simulation import Simulation, task_refs
+from rsistore.gates.sweep import Sweep
+from rsistore.gates.worlds import Chances
+from rsistore.records.trials import Verdict
+
+Draw = Callable[[np.random.Generator], tuple[Chances, Sequence[Chances]]]
+
+EDITS = {
+    "no change": (0, False),
+    "reshuffle": (0, True),
+    "broad -0.10": (-0.1, False),
+    "broad +0.05": (0.05, False),
+    "broad +0.10": (0.1, False),
+    "narrow +0.10": (0.1, True),
+    "broad +0.20": (0.2, False),
+}
+
+
+class HigherScore(Gate, frozen=True):
+    """One sweep of each arm, and the higher score wins."""
+
+    def steps(self, case: Case) -> Steps:
+        before, after = (yield from Sweep().steps(case)).means
+        return Verdict("keep" if after > before else "discard", "")
+
+
+GATES = {policy.name: policy().gate() for policy in (PairedPolicy, Thorough, Explore, ScreenedPolicy)}
+
+
+def measure(gate: Gate, draw: Draw, runs: int) -> list[str]:
+    """`draw` gives an incumbent and a candidate for each column."""
+    results = []
+    for seed in range(runs):
+        rng = np.random.default_rng(seed)
+        chances, candidates = draw(rng)
+        simulation = Simulation(rng, task_refs(len(chances)))
+        incumbent = simulation.harness(chances)
+        if isinstance(gate, Screened):  # it remembers, so give it the past of an eleventh round
+            for number in range(10):
+                simulation.ask(gate, [incumbent, simulation.harness(edited(rng, chances, 0, number % 2 > 0))])
+            simulation.decided = [pair for pair in simulation.decided if pair[1].verdict.result != "keep"]
+        for candidate in candidates:
+            before = simulation.trials
+            verdict = simulation.ask(gate, [incumbent, simulation.harness(candidate)])
+            simulation.decided.pop()
+            results.append((verdict.result == "keep", simulation.trials - before))
+    means = np.array(results).reshape(runs, -1, 2).mean(axis=0)
+    return [f"{kept:.1%} / {trials:.0f}" for kept, trials in means]
+
+
+def rows(draw: Draw, runs: int) -> Iterator[list[str]]:
+    for name, gate in (GATES | {"greedy": HigherScore()}).items():
+        yield [name, *measure(gate, draw, runs)]
+
+
+def simulated(rng: np.random.Generator) -> tuple[Chances, list[Chances]]:
+    chances = worlds.typical(rng, TASKS)
+    return chances, [edited(rng, chances, *edit) for edit in EDITS.values()]
+
+
+def recorded_rows(runs: int) -> Iterator[list[str]]:
+    systems, (airline,) = recorded_systems(TERMINAL_BENCH), recorded_systems(TAU_BENCH)
+    better = [(a, b) for a, b in permutations(systems, 2) if 0.075 <= round((b - a).mean(), 3) <= 0.125]
+
+    def two_systems(rng: np.random.Generator) -> tuple[Chances, list[Chances]]:
+        before, after = better[rng.integers(len(better))]
+        return before, [before, after]
+
+    def edited_airline(rng: np.random.Generator) -> tuple[Chances, list[Chances]]:
+        return airline, [airline, worlds.shifted(airline, 0.1)]
+
+    for left, right in zip(rows(two_systems, runs), rows(edited_airline, runs), strict=True):
+        yield left + right[1:]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=10_000)
+    runs = parser.parse_args().runs
+    title = f"Kept / trials, {TASKS} simulated tasks, {runs:,} comparisons a cell"
+    print_table(title, ["policy", *EDITS], rows(simulated, runs))
+    if not OUTCOMES.is_dir():
+        print(f"\nNo recorded outcomes in {OUTCOMES}")
+        return
+    header = ["policy", "same system", "a system 0.075-0.125 better", "tau-bench, no change", "broad +0.10"]
+    title = f"Kept / trials, recorded outcomes, {runs // 5:,} comparisons a cell"
+    print_table(title, header, recorded_rows(runs // 5))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+"""A campaign without a store or a sandbox: real gates, fed with trials that are drawn by chance."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rsistore.gates.base import Case, Gate, Outcome
+from rsistore.gates.worlds import Chances
+from rsistore.records.base import ONE
+from rsistore.records.plans import JUDGE, TaskRef
+from rsistore.records.trials import Arm, Decision, Question, Slot, Verdict
+
+_FAILED, _PASSED = Outcome("scored", 0), Outcome("scored", ONE)
+
+
+class Harness(NamedTuple):
+    tree: str
+    chances: Chances
+
+
+def task_refs(count: int) -> list[TaskRef]:
+    names = [f"{number:06d}" for number in range(count)]
+    return [TaskRef(f"tasks/{name}", name, name) for name in names]
+
+
+class Simulation:
+    """`trials` counts what a real campaign would run one at a time: a filled slot costs nothing more."""
+
+    def __init__(self, rng: np.random.Generator, tasks: Sequence[TaskRef], deterministic: bool = False):
+        self._tasks, self._deterministic = tasks, deterministic
+        self._positions = {task.name: position for position, task in enumerate(tasks)}
+        self._seed, self._uniforms = rng.bytes(8).hex(), _uniforms(rng)
+        self._read: dict[str, dict[Slot, Outcome]] = {}
+        self._first_runs: dict[tuple[str, str], Outcome] = {}
+        self._harnesses = 0
+        self.decided: list[tuple[Question, Decision]] = []
+        self.trials = 0
+
+    def harness(self, chances: Chances) -> Harness:
+        self._harnesses += 1
+        return Harness(str(self._harnesses), chances)
+
+    def ask(
+        self, gate: Gate, arms: Sequence[Harness], stage: str = JUDGE, tasks: Sequence[TaskRef] | None = None
+    ) -> Verdict:
+        number = 1 + sum(question.stage == stage for question, _ in self.decided)
+        seed, trees = f"{self._seed}/{len(self._read)}", [arm.tree for arm in arms]
+        case = Case(
+            seed,
+            tasks or self._tasks,
+            len(arms),
+            self._deterministic,
+            earlier=lambda: self.decided,
+            trials_of=lambda decision: self._read[decision.question].items(),
+            number=number,
+            trees=trees,
+        )
+        read = self._read[seed] = {}
+        steps = gate.steps(case)
+        try:
+            need = next(steps)
+            while True:
+                outcomes = [
+                    read.get(slot) or read.setdefault(slot, self.trial(arms[slot.arm], slot))
+                    for slot in need.slots
+                ]
+                need = steps.send(outcomes)
+        except StopIteration as done:
+            verdict: Verdict = done.value
+        question = Question("", 1, stage, number, tuple(Arm(tree, tree) for tree in trees), seed)
+        self.decided.append((question, Decision(seed, verdict, ())))
+        return verdict
+
+    def trial(self, harness: Harness, slot: Slot) -> Outcome:
+        shared = self._deterministic and slot.draw == 0
+        if shared and (known := self._first_runs.get((harness.tree, slot.task))):
+            return known
+        self.trials += 1
+        passed = next(self._uniforms) < harness.chances.item(self._positions[slot.task])
+        outcome = _PASSED if passed else _FAILED
+        if shared:
+            self._first_runs[harness.tree, slot.task] = outcome
+        return outcome
+
+
+def _uniforms(rng: np.random.Generator) -> Iterator[float]:
+    while True:
+        yield from rng.random(256).tolist()
