@@ -13,6 +13,7 @@ class RsisError(Exception):
         self.kind = kind
         self.message = message
         self.hint = hint
+        self.partial: object = None  # what the command had to show when it stopped
 
     def __str__(self) -> str:
         return f"{self.message}\nhint: {self.hint}"

@@ -1,5 +1,6 @@
 """The keys of rsis.toml. docs/configuration.md explains them."""
 
+from decimal import Decimal
 from typing import Annotated, Any
 
 from msgspec import Meta
@@ -39,6 +40,13 @@ class SuiteSettings(Part, frozen=True):
     verifier: BuiltinVerifier | CustomVerifier = "exact"
     split: SplitSettings = DEFAULT_SPLIT
     columns: Columns = Columns()
+    range: tuple[Decimal, Decimal] | None = None
+
+    def __post_init__(self) -> None:
+        if self.range and not (all(end.is_finite() for end in self.range) and self.range[0] != self.range[1]):
+            raise ValueError("`range` is [worst, best]: two different numbers")
+        if self.range and (isinstance(self.verifier, str) or not self.verifier.run):
+            raise ValueError("`range` is for a command verifier; the others score from 0 to 1")
 
 
 class Config(Part, frozen=True):

@@ -1,12 +1,12 @@
 """Opening a store and reading its ledger. A reader takes no lock and writes nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from rsistore.errors import BadInput, Damaged, Refused
 from rsistore.records.base import Kind, decode, short
-from rsistore.records.events import Entry
+from rsistore.records.events import Entry, Recorded
 from rsistore.rules import protocol
 from rsistore.rules.questions import Inquiry
 from rsistore.rules.state import State, ordinal
@@ -43,7 +43,7 @@ class History:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.state = State(store.index)
-        self.unlisted: list[str] = []  # whole receipts that no entry lists yet
+        self.unlisted: list[str] = []  # whole receipts and charges that no entry lists yet
         self.broken_tail: Damaged | None = None
         self._check_index()
         self._read_tail()
@@ -54,6 +54,24 @@ class History:
 
     def inquiry(self, question_id: str) -> Inquiry:
         return Inquiry(self.state, self.store, question_id)
+
+    def batch_of(self, object_ids: Sequence[str], elapsed_ms: int = 0, *, adopted: bool = False) -> Recorded:
+        """The event that lists these receipts and charges."""
+        charges = [listed for listed in object_ids if self.store.kind_of(listed) == Kind.CHARGE]
+        receipts = [listed for listed in object_ids if self.store.kind_of(listed) == Kind.RECEIPT]
+        return Recorded(tuple(receipts), elapsed_ms, adopted, tuple(charges))
+
+    def count_unlisted(self) -> list[str]:
+        """Take what a running or killed command has left into the unsaved state. Returns what fitted."""
+        fitting = []
+        for object_id in self.unlisted:
+            try:
+                protocol.apply_event(self.state, self.batch_of([object_id]), self.store)
+            except Refused:
+                continue
+            fitting.append(object_id)
+        self.unlisted = []
+        return fitting
 
     def _check_index(self) -> None:
         if self.store.end > self.store.size:
@@ -74,7 +92,7 @@ class History:
                 return
             if span is None:
                 return
-            if span.kind == Kind.RECEIPT:
+            if span.kind in (Kind.RECEIPT, Kind.CHARGE):
                 self.unlisted.append(span.id)
             elif span.kind == Kind.ENTRY:
                 entry = read_entry(self.store, span.id, check_signature=True)
@@ -110,4 +128,5 @@ def reading(folder: Path) -> Iterator[History]:
         damage = history.broken_tail
         if damage and damage.kind != "cut_off" and history.store.indexed_end is None:
             raise damage
+        history.count_unlisted()
         yield history

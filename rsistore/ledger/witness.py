@@ -67,6 +67,9 @@ class Witness:
         rows = self._select("SELECT seq, entry FROM heads WHERE store = ?", store)
         return Head(*rows[0]) if rows else None
 
+    def heads(self) -> dict[str, Head]:
+        return {store: Head(seq, entry) for store, seq, entry in self._select("SELECT * FROM heads")}
+
     def advance_if_at(self, store: str, expected: Head | None, new: Head) -> bool:
         """Compare and swap: false if another copy of the store moved the head first."""
         with self.transaction():

@@ -11,12 +11,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from rsistore.errors import Damaged, Refused
+from msgspec.structs import replace
+
+from rsistore.errors import Damaged, Stopped
 from rsistore.ledger.reader import INDEX, RESTORE_HINT, History, require_store
 from rsistore.ledger.signing import Signer, own_signer
 from rsistore.ledger.witness import Head, Standing, Witness, standing
 from rsistore.records.base import FORMAT, Kind, encode, object_id
-from rsistore.records.events import AnyEvent, Entry, Recorded, RollbackAccepted
+from rsistore.records.charges import Charge
+from rsistore.records.events import AnyEvent, Entry, RollbackAccepted
 from rsistore.records.trials import Receipt
 from rsistore.rules import protocol
 from rsistore.store.index import Index
@@ -50,6 +53,7 @@ class Ledger(History):
         self._witnessed = witness.head(self.state.summary.store)
         self._lock = threading.RLock()
         self._batch: list[str] = []
+        self._half_written = False
 
     @property
     def standing(self) -> Standing:
@@ -58,8 +62,10 @@ class Ledger(History):
     def append(self, event: AnyEvent) -> str:
         """Check the event against the rules, sign it and make it durable. Returns the entry's id."""
         with self._lock:
+            if self._half_written:  # the state is ahead of the pack; only recovery can tell what stands
+                raise Stopped("disk", "an entry could not be written", "run the command again")
             if self._batch:
-                self.list_receipts(0)  # recovery looks for receipts only after the last entry
+                self.list_batch(0)  # recovery looks for receipts only after the last entry
             summary = self.state.summary
             store_id = summary.store or os.urandom(16).hex()
             parents = (summary.tip,) if summary.tip else ()
@@ -70,29 +76,30 @@ class Ledger(History):
             data = signed + b"\n" + self._signer.sign(signed)
             entry_id = object_id(Kind.ENTRY, data)
             protocol.apply(self.state, entry_id, entry, self.store)
+            self._half_written = True
             self.store.sync()  # or a power cut could keep the entry and lose what it names
             self.store.put_bytes(data, Kind.ENTRY)
             self.store.commit()
             head = Head(entry.seq, entry_id)
             if not self.witness.advance_if_at(store_id, self._witnessed, head):
                 raise Damaged("witness", rollback_message("forked"), ROLLBACK_HINT)
-            self._witnessed = head
+            self._witnessed, self._half_written = head, False
             return entry_id
 
-    def add_receipt(self, receipt: Receipt) -> str:
-        """From here on a kill cannot lose the receipt. It joins the ledger with the next batch."""
+    def add_to_batch(self, record: Receipt | Charge) -> str:
+        """From here on a kill cannot lose the record. It joins the ledger with the next batch."""
         with self._lock:
-            receipt_id = self.store.put(receipt)
+            added = self.store.put(record)
             self.store.keep()
-            self._batch.append(receipt_id)
-            return receipt_id
+            self._batch.append(added)
+            return added
 
-    def list_receipts(self, elapsed_ms: int) -> bool:
+    def list_batch(self, elapsed_ms: int) -> bool:
         """Record the batch, if there is one."""
         with self._lock:
             batch, self._batch = tuple(self._batch), []
             if batch:
-                self.append(Recorded(batch, elapsed_ms))
+                self.append(self.batch_of(batch, elapsed_ms))
             return bool(batch)
 
     def recover(self, folder: Path, *, accept_rollback: bool = False) -> None:
@@ -113,21 +120,15 @@ class Ledger(History):
             self.store.commit()
 
     def _adopt_receipts(self) -> None:
-        fitting = []
-        for receipt_id in self.unlisted:
-            try:
-                protocol.apply_event(self.state, Recorded((receipt_id,), 0), self.store)
-            except Refused:
-                continue
-            fitting.append(receipt_id)
+        fitting = self.count_unlisted()
         self.state.revert()
-        self.unlisted = []
         if fitting:
-            receipts = [self.store.get(receipt_id, Receipt) for receipt_id in fitting]
-            last_end = max(receipt.started_ms + receipt.elapsed_ms for receipt in receipts)
-            first_start = min(receipt.started_ms for receipt in receipts)
+            batch = self.batch_of(fitting, adopted=True)
+            receipts = [self.store.get(receipt_id, Receipt) for receipt_id in batch.receipts]
+            last_end = max((receipt.started_ms + receipt.elapsed_ms for receipt in receipts), default=0)
+            first_start = min((receipt.started_ms for receipt in receipts), default=0)
             already_counted = max(self.entry(self.state.summary.entries - 1)[1].time_ms, first_start)
-            self.append(Recorded(tuple(fitting), max(last_end - already_counted, 0), adopted=True))
+            self.append(replace(batch, elapsed_ms=max(last_end - already_counted, 0)))
 
 
 @contextmanager

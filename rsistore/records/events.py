@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from rsistore.records.base import Count, Id, Kind, Part, Record
+from rsistore.records.proposals import RoundOutcome
 from rsistore.records.settings import Terms
 from rsistore.records.trials import Arm
 
@@ -28,7 +29,7 @@ class Event(Part, frozen=True, tag_field="type"):
 
 
 class Committed(Event, frozen=True, tag="committed"):
-    """A harness was stored. Proposals and rescued work leave HEAD where it is."""
+    """A harness was stored. Rescued work leaves HEAD where it is."""
 
     commit: Id
     moves_head: bool
@@ -73,14 +74,52 @@ class Asked(Event, frozen=True, tag="asked"):
 
 
 class Recorded(Event, frozen=True, tag="recorded"):
-    """A batch of receipts, and the wall time that it took. `adopted` ones were found after a crash."""
+    """A batch of receipts and charges, and the wall time that it took. `adopted`: found after a crash."""
 
     receipts: tuple[Id, ...]
     elapsed_ms: Count
     adopted: bool = False
+    charges: tuple[Id, ...] = ()
 
     def links(self) -> Iterator[str]:
-        yield from self.receipts
+        yield from (*self.receipts, *self.charges)
+
+
+class Proposed(Event, frozen=True, tag="proposed"):
+    """A round's candidates were stored. HEAD stays where it is."""
+
+    proposal: Id
+
+    def links(self) -> Iterator[str]:
+        yield self.proposal
+
+
+class Rejected(Event, frozen=True, tag="rejected"):
+    """A candidate was turned away before any comparison. `detail` is for the operator only."""
+
+    commit: Id
+    result: Literal["discard", "quarantine"]
+    reason: str
+    detail: Id
+
+    def links(self) -> Iterator[str]:
+        yield self.detail
+
+
+class RoundEnded(Event, frozen=True, tag="round_ended"):
+    """A loop's round is over."""
+
+    round: Count
+    outcome: RoundOutcome
+
+
+class Imported(Event, frozen=True, tag="imported"):
+    """Trials that ran elsewhere were stored. They inform, and never move a ref."""
+
+    job: Id
+
+    def links(self) -> Iterator[str]:
+        yield self.job
 
 
 class Decided(Event, frozen=True, tag="decided"):
@@ -128,6 +167,10 @@ AnyEvent = (
     | Amended
     | Asked
     | Recorded
+    | Proposed
+    | Rejected
+    | RoundEnded
+    | Imported
     | Decided
     | Frozen
     | HoldoutOpened

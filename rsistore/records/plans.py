@@ -1,6 +1,7 @@
 """What must not change while harnesses are compared."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any, Literal
 
 from rsistore.records.base import Id, Kind, Part, Record
@@ -52,6 +53,7 @@ class Suite(Part, frozen=True):
     train: tuple[TaskRef, ...]
     validation: tuple[TaskRef, ...]
     holdout: tuple[TaskRef, ...]
+    range: tuple[Decimal, Decimal] | None = None  # the verifier's worst and best number
 
     def tasks(self, *splits: Split) -> list[TaskRef]:
         return [task for split in splits or SPLITS for task in getattr(self, split)]

@@ -45,6 +45,7 @@ class Isolation(Part, frozen=True):
     confined: bool = False
     network: str = "host"
     image: str | None = None
+    caveat: str | None = None  # what the harness's hash does not cover, if more than usual
 
 
 class Usage(Part, frozen=True):
@@ -94,6 +95,8 @@ class Receipt(Record, frozen=True):
     feedback: Id | None = None
     files: Id | None = None
     trajectory: Id | None = None
+    metric: str | None = None  # the verifier's own number, where a range turned it into the reward
+    flags: tuple[str, ...] = ()  # tasks whose hidden answers the scan found in the tool calls
 
     def links(self) -> Iterator[str | None]:
         yield from (self.task, self.output, self.stderr, self.feedback, self.files, self.trajectory)

@@ -21,7 +21,6 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from rsistore.errors import Refused
-from rsistore.gates.base import Outcome
 from rsistore.gates.holdout import selection_reason
 from rsistore.records import events
 from rsistore.records.base import FORMAT, short
@@ -29,7 +28,9 @@ from rsistore.records.events import Entry, RefName, SignOff
 from rsistore.records.plans import HOLDOUT, RUN, Plan
 from rsistore.records.settings import SPLITS
 from rsistore.records.snapshots import Commit, Tree
-from rsistore.records.trials import Arm, Decision, Question, Receipt
+from rsistore.records.trials import Arm, Decision, Question, Receipt, Verdict
+from rsistore.rules import accounts, rounds
+from rsistore.rules.checks import expect, expect_commit, update
 from rsistore.rules.questions import Inquiry
 from rsistore.rules.state import (
     Campaign,
@@ -60,17 +61,27 @@ def apply_event(state: State, event: events.AnyEvent, objects: Objects) -> None:
         case events.Committed():
             _commit(state, event, objects)
         case events.Attached():
-            _expect_commit(state, event.commit)
-            _expect(objects.get(event.tree, Tree).unsafe_paths(), [], "unsafe paths")
+            expect_commit(state, event.commit)
+            expect(objects.get(event.tree, Tree).unsafe_paths(), [], "unsafe paths")
             state.attachments[f"{event.commit}/{ordinal(state.summary.entries)}"] = event.tree
         case events.Started():
             _start(state, event, objects)
         case events.Amended():
-            _update(state, campaign=replace(started(state), terms=event.terms))
+            update(state, campaign=replace(started(state), terms=event.terms))
         case events.Asked():
             _ask(state, event.question, objects, sealed=False)
         case events.Recorded():
             _record(state, event, objects)
+        case events.Proposed():
+            rounds.propose(state, searching(state), event.proposal, objects)
+        case events.Rejected():
+            expect_commit(state, event.commit)
+            state.rejections[event.commit] = state.summary.entries - 1
+        case events.RoundEnded():
+            rounds.end_round(state, searching(state), event, objects)
+        case events.Imported():
+            state.imports[event.job] = state.summary.entries - 1
+            state.import_order[ordinal(state.summary.entries)] = event.job
         case events.Decided():
             _decide(state, event, objects)
         case events.Frozen():
@@ -79,33 +90,34 @@ def apply_event(state: State, event: events.AnyEvent, objects: Objects) -> None:
             _open_holdout(state, event, objects)
         case events.HoldoutResumed():
             campaign = started(state)
-            _expect(
+            expect(
                 bool(campaign.holdout_consumed and not campaign.holdout_decision), True, "an open attempt"
             )
+            update(state, campaign=replace(campaign, resumes=campaign.resumes + 1))
         case events.RollbackAccepted():
-            _update(state, accepted_rollbacks=state.summary.accepted_rollbacks + 1)
+            update(state, accepted_rollbacks=state.summary.accepted_rollbacks + 1)
         case _:
             assert_never(event)
 
 
 def _extend_chain(state: State, entry_id: str, entry: Entry, objects: Objects) -> None:
     summary = state.summary
-    _expect(entry.format, FORMAT, "the entry's format")
-    _expect(entry.store, summary.store or entry.store, "the entry's store")
-    _expect(entry.seq, summary.entries, "the entry's number")
-    _expect(entry.parents, (summary.tip,) if summary.tip else (), "the entry's parent")
-    _expect([link for link in entry.links() if link and link not in objects], [], "missing objects")
+    expect(entry.format, FORMAT, "the entry's format")
+    expect(entry.store, summary.store or entry.store, "the entry's store")
+    expect(entry.seq, summary.entries, "the entry's number")
+    expect(entry.parents, (summary.tip,) if summary.tip else (), "the entry's parent")
+    expect([link for link in entry.links() if link and link not in objects], [], "missing objects")
     state.entries[ordinal(entry.seq)] = entry_id
-    _update(state, store=entry.store, entries=entry.seq + 1, tip=entry_id)
+    update(state, store=entry.store, entries=entry.seq + 1, tip=entry_id)
 
 
 def _commit(state: State, event: events.Committed, objects: Objects) -> None:
     commit = objects.get(event.commit, Commit)
     for parent in commit.parents:
-        _expect_commit(state, parent)
+        expect_commit(state, parent)
     state.commits[event.commit] = state.summary.entries - 1
     if event.moves_head:
-        _update(state, head=event.commit)
+        update(state, head=event.commit)
 
 
 # Campaigns
@@ -138,15 +150,17 @@ def check_plan_unchanged(differences: Sequence[str]) -> None:
 def _start(state: State, event: events.Started, objects: Objects) -> None:
     previous, plan = state.summary.campaign, objects.get(event.sign_off.plan, Plan)
     baseline = plan.baseline or ""
-    _expect_commit(state, baseline)
+    expect_commit(state, baseline)
     old = previous.last_kept if previous else None
-    _expect(event.sign_off, SignOff("last_kept", old, baseline, event.sign_off.plan, None), "the sign-off")
-    _expect(len({task.name for task in plan.tasks()}), len(plan.tasks()), "the number of task names")
+    expect(event.sign_off, SignOff("last_kept", old, baseline, event.sign_off.plan, None), "the sign-off")
+    expect(len({task.name for task in plan.tasks()}), len(plan.tasks()), "the number of task names")
     train, validation, holdout = (plan.fingerprints(split) for split in SPLITS)
-    _expect(len(train | validation | holdout), len(train) + len(validation) + len(holdout), "distinct tasks")
+    expect(len(train | validation | holdout), len(train) + len(validation) + len(holdout), "distinct tasks")
     check_sealable(plan, (state.tasks.get(fingerprint) for fingerprint in holdout))
+    if previous:
+        state.past_campaigns[ordinal(previous.number)] = previous
     campaign = Campaign(state.summary.campaign_number + 1, event.sign_off.plan, event.terms, (baseline,))
-    _update(state, campaign=campaign, asked={}, spent=Spent() if previous else state.summary.spent)
+    update(state, campaign=campaign, asked={}, spent=Spent() if previous else state.summary.spent)
 
 
 def sign_off(campaign: Campaign, ref: RefName, new: str, decision: str | None = None) -> SignOff:
@@ -179,41 +193,41 @@ def check_editable(plan: Plan, baseline: Tree, candidate: Tree) -> None:
 def _ask(state: State, question_id: str, objects: Objects, *, sealed: bool) -> None:
     question = objects.get(question_id, Question)
     plan, campaign = objects.get(question.plan, Plan), state.summary.campaign
-    _expect(question.stage in plan.stages and bool(question.arms), True, "a known stage with arms")
+    expect(question.stage in plan.stages and bool(question.arms), True, "a known stage with arms")
     stage = plan.stages[question.stage]
-    _expect(("holdout" in stage.splits, question.stage == HOLDOUT), (sealed, sealed), "use of the holdout")
-    _expect(
+    expect(("holdout" in stage.splits, question.stage == HOLDOUT), (sealed, sealed), "use of the holdout")
+    expect(
         question, next_question(state, question.plan, plan, question.stage, question.arms), "the question"
     )
-    _expect(state.questions.get(question_key(question)), None, "an earlier asking of the question")
-    _expect(bool(stage.splits and plan.tasks(*stage.splits)), True, "tasks for the question")
+    expect(state.questions.get(question_key(question)), None, "an earlier asking of the question")
+    expect(bool(stage.splits and plan.tasks(*stage.splits)), True, "tasks for the question")
     for arm in question.arms:
-        _expect_commit(state, arm.commit)
-        _expect(arm.tree, objects.get(arm.commit, Commit).tree, "an arm's tree")
+        expect_commit(state, arm.commit)
+        expect(arm.tree, objects.get(arm.commit, Commit).tree, "an arm's tree")
     if campaign:
-        _expect(question.plan, campaign.plan, "the question's plan")
+        expect(question.plan, campaign.plan, "the question's plan")
     if question.stage == RUN:
-        _expect((stage.splits, stage.moves), (("train",), None), "what a run may touch")
+        expect((stage.splits, stage.moves), (("train",), None), "what a run may touch")
     elif not sealed:
         campaign = searching(state)
         baseline = objects.get(objects.get(campaign.baseline, Commit).tree, Tree)
         for arm in question.arms:
             check_editable(plan, baseline, objects.get(arm.tree, Tree))
         if stage.moves:
-            _expect(question.arms[0].commit, campaign.last_kept, "the incumbent")
+            expect(question.arms[0].commit, campaign.last_kept, "the incumbent")
     if not sealed and (question.number == 1 or not campaign):  # drafts differ; a pinned plan does not
         for fingerprint in plan.fingerprints(*stage.splits):
             state.tasks[fingerprint] = replace(state.tasks.get(fingerprint) or TaskHistory(), used=True)
     state.questions[question_key(question)] = question_id
     state.asked[f"{ordinal(question.campaign)}/{ordinal(state.summary.entries)}"] = question_id
-    _update(state, asked=state.summary.asked | {question.stage: question.number})
+    update(state, asked=state.summary.asked | {question.stage: question.number})
 
 
 def _open_inquiry(state: State, question_id: str, objects: Objects) -> Inquiry:
     question = objects.get(question_id, Question)
-    _expect(state.questions.get(question_key(question)), question_id, "the recorded question")
-    _expect(question.campaign, state.summary.campaign_number, "the question's campaign")
-    _expect(state.decisions.get(question_id), None, "an earlier decision of the question")
+    expect(state.questions.get(question_key(question)), question_id, "the recorded question")
+    expect(question.campaign, state.summary.campaign_number, "the question's campaign")
+    expect(state.decisions.get(question_id), None, "an earlier decision of the question")
     if question.stage not in (RUN, HOLDOUT):
         searching(state)
     return Inquiry(state, objects, question_id)
@@ -226,41 +240,38 @@ def _record(state: State, event: events.Recorded, objects: Objects) -> None:
         receipt = objects.get(receipt_id, Receipt)
         if receipt.question not in inquiries:
             inquiries[receipt.question] = _open_inquiry(state, receipt.question, objects)
-        outcome = _fill(state, inquiries[receipt.question], receipt_id, receipt, objects)
-        spent = replace(spent, trials=spent.trials + counts_as_trial(outcome))
-    _update(state, spent=replace(spent, elapsed_ms=spent.elapsed_ms + event.elapsed_ms))
+        _fill(state, inquiries[receipt.question], receipt_id, receipt, objects)
+        spent = accounts.with_trial(spent, receipt)
+    update(state, spent=replace(spent, elapsed_ms=spent.elapsed_ms + event.elapsed_ms))
+    for charge in event.charges:
+        accounts.record_charge(state, charge, objects)
 
 
-def counts_as_trial(outcome: Outcome) -> bool:
-    return outcome.kind not in ("interrupted", "closed")
-
-
-def _fill(state: State, inquiry: Inquiry, receipt_id: str, receipt: Receipt, objects: Objects) -> Outcome:
+def _fill(state: State, inquiry: Inquiry, receipt_id: str, receipt: Receipt, objects: Objects) -> None:
     slot, question, what = receipt.slot, inquiry.question, f"receipt {short(receipt_id)}'s"
-    _expect(
+    expect(
         slot.arm < len(question.arms) and slot.task in inquiry.tasks, True, f"{what} slot in its question"
     )
-    _expect(
+    expect(
         (receipt.plan, receipt.tree, receipt.task, receipt.seed),
         (question.plan, question.arms[slot.arm].tree, inquiry.tasks[slot.task].content, inquiry.seed(slot)),
         f"{what} plan, tree, task and seed",
     )
-    _expect(receipt.isolation.sandbox, inquiry.plan.harness.sandbox, f"{what} sandbox")
-    _expect([link for link in receipt.links() if link and link not in objects], [], f"{what} missing objects")
+    expect(receipt.isolation.sandbox, inquiry.plan.harness.sandbox, f"{what} sandbox")
+    expect([link for link in receipt.links() if link and link not in objects], [], f"{what} missing objects")
     before = inquiry.slot_state(slot)
-    _expect(bool(before and before.filled), False, f"an earlier result in {what} slot")
-    _expect(receipt.attempt, before.attempts if before else 0, f"{what} attempt")
+    expect(bool(before and before.filled), False, f"an earlier result in {what} slot")
+    expect(receipt.attempt, before.attempts if before else 0, f"{what} attempt")
     outcome = inquiry.gate.classify(receipt)
     if outcome.kind == "closed":
         failed = before and inquiry.gate.classify(objects.get(before.receipt, Receipt)).kind
-        _expect(failed, "infra", "the last outcome of a slot that is closed")
+        expect(failed, "infra", "the last outcome of a slot that is closed")
     state.slots[inquiry.key(slot)] = SlotState(receipt_id, receipt.attempt + 1, outcome.fills_slot)
-    return outcome
 
 
 def replay(inquiry: Inquiry) -> Decision | None:
     """Rule 10: what the gate makes of the recorded receipts, or None if it needs one that is not there."""
-    steps, read = inquiry.gate.steps(inquiry.case), dict[str, None]()
+    steps, read = inquiry.gate.steps(inquiry.case), dict[str, Receipt]()
     try:
         need = next(steps)
         while True:
@@ -268,17 +279,28 @@ def replay(inquiry: Inquiry) -> Decision | None:
             for slot in need.slots:
                 if (filled := inquiry.filled(slot)) is None:
                     return None
-                read[filled[0]] = None
+                read[filled[0]] = filled[1]
                 outcomes.append(inquiry.gate.classify(filled[1]))
             need = steps.send(outcomes)
     except StopIteration as done:
-        return Decision(inquiry.id, done.value, tuple(read))
+        return Decision(inquiry.id, _screened(done.value, inquiry, read.values()), tuple(read))
 
 
-def _expect_replays(inquiry: Inquiry, decision: Decision) -> None:
+def _screened(verdict: Verdict, inquiry: Inquiry, receipts: Iterable[Receipt]) -> Verdict:
+    """No gate can keep a harness whose tool calls were flagged, or could not be scanned."""
+    if verdict.result == "keep":
+        for receipt in receipts:
+            unscanned = receipt.usage and receipt.usage.calls and not receipt.trajectory
+            if receipt.tree == inquiry.question.arms[verdict.winner].tree and (receipt.flags or unscanned):
+                reason = "reward_hack" if receipt.flags else "missing_trajectory"
+                return replace(verdict, result="quarantine", reason=reason, winner=0)
+    return verdict
+
+
+def _check_replays(inquiry: Inquiry, decision: Decision) -> None:
     replayed = replay(inquiry)
-    _expect(decision.verdict, replayed and replayed.verdict, "the verdict")
-    _expect(decision == replayed, True, "a decision that lists the receipts that its gate reads")
+    expect(decision.verdict, replayed and replayed.verdict, "the verdict")
+    expect(decision == replayed, True, "a decision that lists the receipts that its gate reads")
 
 
 def sign_off_for(
@@ -295,11 +317,11 @@ def _decide(state: State, event: events.Decided, objects: Objects) -> None:
     campaign, decision = started(state), objects.get(event.decision, Decision)
     inquiry = _open_inquiry(state, decision.question, objects)
     arms, verdict = inquiry.question.arms, decision.verdict
-    _expect(inquiry.question.stage == RUN, False, "a decision on a run")
-    _expect_replays(inquiry, decision)
-    _expect(event.sign_off, sign_off_for(campaign, inquiry, event.decision, decision), "the sign-off")
+    expect(inquiry.question.stage == RUN, False, "a decision on a run")
+    _check_replays(inquiry, decision)
+    expect(event.sign_off, sign_off_for(campaign, inquiry, event.decision, decision), "the sign-off")
     if event.sign_off:
-        _expect(arms[0].tree, objects.get(campaign.last_kept, Commit).tree, "the incumbent")
+        expect(arms[0].tree, objects.get(campaign.last_kept, Commit).tree, "the incumbent")
         checkpoints, keeps = (*campaign.checkpoints, event.sign_off.new), (*campaign.keeps, event.decision)
         campaign = replace(campaign, checkpoints=checkpoints, keeps=keeps)
     if inquiry.id == campaign.holdout_consumed:
@@ -307,12 +329,12 @@ def _decide(state: State, event: events.Decided, objects: Objects) -> None:
         winner = arms[verdict.winner if held else 0].commit  # rule 9, whatever the gate says
         campaign = replace(campaign, holdout_decision=event.decision, holdout_winner=winner)
     state.decisions[inquiry.id] = event.decision
-    _update(state, campaign=campaign)
+    update(state, campaign=campaign)
 
 
 def _replay_keeps(state: State, campaign: Campaign, objects: Objects) -> None:
     for decision in (objects.get(kept, Decision) for kept in campaign.keeps):
-        _expect_replays(Inquiry(state, objects, decision.question), decision)
+        _check_replays(Inquiry(state, objects, decision.question), decision)
 
 
 # The holdout
@@ -327,11 +349,11 @@ def holdout_arms(campaign: Campaign, objects: Objects) -> tuple[Arm, ...]:
 
 def _freeze(state: State, event: events.Frozen, objects: Objects) -> None:
     campaign = searching(state)
-    _expect(event.sign_off, sign_off(campaign, "frozen_candidate", campaign.last_kept), "the sign-off")
+    expect(event.sign_off, sign_off(campaign, "frozen_candidate", campaign.last_kept), "the sign-off")
     required = holdout_arms(campaign, objects)
-    _expect(event.arms[: len(required)], required, "the holdout's first arms")
+    expect(event.arms[: len(required)], required, "the holdout's first arms")
     _replay_keeps(state, campaign, objects)
-    _update(state, campaign=replace(campaign, frozen_candidate=campaign.last_kept, arms=event.arms))
+    update(state, campaign=replace(campaign, frozen_candidate=campaign.last_kept, arms=event.arms))
 
 
 def check_unconsumed(campaign: Campaign) -> None:
@@ -372,18 +394,18 @@ def _open_holdout(state: State, event: events.HoldoutOpened, objects: Objects) -
     campaign, question_id = frozen(state), event.sign_off.new
     check_unconsumed(campaign)
     plan = objects.get(campaign.plan, Plan)
-    _expect(event.sign_off, sign_off(campaign, "holdout_consumed", question_id), "the sign-off")
-    _expect(objects.get(question_id, Question).arms, campaign.arms, "the holdout's arms")
-    _expect([task.name for task in plan.tasks("holdout") if task.content not in objects], [], "missing tasks")
+    expect(event.sign_off, sign_off(campaign, "holdout_consumed", question_id), "the sign-off")
+    expect(objects.get(question_id, Question).arms, campaign.arms, "the holdout's arms")
+    expect([task.name for task in plan.tasks("holdout") if task.content not in objects], [], "missing tasks")
     histories = {fingerprint: state.tasks.get(fingerprint) for fingerprint in plan.fingerprints("holdout")}
     # The witness may know of looks in other stores, so the count can only be higher than this store's.
     least = check_sealable(plan, histories.values())
-    _expect(event.look, max(event.look, least) if plan.holdout.reuse else 1, "which look this is")
+    expect(event.look, max(event.look, least) if plan.holdout.reuse else 1, "which look this is")
     _replay_keeps(state, campaign, objects)
     _ask(state, question_id, objects, sealed=True)
     for fingerprint, history in histories.items():
         state.tasks[fingerprint] = TaskHistory(looks=(history.looks if history else 0) + 1)
-    _update(state, campaign=replace(campaign, holdout_consumed=question_id, look=event.look))
+    update(state, campaign=replace(campaign, holdout_consumed=question_id, look=event.look))
 
 
 def check_resumable(campaign: Campaign, witnessed: bool) -> str:
@@ -406,17 +428,3 @@ def check_visible(state: State, question_id: str, question: Question) -> None:
 def untrusted_signers(signers: Iterable[str], readers_keys: Collection[str]) -> list[str]:
     """Rule 10: a key is not trusted for being in the store."""
     return sorted(set(signers) - set(readers_keys))
-
-
-def _expect_commit(state: State, commit: str) -> None:
-    _expect(state.commits.get(commit) is not None, True, f"a ledger entry for commit {short(commit)}")
-
-
-def _expect(actual: object, expected: object, what: str) -> None:
-    if actual != expected:
-        message = f"{what}: expected {expected!r:.300}, found {actual!r:.300}"
-        raise Refused("protocol", message, "run `rsis verify`")
-
-
-def _update(state: State, **changes: object) -> None:
-    state.summary = replace(state.summary, **changes)

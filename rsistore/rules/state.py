@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from rsistore.records.base import R, digest, encode
 from rsistore.records.plans import Plan, TaskRef
+from rsistore.records.proposals import RoundOutcome
 from rsistore.records.settings import Terms
 from rsistore.records.trials import Arm, Question, Slot
 
@@ -30,7 +31,15 @@ class Spent(Struct, frozen=True):
     """Since the campaign began; the first campaign also bears what was spent before `start`."""
 
     trials: int = 0
-    elapsed_ms: int = 0
+    trial_ms: int = 0  # the trials' own durations, added up
+    elapsed_ms: int = 0  # wall time
+    tokens: int = 0
+    nano_usd: int = 0
+    proposer_tokens: int = 0  # the part of `tokens` that no trial used
+    proposer_nano_usd: int = 0
+    calls: int = 0
+    unsettled_calls: int = 0  # counted at their worst case
+    unpriced_calls: int = 0
 
 
 class Campaign(Struct, frozen=True):
@@ -39,10 +48,12 @@ class Campaign(Struct, frozen=True):
     terms: Terms
     checkpoints: tuple[str, ...]  # H0, then each commit that was kept
     keeps: tuple[str, ...] = ()  # the decisions that kept them
+    rounds: int = 0  # those that have ended
     frozen_candidate: str | None = None
     arms: tuple[Arm, ...] = ()
     holdout_consumed: str | None = None
     look: int = 0
+    resumes: int = 0
     holdout_decision: str | None = None
     holdout_winner: str | None = None
 
@@ -120,6 +131,13 @@ class State:
         self.decisions = self._table("decision", str)  # question -> decision
         self.slots = self._table("slot", SlotState)  # by slot_key
         self.tasks = self._table("task", TaskHistory)  # by fingerprint
+        self.past_campaigns = self._table("campaign", Campaign)  # by ordinal(number)
+        self.charges = self._table("charge", bool)  # id -> whether it is an open reservation
+        self.proposals = self._table("proposal", str)  # by round_key
+        self.rounds = self._table("round", RoundOutcome)  # by round_key
+        self.rejections = self._table("rejected", int)  # commit -> seq
+        self.imports = self._table("import", int)  # job -> seq
+        self.import_order = self._table("imported", str)  # ordinal(seq) -> job
 
     def _table(self, prefix: str, value_type: type[V]) -> Table[V]:
         return Table(self._facts, self._changes, prefix, value_type)
@@ -138,6 +156,21 @@ class State:
         """A campaign's questions, oldest first. Campaign 0 is what came before the first `start`."""
         return self.asked.below(f"{ordinal(campaign)}/")
 
+    def campaign_numbered(self, number: int) -> Campaign:
+        campaign = self.past_campaigns.get(ordinal(number)) or self.summary.campaign
+        assert campaign and campaign.number == number
+        return campaign
+
+    def rounds_of(self, campaign: int) -> list[RoundOutcome]:
+        return self.rounds.below(f"{ordinal(campaign)}/")
+
+    def imported_jobs(self) -> list[str]:
+        return self.import_order.below()
+
+
+def round_key(campaign: int, number: int) -> str:
+    return f"{ordinal(campaign)}/{ordinal(number)}"
+
 
 def ordinal(number: int) -> str:
     return f"{number:012d}"
@@ -145,7 +178,11 @@ def ordinal(number: int) -> str:
 
 def question_key(question: Question) -> str:
     """The same for two askings of one question, whatever their commits' messages."""
-    return digest(question.campaign, question.plan, question.stage, [arm.tree for arm in question.arms])
+    return asking_key(question.campaign, question.plan, question.stage, [arm.tree for arm in question.arms])
+
+
+def asking_key(campaign: int, plan: str, stage: str, trees: list[str]) -> str:
+    return digest(campaign, plan, stage, trees)
 
 
 def slot_key(plan: Plan, question_id: str, question: Question, slot: Slot) -> str:

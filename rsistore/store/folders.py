@@ -33,6 +33,7 @@ class Selection:
     task_files: Sequence[Path] = ()
     max_files: int = limits.TREE_FILES
     max_bytes: int | None = limits.TREE_BYTES
+    skip_links: bool = False
     hint: str = "list what the harness does not need in `harness.exclude` or .gitignore"
 
 
@@ -115,7 +116,7 @@ def _walk(
         if is_folder:
             deeper = [ignore.below(name) for ignore in ignores]
             yield from _walk(path, f"{lead}{name}/", excluded.below(name), deeper, selection)
-        elif child.is_symlink() or child.is_file():
+        elif child.is_file(follow_symlinks=False) or (child.is_symlink() and not selection.skip_links):
             yield lead + name, _describe(path, child.stat(follow_symlinks=False))
 
 

@@ -11,7 +11,11 @@ _CREDENTIAL_NAME = re.compile(r"KEY|TOKEN(?!S)|SECRET|PASSW|CREDENTIAL", re.IGNO
 
 # Masking a value such as "1" or "true" would mangle ordinary output, and would protect nothing.
 _SHORTEST_VALUE = 8
-_SHORTEST_CREDENTIAL = 4
+_SHORTEST_CREDENTIAL = 6
+
+
+def is_credential(name: str) -> bool:
+    return bool(_CREDENTIAL_NAME.search(name))
 
 
 class Secrets:
@@ -20,7 +24,7 @@ class Secrets:
     def __init__(self, values: Mapping[str, str]) -> None:
         self._names: dict[bytes, str] = {}
         for name, value in values.items():
-            if len(value) >= (_SHORTEST_CREDENTIAL if _CREDENTIAL_NAME.search(name) else _SHORTEST_VALUE):
+            if len(value) >= (_SHORTEST_CREDENTIAL if is_credential(name) else _SHORTEST_VALUE):
                 raw = value.encode(errors="surrogateescape")
                 for form in (raw, json.dumps(value)[1:-1].encode(), quote(raw, safe="").encode()):
                     self._names[form] = name
@@ -52,7 +56,7 @@ class Secrets:
 
     def guard(self, where: str) -> Callable[[bytes], None]:
         """A check for the pieces of something that must be stored as it is: it refuses a credential."""
-        credentials = {form: name for form, name in self._names.items() if _CREDENTIAL_NAME.search(name)}
+        credentials = {form: name for form, name in self._names.items() if is_credential(name)}
         seam = b""
 
         def check(chunk: bytes) -> None:

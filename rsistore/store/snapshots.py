@@ -2,15 +2,24 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Protocol
 
 from rsistore.errors import BadInput, Damaged
-from rsistore.records.base import Kind, object_id
+from rsistore.records.base import Kind, R, object_id
 from rsistore.records.snapshots import File, Tree
 from rsistore.store.folders import Found, escapes
 from rsistore.store.objects import Store, hash_file
 from rsistore.store.secrets import Secrets
+
+
+class Source(Protocol):
+    """Somewhere to read objects. What it gives has been checked against its id."""
+
+    def get(self, object_id: str, record_type: type[R]) -> R: ...
+    def read(self, object_id: str) -> bytes: ...
+    def stream(self, object_id: str) -> Iterator[bytes]: ...
 
 
 def hash_tree(files: Mapping[str, Found]) -> Tree:
@@ -39,7 +48,7 @@ def store_tree(store: Store, files: Mapping[str, Found], secrets: Secrets) -> st
     return store.put(Tree(described))
 
 
-def check_out(store: Store, tree: Tree, folder: Path, paths: Iterable[str] | None = None) -> None:
+def check_out(store: Source, tree: Tree, folder: Path, paths: Iterable[str] | None = None) -> None:
     """Write the tree's files (or only `paths`) below `folder`, replacing files of the same name."""
     if unsafe := tree.unsafe_paths():
         raise Damaged("unsafe_path", f"a tree holds the unsafe path {unsafe[0]!r}")

@@ -1,0 +1,6 @@
+#!/bin/bash
+(
+  set -ex
+  diff service.ini /tests/expected.ini
+)
+echo $(($? == 0)) >/logs/verifier/reward.txt

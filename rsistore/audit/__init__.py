@@ -1,0 +1,1 @@
+"""Recomputing what a store claims."""

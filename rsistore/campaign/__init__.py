@@ -1,0 +1,1 @@
+"""The Experiment handle, and the functions over it that the commands call."""

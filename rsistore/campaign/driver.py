@@ -1,0 +1,155 @@
+"""The one loop behind `run`, `judge`, `holdout` and every resume: ask the gate, run what is missing."""
+
+from collections import Counter, deque
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from rsistore.campaign.experiment import Progress
+from rsistore.errors import Stopped
+from rsistore.gates.base import Gate, Need, Outcome
+from rsistore.records.base import DOLLAR
+from rsistore.records.plans import HOLDOUT
+from rsistore.records.trials import Receipt, Slot
+from rsistore.rules.questions import Inquiry
+from rsistore.trials.base import Result, Trial
+
+if TYPE_CHECKING:
+    from rsistore.campaign.session import Session
+
+ATTEMPTS = 2  # at a slot that infrastructure fails, by one command
+BATCH_SECONDS = 1
+_POLL_SECONDS = 0.1
+
+
+class Driver:
+    """Fills the slots of one question. Slots go by their key, since two slots can share a trial."""
+
+    def __init__(self, session: "Session", inquiry: Inquiry, gate: Gate) -> None:
+        self._session, self._inquiry, self._gate = session, inquiry, gate
+        self._outcomes: dict[str, Outcome] = {}
+        self._attempts: dict[str, int] = {}
+        self._failures: Counter[str] = Counter()
+        self._failed: dict[str, Receipt] = {}
+        self._flying: dict[Future[Result], tuple[str, Slot]] = {}
+        self._stopped: Stopped | None = None
+        self._most = gate.most_trials(inquiry.case)
+
+    def drive(self) -> None:
+        """Run trials until the gate has all that it needs. Raises Stopped if it cannot have it."""
+        steps = self._gate.steps(self._inquiry.case)
+        try:
+            need = next(steps)
+            while True:
+                self._fill(need)
+                need = steps.send([self._outcomes[self._inquiry.key(slot)] for slot in need.slots])
+        except StopIteration:
+            pass
+        except Stopped:
+            raise
+        except BaseException:
+            if self._flying:
+                self._session.runner.interrupt()
+            raise
+        finally:
+            while self._flying:  # what is in flight is paid for, so it may finish
+                self._collect()
+            self._session.purse.list_batch()
+            self._session.experiment.observer.progress(None)
+
+    def _fill(self, need: Need) -> None:
+        missing = {key: slot for slot in need.slots if not self._is_filled(key := self._inquiry.key(slot), slot)}
+        if not missing:
+            return
+        jobs = self._session.runner.jobs
+        ahead = islice(need.ahead, 2 * (jobs - 1))
+        queue = deque([*missing.items(), *((self._inquiry.key(slot), slot) for slot in ahead)])
+        while missing:
+            self._watch()
+            while queue and len(self._flying) < jobs and self._may_start():
+                self._start(*queue.popleft())
+            if not self._flying:
+                raise self._stopped or self._outage(self._failed[next(iter(missing))])
+            for key, slot in self._collect():
+                if key in self._outcomes:
+                    missing.pop(key, None)
+                elif key in missing and self._failures[key] < ATTEMPTS:
+                    queue.appendleft((key, slot))
+                elif key in missing and not self._session.close_failed:
+                    self._stopped = self._stopped or self._outage(self._failed[key])
+            if not self._stopped and not self._flying and not queue and missing:
+                queue.extend((key, slot) for key, slot in missing.items() if self._failures[key] < ATTEMPTS)
+
+    def _is_filled(self, key: str, slot: Slot) -> bool:
+        if key not in self._attempts:
+            known = self._inquiry.slot_state(slot)
+            self._attempts[key] = known.attempts if known else 0
+            if filled := self._inquiry.filled(slot):
+                self._outcomes[key] = self._gate.classify(filled[1])
+        return key in self._outcomes
+
+    def _may_start(self) -> bool:
+        if not self._stopped:
+            try:
+                self._session.purse.check_trial(len(self._flying))
+            except Stopped as stopped:
+                if self._flying:  # one of them may yet be what the gate needs
+                    return False
+                self._stopped = stopped
+        return not self._stopped
+
+    def _start(self, key: str, slot: Slot) -> None:
+        flying = any(key == other for other, _ in self._flying.values())
+        if not (flying or self._is_filled(key, slot) or self._failures[key] >= ATTEMPTS):
+            inquiry = self._inquiry
+            trial = Trial(inquiry.question.arms[slot.arm].tree, inquiry.tasks[slot.task], inquiry.seed(slot))
+            self._flying[self._session.runner.submit(trial)] = key, slot
+
+    def _watch(self) -> None:
+        """Ctrl-C and the end of the hours stop the trials in flight too."""
+        try:
+            self._session.check_running()
+        except Stopped as stopped:
+            self._stopped = stopped
+            self._session.runner.interrupt()
+
+    def _collect(self) -> list[tuple[str, Slot]]:
+        """Wait a moment, and store what has ended. So a receipt is in the pack before its worker goes on."""
+        done, _ = wait(self._flying, _POLL_SECONDS, FIRST_COMPLETED)
+        ended = []
+        for future in done:
+            ended.append(self._flying.pop(future))
+            self._store(*ended[-1], future.result())
+        if not done:
+            self._watch()
+        purse = self._session.purse
+        purse.list_batch(after_seconds=BATCH_SECONDS)
+        spent = purse.spent
+        usd = spent.nano_usd / DOLLAR if spent.calls and not spent.unpriced_calls else None
+        progress = Progress(self._inquiry.question.stage, len(self._outcomes), self._most, usd)
+        self._session.experiment.observer.progress(progress)
+        return ended
+
+    def _store(self, key: str, slot: Slot, result: Result) -> None:
+        session = self._session
+        receipt = session.clerk.receipt(self._inquiry, slot, self._attempts[key], result)
+        session.purse.record(receipt)
+        self._attempts[key] += 1
+        outcome = self._gate.classify(receipt)
+        session.outcomes[outcome.kind] += 1
+        self._stopped = self._stopped or result.stopped
+        if outcome.fills_slot:
+            self._outcomes[key] = outcome
+        elif outcome.kind == "infra":
+            self._failures[key] += 1
+            self._failed[key] = receipt
+            if session.close_failed and self._failures[key] == ATTEMPTS:
+                self._store(key, slot, Result(result.isolation, result.started_ms, ending="closed"))
+
+    def _outage(self, receipt: Receipt) -> Stopped:
+        message = f"task {receipt.slot.task} failed twice: {receipt.faults[0].detail if receipt.faults else 'infra'}"
+        store, sealed = self._session.ledger.store, self._inquiry.question.stage == HOLDOUT
+        if not sealed and (log := (store.text(receipt.feedback) or store.text(receipt.stderr)).strip()):
+            message += f": {log.splitlines()[-1][:300]}"
+        hint = "mend the cause and run the command again; no score was given, and finished trials are kept"
+        return Stopped("infra", message, hint)

@@ -1,0 +1,183 @@
+"""What a plan will cost and what it can show, before anything is spent on it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from statistics import fmean, variance
+
+from msgspec import Struct
+
+from rsistore.campaign import budget
+from rsistore.campaign.drift import check_live_plan
+from rsistore.campaign.experiment import Experiment
+from rsistore.campaign.planning import Draft, Planner, placement_of
+from rsistore.campaign.results import Cost, Limits, SplitCounts
+from rsistore.errors import Refused
+from rsistore.gates import power
+from rsistore.gates.paired import Paired
+from rsistore.gates.registry import gate_of
+from rsistore.ledger.reader import History
+from rsistore.ledger.witness import Witness
+from rsistore.records.base import ONE
+from rsistore.records.plans import HOLDOUT, JUDGE, RUN, Plan
+from rsistore.records.settings import SPLITS
+from rsistore.records.snapshots import Commit
+from rsistore.records.trials import Slot
+from rsistore.rules import protocol
+from rsistore.rules.state import Spent, TaskHistory
+from rsistore.store.objects import PACK
+from rsistore.store.secrets import is_credential
+
+FEW_TASKS = 20
+_MOST_DRAWS = 10
+
+
+class Forecast(Struct, frozen=True):
+    """`detectable_gain` is the smallest that both the gate and the holdout find four times in five."""
+
+    policy: str
+    suites: dict[str, SplitCounts]
+    comparison: Cost  # at most
+    holdout: Cost
+    left: Limits
+    measured_trials: int
+    baseline_score: float | None  # on train
+    gate_gain: float | None
+    holdout_gain: float
+    detectable_gain: float
+    warnings: list[str]
+
+
+def forecast(experiment: Experiment) -> Forecast:
+    if not (experiment.folder / PACK).is_file():
+        return forecast_of(experiment, None, next_draft(experiment, None))
+    with experiment.reading() as history:
+        campaign = history.state.summary.campaign
+        if campaign and not campaign.holdout_decision:
+            try:
+                return forecast_of(experiment, history, check_live_plan(experiment, history))
+            except Refused as changed:
+                experiment.observer.warn(f"{changed.message}; this is the forecast for `rsis start --new`")
+        return forecast_of(experiment, history, next_draft(experiment, history, new=campaign is not None))
+
+
+def next_draft(
+    experiment: Experiment, history: History | None, baseline: str | None = None, *, new: bool = False
+) -> Draft:
+    """The plan that `start` would pin. With `new`, tasks that were seen before stay out of the holdout."""
+    config = experiment.config()
+    planner = Planner(experiment, config)
+    if not new:
+        return planner.draft(baseline)
+    known = task_histories(experiment, history, planner.fingerprints)
+    seen = {task for task, past in known.items() if past.used or not config.holdout.reuse}
+    campaign = history and history.state.summary.campaign
+    earlier = placement_of(history.store.get(campaign.plan, Plan)) if history and campaign else {}
+    same_shares = history and campaign and _same_shares(history.store.get(campaign.plan, Plan), planner.draft(None).plan)
+    return planner.draft(baseline, seen=seen, earlier=earlier if same_shares else {})
+
+
+def _same_shares(before: Plan, after: Plan) -> bool:
+    return all(suite.split == after.suites[name].split for name, suite in before.suites.items() if name in after.suites)
+
+
+def task_histories(experiment: Experiment, history: History | None, tasks: set[str]) -> dict[str, TaskHistory]:
+    """What the witness or this store knows of those tasks of which either knows anything."""
+    with closing(Witness(experiment.home)) as witness:
+        known = witness.histories(tasks)
+    for task in tasks:
+        if history and (own := history.state.tasks.get(task)):
+            other = known.get(task, own)
+            known[task] = TaskHistory(own.used or other.used, max(own.looks, other.looks))
+    return known
+
+
+def split_counts(plan: Plan) -> dict[str, SplitCounts]:
+    return {name: SplitCounts(*(len(suite.tasks(split)) for split in SPLITS)) for name, suite in plan.suites.items()}
+
+
+def forecast_of(experiment: Experiment, history: History | None, draft: Draft) -> Forecast:
+    plan, terms = draft.plan, budget.terms_of(draft.config)
+    spent = history.state.summary.spent if history else Spent()
+    rewards = _train_rewards(history, plan) if history else {}
+    repeated = [variance(scores) for scores in rewards.values() if len(scores) > 1]
+    noise = 0 if plan.harness.deterministic else fmean(repeated) if len(repeated) >= 10 else power.TYPICAL_VARIANCE
+    repeats = 1 if plan.harness.deterministic else plan.holdout.repeats
+    gate = gate_of(plan.stages[JUDGE].gate) if JUDGE in plan.stages else None
+    gate_gain = power.gate_gain(gate, noise) if isinstance(gate, Paired) else None
+    sealed = [len({task.fingerprint for task in suite.holdout}) for suite in plan.suites.values()]
+    holdout_gain = power.holdout_gain(max(sealed), repeats, noise)
+    comparison = sum(budget.most_trials(plan, stage) for stage in plan.stages if stage not in (RUN, HOLDOUT))
+    campaign = history and history.state.summary.campaign
+    is_next = campaign and plan.baseline is None
+    result = Forecast(
+        policy=plan.protocol,
+        suites=split_counts(plan),
+        comparison=budget.cost_of(comparison, spent, experiment.jobs),
+        holdout=budget.cost_of(budget.most_trials(plan, HOLDOUT), spent, experiment.jobs),
+        left=budget.left_of(terms.budget, Spent() if is_next else spent),
+        measured_trials=spent.trials,
+        baseline_score=fmean(map(fmean, rewards.values())) if rewards else None,
+        gate_gain=gate_gain,
+        holdout_gain=holdout_gain,
+        detectable_gain=max(gate_gain or 0, holdout_gain),
+        warnings=[],
+    )
+    result.warnings.extend(_warnings(plan, result))
+    if isinstance(gate, Paired) and not power.keep_is_possible(gate):
+        result.warnings.append("no KEEP is possible with these gate settings: raise `gate.cap`")
+    try:
+        protocol.check_sealable(plan, task_histories(experiment, history, plan.fingerprints("holdout")).values())
+    except Refused as refused:
+        if not (campaign and campaign.holdout_consumed and not is_next):
+            result.warnings.append(f"{refused.message}; {refused.hint}")
+    return result
+
+
+def total_cost(result: Forecast) -> Cost:
+    """Of one comparison and the holdout."""
+    first, second = result.comparison, result.holdout
+    return Cost(
+        first.trials + second.trials,
+        None if first.usd is None else first.usd + (second.usd or 0),
+        None if first.tokens is None else first.tokens + (second.tokens or 0),
+        None if first.seconds is None else first.seconds + (second.seconds or 0),
+    )
+
+
+def _train_rewards(history: History, plan: Plan) -> dict[str, list[float]]:
+    """The baseline's rewards by train task, from its latest `rsis run` or pilot."""
+    state = history.state
+    if not (baseline := plan.baseline or state.summary.head):
+        return {}
+    tree, number = history.store.get(baseline, Commit).tree, state.summary.campaign_number
+    rewards = defaultdict(list)
+    for question_id in reversed([*state.questions_of(max(number - 1, 0)), *state.questions_of(number)]):
+        inquiry = history.inquiry(question_id)
+        if inquiry.question.stage == RUN and inquiry.question.arms[0].tree == tree:
+            for task in inquiry.tasks:
+                for draw in range(_MOST_DRAWS):
+                    if not (filled := inquiry.filled(Slot(0, draw, task))):
+                        break
+                    rewards[task].append((filled[1].reward or 0) / ONE)
+            break
+    return rewards
+
+
+def _warnings(plan: Plan, result: Forecast) -> Iterator[str]:
+    if (validation := len(plan.fingerprints("validation"))) < FEW_TASKS:
+        yield f"only {validation} validation tasks: a KEEP will say little about other tasks"
+    for name, counts in result.suites.items():
+        if counts.holdout < FEW_TASKS:
+            yield f"only {counts.holdout} holdout tasks in {name}: little or nothing can be shown on so few"
+    if (score := result.baseline_score) is not None and 1 - score < min(result.detectable_gain, 0.25):
+        yield f"the baseline already scores {score:.2f} on train: there is too little room for a gain to be shown"
+    if keys := [name for name in plan.harness.env if is_credential(name)]:
+        yield f"calls made with {', '.join(keys)} bypass the meter, so no budget holds them"
+    if plan.model and not result.measured_trials:
+        yield "the cost of a trial is not measured yet: run `rsis plan --pilot 10`"
+    if plan.holdout.reuse:
+        yield "the holdout may reuse spent tasks, so no report will call it sealed"
+    for key, (need, has) in budget.shortfalls(total_cost(result), result.left).items():
+        need_text, left_text = budget.amount(key, need), budget.amount(key, has)
+        yield f"one comparison and the holdout can take {need_text}, and the budget has {left_text} left"

@@ -1,0 +1,113 @@
+"""Ending the search, and the one look at the sealed tasks."""
+
+from rsistore.campaign import budget, results
+from rsistore.campaign.drift import check_live_plan
+from rsistore.campaign.experiment import Experiment
+from rsistore.campaign.session import Session, open_session
+from rsistore.campaign.seal import attempt_id, check_unspent, reserve
+from rsistore.errors import Stopped
+from rsistore.ledger.reader import History
+from rsistore.records import events
+from rsistore.records.base import ONE
+from rsistore.records.plans import HOLDOUT, Plan
+from rsistore.records.trials import Decision, Lift, Receipt
+from rsistore.rules import protocol
+from rsistore.rules.questions import Inquiry
+
+
+def freeze(experiment: Experiment) -> results.Frozen:
+    with experiment.writing() as ledger:
+        campaign = protocol.started(ledger.state)
+        plan = check_live_plan(experiment, ledger).plan
+        if not campaign.frozen_candidate:
+            sign_off = protocol.sign_off(campaign, "frozen_candidate", campaign.last_kept)
+            ledger.append(events.Frozen(sign_off, protocol.holdout_arms(campaign, ledger.store)))
+            campaign = protocol.started(ledger.state)
+        if len(campaign.arms) == 1:
+            experiment.observer.warn("nothing was kept, so the holdout would spend its tasks on H0 alone")
+        trials = budget.most_trials(plan, HOLDOUT, len(campaign.arms))
+        return results.Frozen(campaign.last_kept, campaign.baseline, [arm.commit for arm in campaign.arms], trials)
+
+
+def holdout(experiment: Experiment, *, resume: bool = False, close_failed: bool = False) -> results.HoldoutReport:
+    check_unspent(experiment, resume=resume)
+    with experiment.writing(lengthy=True) as ledger:
+        campaign = protocol.frozen(ledger.state)
+        if campaign.holdout_decision and resume:
+            return holdout_report(ledger, campaign.holdout_decision)
+        if not resume:
+            protocol.check_unconsumed(campaign)
+        with open_session(experiment, ledger, check_live_plan(experiment, ledger)) as session:
+            session.close_failed = close_failed
+            inquiry = _resume(session) if campaign.holdout_consumed else _open(session, resume=resume)
+            try:
+                decision_id, _ = session.decide(inquiry)
+            except Stopped as stopped:
+                stopped.hint = stopped.hint.replace("run the command again", "run `rsis holdout --resume`")
+                raise
+        return holdout_report(ledger, decision_id)
+
+
+def _open(session: Session, *, resume: bool) -> Inquiry:
+    """Reserve in the witness, write the entry, mark it started. Only the reservation can be left half done."""
+    ledger, plan = session.ledger, session.plan
+    campaign = protocol.frozen(ledger.state)
+    attempt = attempt_id(ledger.state)
+    if resume and not ledger.witness.attempt(attempt):
+        protocol.check_resumable(campaign, witnessed=True)
+    _check_affordable(session, len(campaign.arms))
+    session.check_ready()
+    session.live.store_tasks(ledger.store, session.secrets, "holdout")
+    question_id = ledger.store.put(session.question(HOLDOUT, [arm.commit for arm in campaign.arms]))
+    look = reserve(ledger, plan)
+    ledger.append(events.HoldoutOpened(protocol.sign_off(campaign, "holdout_consumed", question_id), look))
+    ledger.witness.mark_started(attempt)
+    return ledger.inquiry(question_id)
+
+
+def _resume(session: Session) -> Inquiry:
+    ledger = session.ledger
+    attempt = attempt_id(ledger.state)
+    witnessed = ledger.standing == "matched" and ledger.witness.attempt(attempt) is not None
+    question_id = protocol.check_resumable(protocol.frozen(ledger.state), witnessed)
+    ledger.append(events.HoldoutResumed())
+    ledger.witness.mark_started(attempt)
+    return ledger.inquiry(question_id)
+
+
+def _check_affordable(session: Session, arms: int) -> None:
+    """Only the count of trials is certain; a forecast of the rest should not bar the one attempt."""
+    purse = session.purse
+    trials, left = budget.most_trials(session.plan, HOLDOUT, arms), budget.left_of(purse.budget, purse.spent)
+    if left.trials is not None and trials > left.trials:
+        message = f"the holdout takes {trials:,} trials, and the budget has {left.trials:,} left; it stays sealed"
+        raise Stopped("budget", message, "raise `budget.trials` in rsis.toml, and run `rsis amend`")
+    session.check_running()
+
+
+def holdout_report(history: History, decision_id: str) -> results.HoldoutReport:
+    store = history.store
+    decision = store.get(decision_id, Decision)
+    question, verdict = history.inquiry(decision.question).question, decision.verdict
+    plan, campaign = store.get(question.plan, Plan), history.state.campaign_numbered(question.campaign)
+    return results.HoldoutReport(
+        selected=campaign.selected,
+        reason=verdict.reason,
+        baseline=campaign.baseline,
+        candidate=campaign.last_kept,
+        suites={name: suite_lift(lift) for name, lift in verdict.suites.items()},
+        decision=decision_id,
+        trials=len(decision.receipts),
+        unscored=verdict.figures.get("unscored", 0),
+        look=campaign.look,
+        sealed=not plan.holdout.reuse,
+        reuse=plan.holdout.reuse,
+        sandbox=plan.harness.sandbox,
+        confined=store.get(decision.receipts[0], Receipt).isolation.confined,
+        resumed=campaign.resumes,
+    )
+
+
+def suite_lift(lift: Lift) -> results.SuiteLift:
+    interval = (lift.low / ONE, lift.high / ONE)
+    return results.SuiteLift(lift.tasks, lift.baseline / ONE, lift.candidate / ONE, lift.lift / ONE, interval, lift.finding)

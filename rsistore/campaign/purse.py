@@ -1,0 +1,95 @@
+"""The budget in force while a command runs. Harness, verifier and proposer all draw on it."""
+
+import os
+import threading
+import time
+
+from msgspec.structs import replace
+
+from rsistore.campaign.budget import HOUR_MS, amount, cost_of
+from rsistore.errors import Stopped
+from rsistore.gateway.meter import Cost, Role
+from rsistore.ledger.writer import Ledger
+from rsistore.records.base import DOLLAR
+from rsistore.records.charges import Charge
+from rsistore.records.settings import Budget
+from rsistore.records.trials import Receipt
+from rsistore.rules.accounts import with_charge, with_trial
+from rsistore.rules.state import Spent
+
+
+class Purse:
+    """The forecast cost of `set_aside` trials, those of the holdout, is not for spending."""
+
+    def __init__(self, ledger: Ledger, budget: Budget, set_aside: int, jobs: int) -> None:
+        self.budget = budget
+        self._ledger, self._set_aside, self._jobs = ledger, set_aside, jobs
+        self._spent = ledger.state.summary.spent
+        self._open: dict[str, Charge] = {}
+        self._lock = threading.Lock()
+        self._began = self._listed_at = time.monotonic()
+
+    @property
+    def spent(self) -> Spent:
+        running_ms = round((time.monotonic() - self._began) * 1000)
+        return replace(self._spent, elapsed_ms=self._spent.elapsed_ms + running_ms)
+
+    def record(self, receipt: Receipt) -> str:
+        with self._lock:
+            self._spent = with_trial(self._spent, receipt)
+        return self._ledger.add_to_batch(receipt)
+
+    def list_batch(self, *, after_seconds: float = 0) -> None:
+        """Put the receipts and charges so far in the ledger, with the time that they took."""
+        now = time.monotonic()
+        elapsed = now - self._listed_at
+        if elapsed >= after_seconds and self._ledger.list_batch(round(elapsed * 1000)):
+            self._listed_at = now
+
+    def check_trial(self, in_flight: int) -> None:
+        """Raises Stopped if one more trial may not start."""
+        if self.budget.trials and self._spent.trials + in_flight + self._set_aside >= self.budget.trials:
+            raise self._used_up("trials", self._spent.trials + in_flight, self._set_aside)
+
+    def check_time(self) -> None:
+        if self.budget.hours:
+            kept = (cost_of(self._set_aside, self._spent, self._jobs).seconds or 0) / 3600
+            if (hours := self.spent.elapsed_ms / HOUR_MS) + kept >= self.budget.hours:
+                raise self._used_up("hours", hours, kept)
+
+    def reserve(self, role: Role, worst_case: Cost) -> str | None:
+        charge = Charge(role, os.urandom(8).hex(), *worst_case)
+        with self._lock:
+            if stopped := self._overdraft(with_charge(self._spent, charge, None)):
+                if self._open:
+                    return None
+                raise stopped
+            reservation = self._ledger.add_to_batch(charge)
+            self._spent = with_charge(self._spent, charge, None)
+            self._open[reservation] = charge
+        self._ledger.store.sync()
+        return reservation
+
+    def settle(self, reservation: str, actual: Cost | None) -> None:
+        with self._lock:
+            reserved = self._open.pop(reservation)
+            if actual is not None:
+                charge = Charge(reserved.role, reserved.nonce, *actual, settles=reservation)
+                self._ledger.add_to_batch(charge)
+                self._spent = with_charge(self._spent, charge, reserved)
+
+    def _overdraft(self, after: Spent) -> Stopped | None:
+        kept, budget = cost_of(self._set_aside, self._spent, self._jobs), self.budget
+        if budget.usd and after.nano_usd + (kept.usd or 0) * DOLLAR > budget.usd * DOLLAR:
+            return self._used_up("usd", self._spent.nano_usd / DOLLAR, kept.usd or 0)
+        if budget.tokens and after.tokens + (kept.tokens or 0) > budget.tokens:
+            return self._used_up("tokens", self._spent.tokens, kept.tokens or 0)
+        return None
+
+    def _used_up(self, key: str, spent: float, kept: float) -> Stopped:
+        limit = amount(key, float(getattr(self.budget, key)))
+        message = f"the budget of {limit} cannot pay for more: {amount(key, spent)} spent"
+        if kept:
+            message += f", and {amount(key, kept)} set aside for the holdout"
+        amend = "run `rsis amend`, " if self._ledger.state.summary.campaign else ""
+        return Stopped("budget", message, f"raise `budget.{key}` in rsis.toml, {amend}and run the command again")

@@ -1,0 +1,200 @@
+"""What each command returns. `--json` prints these, and schemas/ is generated from them."""
+
+from msgspec import Struct
+
+from rsistore.records.proposals import Result
+from rsistore.records.trials import Finding
+
+
+class Committed(Struct, frozen=True):
+    commit: str
+    tree: str
+    changed: list[str]  # empty when the tree was HEAD's already
+    files: int
+
+
+class Attached(Struct, frozen=True):
+    commit: str
+    tree: str
+    files: int
+    bytes: int
+
+
+class Restored(Struct, frozen=True):
+    commit: str
+    folder: str
+    changed: list[str]
+    saved: str | None  # the commit that holds the uncommitted work that was replaced
+
+
+class SplitCounts(Struct, frozen=True):
+    train: int
+    validation: int
+    holdout: int
+
+
+class Cost(Struct, frozen=True):
+    """Null where no trial has measured it."""
+
+    trials: int
+    usd: float | None
+    tokens: int | None
+    seconds: float | None
+
+
+class Limits(Struct, frozen=True):
+    """Null is no limit."""
+
+    usd: float | None
+    tokens: int | None
+    trials: int | None
+    hours: float | None
+
+
+class Spending(Struct, frozen=True):
+    """The campaign's so far. A call that never reported its usage counts at its worst case."""
+
+    usd: float | None
+    tokens: int | None
+    trials: int
+    hours: float
+    unsettled_calls: int
+
+
+class Started(Struct, frozen=True):
+    campaign: int
+    plan: str
+    baseline: str
+    suites: dict[str, SplitCounts]
+    set_aside: Cost
+    warnings: list[str]
+
+
+class Amended(Struct, frozen=True):
+    plan: str
+    changes: list[str]
+
+
+class Refs(Struct, frozen=True):
+    last_kept: str | None = None
+    frozen_candidate: str | None = None
+    holdout_consumed: str | None = None
+
+
+class Status(Struct, frozen=True):
+    """`trials` and `spent` are the campaign's. `changed` lists uncommitted files."""
+
+    campaign: int
+    phase: str
+    plan: str | None
+    head: str | None
+    baseline: str | None
+    selected: str | None
+    refs: Refs
+    trials: int
+    rounds: int
+    spent: Spending
+    left: Limits
+    changed: list[str]
+    warnings: list[str]
+    next: str
+
+
+class Judgement(Struct, frozen=True):
+    """`trials` lie behind the verdict, and `ran` were run just now. Scores are for selection only."""
+
+    verdict: Result
+    reason: str
+    decision: str | None
+    trials: int
+    ran: int = 0
+    incumbent: str | None = None
+    candidate: str | None = None
+    hypothesis: str = ""
+    last_kept: str | None = None
+    recorded: bool = False  # the question had been answered before
+    incumbent_score: float | None = None
+    candidate_score: float | None = None
+    splits: tuple[str, ...] = ()
+    figures: dict[str, int] = {}
+    usd: float | None = None
+    detail: str = ""
+
+
+class Round(Judgement, frozen=True, kw_only=True):
+    round: int
+    spent: Spending | None = None
+
+
+class Looped(Struct, frozen=True):
+    """`stopped` is rounds, patience, exhausted, budget, infra or interrupted."""
+
+    rounds: list[Round]
+    stopped: str
+    last_kept: str
+    spent: Spending
+
+
+class TrialRow(Struct, frozen=True):
+    task: str
+    draw: int
+    outcome: str
+    ending: str
+    reward: float | None
+    input: str
+    output: str
+    stderr: str
+    feedback: str
+    seconds: float
+    receipt: str
+
+
+class SuiteScore(Struct, frozen=True):
+    mean: float
+    trials: int
+
+
+class Ran(Struct, frozen=True):
+    commit: str
+    suites: dict[str, SuiteScore]
+    tasks: list[TrialRow]
+    ran: int
+
+
+class Frozen(Struct, frozen=True):
+    frozen_candidate: str
+    baseline: str
+    arms: list[str]
+    trials: int
+
+
+class SuiteLift(Struct, frozen=True):
+    tasks: int
+    baseline: float
+    candidate: float
+    lift: float
+    interval: tuple[float, float]
+    finding: Finding
+
+
+class HoldoutReport(Struct, frozen=True):
+    """`look` is 1 and `sealed` true unless the plan declared a `reuse` of spent tasks."""
+
+    selected: str
+    reason: str
+    baseline: str
+    candidate: str
+    suites: dict[str, SuiteLift]
+    decision: str
+    trials: int
+    unscored: int
+    look: int
+    sealed: bool
+    reuse: str | None
+    sandbox: str
+    confined: bool
+    resumed: int
+
+    @property
+    def gained(self) -> bool:
+        return self.selected != self.baseline and any(s.finding == "gain" for s in self.suites.values())

@@ -1,0 +1,117 @@
+"""Between the work folder and the store: commit, attach and restore."""
+
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from rsistore import limits
+from rsistore.campaign import results
+from rsistore.campaign.experiment import Experiment
+from rsistore.campaign.revisions import resolve_commit, tree_of
+from rsistore.errors import BadInput
+from rsistore.ledger.reader import History
+from rsistore.ledger.writer import now_ms
+from rsistore.records import events
+from rsistore.records.base import record_id
+from rsistore.records.snapshots import Commit, Tree
+from rsistore.store.folders import Selection, find_files
+from rsistore.store.snapshots import check_out, hash_tree, store_tree
+
+
+def commit(experiment: Experiment, message: str) -> results.Committed:
+    config = experiment.config()
+    files, secrets = experiment.harness_files(config), experiment.secrets(config)
+    if not files:
+        hint = "put the harness's files there, and check that .gitignore and `harness.exclude` leave them in"
+        raise BadInput("file", f"the harness folder {config.harness.path} has no files", hint)
+    with experiment.writing(create=True) as ledger:
+        store, head = ledger.store, ledger.state.summary.head
+        tree_id = store_tree(store, files, secrets)
+        if head and store.get(head, Commit).tree == tree_id:
+            return results.Committed(head, tree_id, [], len(files))
+        changed = store.get(tree_id, Tree).changed_paths(tree_of(ledger, head) if head else Tree({}))
+        revision = _git_revision(experiment.path(config.harness.path))
+        new = Commit(tree_id, (head,) if head else (), secrets.mask_text(message.strip()), now_ms(), revision)
+        ledger.append(events.Committed(store.put(new), moves_head=True))
+        return results.Committed(record_id(new), tree_id, changed, len(files))
+
+
+def uncommitted(experiment: Experiment, history: History) -> list[str]:
+    head = history.state.summary.head
+    work = hash_tree(experiment.harness_files(experiment.config()))
+    return work.changed_paths(tree_of(history, head) if head else Tree({}))
+
+
+def attach(experiment: Experiment, path: Path, rev: str = "HEAD") -> results.Attached:
+    config = experiment.config()
+    task_files, real = experiment.task_files(config), path.resolve()
+    if not path.exists():
+        raise BadInput("file", f"{path} does not exist", "give a file or a folder")
+    for task_file in task_files:
+        if task_file.is_relative_to(real) or real.is_relative_to(task_file):
+            hint = "task files stay out of the store, since they hold the sealed tasks"
+            raise BadInput("task_file", f"{path} holds tasks of {task_file.name}", hint)
+    private = (experiment.home.resolve(), experiment.path(config.harness.env_file), experiment.folder.resolve())
+    if path.name.startswith(".env") or any(real.is_relative_to(place) for place in private):
+        raise BadInput("secret", f"{path} holds keys, or is the store itself", "attach something else")
+    selection = Selection(
+        frozenset(private), task_files=task_files, max_files=limits.ATTACHED_FILES, max_bytes=None, hint="attach less at once"
+    )
+    if not (files := find_files(path, selection)):
+        raise BadInput("file", f"{path} has no files", "give a file, or a folder with some")
+    lead = f"{real.name}/" if real.is_dir() and real.name else ""
+    with experiment.writing() as ledger:
+        target = resolve_commit(ledger, rev)
+        named = {lead + name: file for name, file in files.items()}
+        tree = store_tree(ledger.store, named, experiment.secrets(config))
+        if tree not in ledger.state.attachments.below(f"{target}/"):
+            ledger.append(events.Attached(target, tree))
+    return results.Attached(target, tree, len(files), sum(file.size for file in files.values()))
+
+
+def restore_to(experiment: Experiment, rev: str, folder: Path) -> results.Restored:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise BadInput("file", f"{folder} is not an empty folder", "give a new or empty one")
+    with experiment.reading() as history:
+        source = resolve_commit(history, rev)
+        tree = tree_of(history, source)
+        check_out(history.store, tree, folder)
+    return results.Restored(source, str(folder), sorted(tree.files), None)
+
+
+def restore(experiment: Experiment, rev: str) -> results.Restored:
+    """Make the work folder match a commit. Work that no commit holds is committed on the side first."""
+    config = experiment.config()
+    folder, saved = experiment.path(config.harness.path), None
+    with experiment.writing() as ledger:
+        store, source = ledger.store, resolve_commit(ledger, rev)
+        files = experiment.harness_files(config) if folder.exists() else {}
+        work, wanted = hash_tree(files), tree_of(ledger, source)
+        changed = work.changed_paths(wanted)
+        if changed and files and record_id(work) not in store:
+            head = ledger.state.summary.head or source
+            tree = store_tree(store, files, experiment.secrets(config))
+            saved = store.put(Commit(tree, (head,), f"uncommitted work, saved by `rsis restore {rev}`", now_ms()))
+            ledger.append(events.Committed(saved, moves_head=False))
+        for name in changed:
+            if name not in wanted.files:
+                _remove(folder, name)
+        check_out(store, wanted, folder, [name for name in changed if name in wanted.files])
+    return results.Restored(source, config.harness.path, changed, saved)
+
+
+def _remove(folder: Path, name: str) -> None:
+    (folder / name).unlink()
+    with suppress(OSError):
+        for parent in Path(name).parents[:-1]:
+            (folder / parent).rmdir()
+
+
+def _git_revision(folder: Path) -> str | None:
+    if not any((above / ".git").exists() for above in (folder, *folder.parents)):
+        return None
+    try:
+        asked = subprocess.run(["git", "rev-parse", "-q", "--verify", "HEAD"], cwd=folder, capture_output=True, text=True)
+    except FileNotFoundError:
+        return None
+    return asked.stdout.strip() or None

@@ -1,0 +1,76 @@
+"""What a runner takes and gives."""
+
+from collections.abc import Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from rsistore.errors import Stopped
+from rsistore.records.plans import Plan, TaskRef
+from rsistore.records.trials import Ending, Fault, Isolation, Usage
+from rsistore.store.snapshots import Source
+
+if TYPE_CHECKING:
+    from rsistore.trials.models import Models
+
+
+@dataclass(frozen=True)
+class Site:
+    """All that the trials of one plan share."""
+
+    plan: Plan
+    source: Source
+    models: "Models"
+    environ: Mapping[str, str]
+    passed: Mapping[str, str]  # the variables that the harness is given
+    cache: Path
+    owner: str  # names the store, for the labels of containers
+    hidden: tuple[Path, ...]  # what a confining sandbox must keep out of reach
+
+
+class Trial(NamedTuple):
+    tree: str
+    task: TaskRef
+    seed: int
+
+
+@dataclass
+class Result:
+    """A receipt before it is stored. Whoever takes it deletes the folder `files`."""
+
+    isolation: Isolation
+    started_ms: int
+    elapsed_ms: int = 0
+    ending: Ending = "not_run"
+    exit_code: int | None = None
+    reward: int | None = None
+    metric: str | None = None
+    faults: list[Fault] = field(default_factory=list)
+    usage: Usage | None = None
+    output: bytes = b""
+    stderr: bytes = b""
+    feedback: str = ""
+    trajectory: bytes | None = None
+    files: Path | None = None
+    stopped: Stopped | None = None  # the budget's error, if that interrupted the trial
+
+
+class Performer(Protocol):
+    """Runs trials on the calling thread. Many threads may call it at once."""
+
+    def perform(self, trial: Trial, stop: Event) -> Result: ...
+    def close(self) -> None: ...
+
+
+class Runner(Protocol):
+    """Its caller keeps at most `jobs` trials in flight."""
+
+    jobs: int
+
+    def submit(self, trial: Trial) -> Future[Result]: ...
+    def interrupt(self) -> None:
+        """End the trials in flight, and all later ones, as interrupted."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,73 @@
+"""The gateway, started only if something calls a model."""
+
+import threading
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec.structs import replace
+
+from rsistore.gateway.meter import Meter, Role
+from rsistore.records.plans import Plan
+from rsistore.records.settings import ModelSettings
+from rsistore.records.trials import Fault
+from rsistore.sandboxes.base import Door
+from rsistore.trials.base import Result
+
+if TYPE_CHECKING:
+    from rsistore.gateway.server import Calls, Gateway, Session
+
+
+def model_named(choice: str | ModelSettings | None, default: ModelSettings | None) -> ModelSettings | None:
+    """A verifier's or proposer's model. A bare name that is the harness's own takes its address and price."""
+    if isinstance(choice, ModelSettings):
+        return choice
+    if default and choice in (None, default.name):
+        return replace(default, temperature=None, max_tokens=None, trial_tokens=None, prompt_file=None)
+    return ModelSettings(choice) if choice else None
+
+
+def trial_models(plan: Plan) -> list[ModelSettings]:
+    """Every model that a trial of this plan may call."""
+    verifiers = [suite.verifier for suite in plan.suites.values()]
+    graders = [model_named(v.model, plan.model) for v in verifiers if not isinstance(v, str) and v.model]
+    return [model for model in (plan.model, *graders) if model]
+
+
+class Models:
+    def __init__(self, meter: Meter, variables: Mapping[str, str]) -> None:
+        self._meter, self._variables = meter, variables
+        self._lock, self._stack = threading.Lock(), ExitStack()
+        self._gateway: Gateway | None = None
+
+    @property
+    def gateway(self) -> "Gateway":
+        with self._lock:
+            if self._gateway is None:
+                from rsistore.gateway.server import Gateway
+
+                self._gateway = self._stack.enter_context(Gateway(self._meter, self._variables))
+            return self._gateway
+
+    def open(self, model: ModelSettings, role: Role, prompt: str | None = None) -> tuple["Session", Door]:
+        session = self.gateway.session(model, role, expected_prompt=prompt)
+        return session, Door(self.gateway.host, self.gateway.port, session.token, model.name)
+
+    def close(self) -> None:
+        self._stack.close()
+
+
+def note_calls(result: Result, calls: "Calls") -> None:
+    """Put what the gateway saw of a harness into its result."""
+    result.usage, result.trajectory = calls.usage, msgspec.json.encode(calls.trajectory)
+    if calls.stopped or result.ending == "interrupted":
+        result.ending, result.stopped = "interrupted", calls.stopped
+    elif calls.provider_failed:
+        result.faults.append(Fault("provider", "a model call failed or hung"))
+        errors = [call.error for call in calls.trajectory.calls if call.error]
+        result.feedback = errors[-1] if errors else ""
+    else:
+        result.faults.extend(calls.faults)
+        if calls.token_limit:
+            result.ending = "token_limit"

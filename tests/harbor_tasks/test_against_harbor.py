@@ -1,0 +1,116 @@
+"""The native runner beside the real Harbor, and the runner that calls it."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from rsistore.errors import BadInput
+from rsistore.records.base import ONE
+from support.containers import BASE_IMAGE, Sleeper, eventually, write_files
+from support.harbor import CHECK_DONE, REWARD, bench, harbor_run, write_task
+from support.model_server import ModelServer
+
+pytestmark = pytest.mark.slow
+
+ASK_MODEL = """python3 - <<'END'
+import json, os, urllib.request
+body = {"model": os.environ["RSIS_MODEL"], "messages": [{"role": "user", "content": "hello"}]}
+headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
+url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+request = urllib.request.Request(url, json.dumps(body).encode(), headers)
+print(json.load(urllib.request.urlopen(request))["choices"][0]["message"]["content"])
+END"""
+
+# Harbor waits ten seconds for a container that ignores SIGTERM, as its own `sleep` does.
+QUICK_END = f"FROM {BASE_IMAGE}\nSTOPSIGNAL SIGKILL\nWORKDIR /app\n"
+
+
+def quick_task(folder, instruction, files=(), **more):
+    """Harbor's `oracle` agent runs solve.sh, so it does what our `sh` harness does."""
+    parts = {"environment/Dockerfile": QUICK_END, "solution/solve.sh": f"#!/bin/sh\n{instruction}\n"}
+    return write_task(folder, instruction, files=parts | dict(files), **more)
+
+
+def test_harbor_and_the_native_runner_give_the_same_rewards(tmp_path):
+    tasks = tmp_path / "tasks"
+    partial = f"""echo 1 >{REWARD}; echo '{{"reward": 0.5, "style": 1}}' >/logs/verifier/reward.json"""
+    quick_task(tasks / "pass", "touch done")
+    quick_task(tasks / "fail", "exit 1")
+    quick_task(tasks / "partial", "true", test=partial)
+    quick_task(tasks / "timeout", "touch done; sleep 60", toml="[agent]\ntimeout_sec = 4")
+    quick_task(tasks / "no-reward", f"echo 1 >{REWARD}", test="true")
+    broken = quick_task(
+        tasks / "no-build", "touch done", {"environment/Dockerfile": f"{QUICK_END}RUN exit 3"}
+    )
+
+    theirs = harbor_run(tasks, tmp_path / "jobs", "--agent", "oracle", "--n-concurrent", "3")
+    rewards = {name: result["verifier_result"] for name, result in theirs.items()}
+    rewards = {name: given and given["rewards"]["reward"] for name, given in rewards.items()}
+    assert rewards == {
+        "pass": 1,
+        "fail": 0,
+        "partial": 0.5,
+        "timeout": 1,
+        "no-reward": None,
+        "no-build": None,
+    }
+    assert theirs["timeout"]["exception_info"]["exception_type"] == "AgentTimeoutError"
+    assert theirs["no-reward"]["exception_info"]["exception_type"] == "RewardFileNotFoundError"
+    assert "exit 3" in theirs["no-build"]["exception_info"]["exception_message"]
+
+    with pytest.raises(BadInput, match=r"(?s)no-build.*could not be built.*exit 3"), bench(tmp_path):
+        pass
+    broken.rename(tmp_path / "set-aside")
+    del rewards["no-build"]
+    with bench(tmp_path) as trials, ThreadPoolExecutor(3) as threads:
+        ours = dict(zip(rewards, threads.map(trials.perform, rewards), strict=True))
+    assert {name: result.reward and result.reward / ONE for name, result in ours.items()} == rewards
+    assert ours["timeout"].ending == "timeout"
+    assert [fault.source for fault in ours["no-reward"].faults] == ["verifier"]
+
+
+def test_a_harness_runs_a_compose_task_through_harbor_and_reaches_the_gateway(tmp_path):
+    compose = f"""services:
+      neighbour:
+        image: {BASE_IMAGE}
+        command: sleep infinity
+        stop_signal: SIGKILL
+    """
+    instruction = f"cat $RSIS_HARNESS/note; getent hosts neighbour >/dev/null && touch done\n{ASK_MODEL}"
+    quick_task(tmp_path / "tasks/task", instruction, {"environment/docker-compose.yaml": compose})
+    with (
+        ModelServer("from the model") as server,
+        bench(tmp_path, sandbox="harbor", toml=f"[model]\n{server.toml()}") as trials,
+    ):
+        result = trials.perform()
+        assert (result.ending, result.reward, result.faults) == ("exited", ONE, [])
+        assert (result.files / "result.json").exists()
+    assert result.output == b"from the harness\nfrom the model\n"
+    assert (result.usage.calls, result.usage.output_tokens) == (1, server.output_tokens)
+
+
+def test_harbors_own_agent_runs_a_task_of_several_steps(tmp_path):
+    files = {
+        "task.toml": '[[steps]]\nname = "one"\n[[steps]]\nname = "two"',
+        "environment/Dockerfile": QUICK_END,
+    }
+    for step, solution in (("one", "true"), ("two", "touch done")):
+        files[f"steps/{step}/instruction.md"] = step
+        files[f"steps/{step}/solution/solve.sh"] = f"#!/bin/sh\n{solution}"
+        files[f"steps/{step}/tests/test.sh"] = f"#!/bin/sh\n{CHECK_DONE}"
+    write_files(tmp_path / "tasks/task", files)
+    with bench(tmp_path, sandbox="harbor", run="harbor run -a oracle") as trials:
+        result = trials.perform()
+    assert (result.ending, result.reward, result.faults) == ("exited", ONE // 2, [])
+
+
+def test_an_interrupted_harbor_takes_its_containers_down(tmp_path):
+    sleeper, stop = Sleeper(), threading.Event()
+    quick_task(tmp_path / "tasks/task", str(sleeper))
+    with bench(tmp_path, sandbox="harbor") as trials, ThreadPoolExecutor() as threads:
+        running = threads.submit(trials.perform, stop=stop)
+        eventually(lambda: sleeper.count() or running.done(), seconds=180)
+        stop.set()
+    assert (running.result().ending, running.result().faults) == ("interrupted", [])
+    assert sleeper.count() == 0

@@ -1,0 +1,91 @@
+"""Harbor task folders, single trials of them, and the real Harbor to compare with."""
+
+import contextlib
+import json
+import os
+import subprocess
+import threading
+from pathlib import Path
+
+from rsistore.campaign.experiment import Experiment
+from rsistore.campaign.planning import Planner
+from rsistore.campaign.session import open_session
+from rsistore.records.settings import SPLITS
+from rsistore.store.snapshots import remove_folder, store_tree
+from rsistore.trials.base import Trial
+from rsistore.trials.workshop import Workshop
+from support.containers import BASE_IMAGE, missing, require, write_files
+
+HARBOR = Path(__file__).parents[2] / ".cache" / "harbor"
+REWARD = "/logs/verifier/reward.txt"
+CHECK_DONE = f"if [ -e done ]; then echo 1; else echo 0; fi >{REWARD}"
+
+
+def write_task(folder, instruction="touch done", *, test=CHECK_DONE, toml="", environment="", files=()):
+    """`toml` goes above the [environment] table and `environment` into it. Instructions are shell code."""
+    files = dict(files)
+    if not any(name.startswith("environment/Dockerfile") for name in files):
+        environment += f'\ndocker_image = "{BASE_IMAGE}"\nworkdir = "/app"'
+        files.setdefault("environment/given", "from the task\n")
+    parts = {
+        "task.toml": f"{toml}\n[environment]\n{environment}\n",
+        "instruction.md": f"{instruction}\n# {folder.name}\n",
+        "tests/test.sh": f"#!/bin/bash\n{test}\n",
+    }
+    return write_files(folder, parts | files)
+
+
+def harbor_environ():
+    require("harbor")
+    if not (HARBOR / "bin" / "harbor").exists():
+        missing("Harbor")
+    path = f"{HARBOR / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    return {**os.environ, "PATH": path, "DOCKER_CONFIG": str(HARBOR / "docker")}
+
+
+def harbor_run(tasks, jobs, *options):
+    """Runs Harbor alone. Gives each task's result.json, by the task's name."""
+    environ = {**harbor_environ(), "HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+    command = [HARBOR / "bin" / "harbor", "run", "--path", tasks, "--jobs-dir", jobs, "--quiet", *options]
+    subprocess.run(command, env=environ, cwd=tasks, check=True, capture_output=True)
+    results = [json.loads(path.read_text()) for path in jobs.glob("*/*/result.json")]
+    return {result["task_name"]: result for result in results}
+
+
+class Bench:
+    """The trials of an experiment, one at a time and outside any question. Its harness is `sh`."""
+
+    def __init__(self, workshop, tree, refs, stack):
+        self.workshop, self._tree, self._refs, self._stack = workshop, tree, refs, stack
+
+    def perform(self, name="task", stop=None):
+        result = self.workshop.perform(Trial(self._tree, self._refs[name], 7), stop or threading.Event())
+        self._stack.callback(remove_folder, result.files)
+        return result
+
+
+@contextlib.contextmanager
+def bench(root, *, sandbox="docker", run="sh", toml="", environ=()):
+    """`root` holds tasks/. `toml` continues the [harness] table."""
+    require(sandbox)
+    config = f"""
+        [suites.terminal]
+        tasks = "tasks"
+        split = {{ train = 1, validation = 0, holdout = 0 }}
+        [harness]
+        run = {json.dumps(run)}
+        sandbox = "{sandbox}"
+        {toml}
+    """
+    write_files(root, {"rsis.toml": config, "harness/note": "from the harness\n"})
+    environ = {**(harbor_environ() if sandbox == "harbor" else os.environ), **dict(environ)}
+    experiment = Experiment(root, root / ".rsis-home", environ)
+    config = experiment.config()
+    draft = Planner(experiment, config).draft(None)
+    with contextlib.ExitStack() as stack:
+        ledger = stack.enter_context(experiment.writing(create=True))
+        session = stack.enter_context(open_session(experiment, ledger, draft))
+        draft.store_tasks(ledger.store, session.secrets, *SPLITS)
+        tree = store_tree(ledger.store, experiment.harness_files(config), session.secrets)
+        refs = {draft.tasks[ref.content].id: ref for ref in draft.plan.tasks()}
+        yield Bench(stack.enter_context(contextlib.closing(Workshop(session.site))), tree, refs, stack)
