@@ -69,7 +69,10 @@ class Replay:
             else:
                 for link in self.store.get(span.id, RECORD_TYPES[span.kind]).links():
                     if link and link not in self.store:
-                        raise Damaged("missing", f"{span.kind.label} {short(span.id)} names {short(link)}, which is missing")
+                        raise Damaged(
+                            "missing",
+                            f"{span.kind.label} {short(span.id)} names {short(link)}, which is missing",
+                        )
         except (Damaged, Refused) as error:
             if len(self.problems) < MOST_PROBLEMS:
                 self.problems.append(Problem(error.kind, span.id, error.message))
@@ -98,7 +101,9 @@ def verify(folder: Path, home: Path, trusted_keys: Collection[str]) -> Verificat
             with closing(open_index(folder)) as index, closing(Store(pack, index)) as indexed:
                 indexed_end, indexed_summary = indexed.indexed_end, State(index).summary
         except Damaged as damage:
-            problems.append(Problem(damage.kind, None, f"{damage.message}; deleting .rsis/{INDEX} loses nothing"))
+            problems.append(
+                Problem(damage.kind, None, f"{damage.message}; deleting .rsis/{INDEX} loses nothing")
+            )
         replay = Replay(stack.enter_context(closing(Store(pack, Index()))))
         summary, end = replay.state.summary, replay.store.end
         found = standing(replay.state, heads.get(summary.store or indexed_summary.store or ""))
@@ -111,7 +116,13 @@ def verify(folder: Path, home: Path, trusted_keys: Collection[str]) -> Verificat
             else:
                 notes.append("the pack ends in an unfinished write, which the next command will trim")
         elif lost:
-            problems.append(Problem("cut_off", None, f"the pack is cut off: it ends at byte {end:,}, the index at {indexed_end:,}"))
+            problems.append(
+                Problem(
+                    "cut_off",
+                    None,
+                    f"the pack is cut off: it ends at byte {end:,}, the index at {indexed_end:,}",
+                )
+            )
         if not problems and indexed_summary.tip:
             problems += _index_problems(replay.state, indexed_summary)
     if not summary.entries and not problems:
@@ -126,11 +137,23 @@ def conclude(
 ) -> Verification:
     intact, tip = not problems, replay.state.summary.tip
     strangers = protocol.untrusted_signers(replay.signers, trusted_keys)
-    problems = problems + [Problem("untrusted", None, f"signed by a key that you do not trust: {key}") for key in strangers]
+    problems = problems + [
+        Problem("untrusted", None, f"signed by a key that you do not trust: {key}") for key in strangers
+    ]
     if found in ("behind", "forked"):
         problems.append(Problem("witness", tip, rollback_message(found)))
     trusted = bool(replay.signers) and not strangers
-    return Verification(not problems, intact, trusted, found, problems, notes, sorted(replay.signers), tip, dict(replay.counts))
+    return Verification(
+        not problems,
+        intact,
+        trusted,
+        found,
+        problems,
+        notes,
+        sorted(replay.signers),
+        tip,
+        dict(replay.counts),
+    )
 
 
 def _index_problems(state: State, indexed: Summary) -> list[Problem]:

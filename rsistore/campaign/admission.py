@@ -33,7 +33,9 @@ def scan_diff(session: Session, commit: str) -> Rejection | None:
     baseline, candidate = tree_of(ledger, protocol.started(ledger.state).baseline), tree_of(ledger, commit)
     changed = candidate.changed_paths(baseline)
     store, scanner = ledger.store, session.scanner
-    if not (tasks := scanner.pasted(_texts(store, candidate, changed), _texts(store, baseline, baseline.files))):
+    if not (
+        tasks := scanner.pasted(_texts(store, candidate, changed), _texts(store, baseline, baseline.files))
+    ):
         return None
     more = f" and {len(tasks) - 1} more" if len(tasks) > 1 else ""
     detail = f"the edit holds the answer or input of task {tasks[0]}{more}, which no harness may have seen"

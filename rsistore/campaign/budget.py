@@ -40,8 +40,12 @@ def terms_of(config: Config) -> Terms:
 
         unpriced = [model.name for model in models if price_of(model) is None]
     if budget.usd and (unpriced or not models):
-        cause = f"{unpriced[0]} has no known price" if unpriced else "no `[model]` is set, so no call is metered"
-        hint = "give the model `usd_per_million = { input = …, output = … }`, or limit trials or hours instead"
+        cause = (
+            f"{unpriced[0]} has no known price" if unpriced else "no `[model]` is set, so no call is metered"
+        )
+        hint = (
+            "give the model `usd_per_million = { input = …, output = … }`, or limit trials or hours instead"
+        )
         raise BadInput("config", f"{CONFIG_FILE}: `budget.usd` cannot be held: {cause}", hint)
     if models and not unpriced and not budget.usd:
         budget = replace(budget, usd=DEFAULT_USD)
@@ -55,7 +59,9 @@ def tighter(first: Budget, second: Budget) -> Budget:
 
 def most_trials(plan: Plan, stage_name: str, arms: int = 2) -> int:
     stage = plan.stages[stage_name]
-    return gate_of(stage.gate).most_trials(Case("", plan.tasks(*stage.splits), arms, plan.harness.deterministic))
+    return gate_of(stage.gate).most_trials(
+        Case("", plan.tasks(*stage.splits), arms, plan.harness.deterministic)
+    )
 
 
 def cost_of(trials: int, spent: Spent, jobs: int) -> Cost:

@@ -58,7 +58,9 @@ class Driver:
             self._session.experiment.observer.progress(None)
 
     def _fill(self, need: Need) -> None:
-        missing = {key: slot for slot in need.slots if not self._is_filled(key := self._inquiry.key(slot), slot)}
+        missing = {
+            key: slot for slot in need.slots if not self._is_filled(key := self._inquiry.key(slot), slot)
+        }
         if not missing:
             return
         jobs = self._session.runner.jobs
@@ -147,7 +149,8 @@ class Driver:
                 self._store(key, slot, Result(result.isolation, result.started_ms, ending="closed"))
 
     def _outage(self, receipt: Receipt) -> Stopped:
-        message = f"task {receipt.slot.task} failed twice: {receipt.faults[0].detail if receipt.faults else 'infra'}"
+        cause = receipt.faults[0].detail if receipt.faults else "an outage"
+        message = f"task {receipt.slot.task} failed twice: {cause}"
         store, sealed = self._session.ledger.store, self._inquiry.question.stage == HOLDOUT
         if not sealed and (log := (store.text(receipt.feedback) or store.text(receipt.stderr)).strip()):
             message += f": {log.splitlines()[-1][:300]}"

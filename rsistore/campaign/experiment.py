@@ -80,7 +80,7 @@ class Experiment:
     def tasks(self, suite: SuiteSettings) -> Sequence[tuple[Task, Path | None]]:
         """A suite's tasks as they are now, each with its folder if it is one."""
         path = self.path(suite.tasks)
-        if path.is_dir() and not any(path.glob("*.parquet")):
+        if path.is_dir() and not next(path.rglob("*.parquet"), None) or next(path.rglob("task.toml"), None):
             from rsistore.tasks.harbor import read_task_folders
 
             return read_task_folders(path)
@@ -109,7 +109,9 @@ class Experiment:
         if proposer := config.proposer:
             omit += [self.path(written) for written in (proposer.program, proposer.path) if written]
         top = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), self.root)
-        return find_files(folder, Selection(frozenset(omit), config.harness.exclude, top, self.task_files(config)))
+        return find_files(
+            folder, Selection(frozenset(omit), config.harness.exclude, top, self.task_files(config))
+        )
 
     def variables(self, config: Config) -> dict[str, str]:
         """The host's variables, over those of the env file."""
@@ -126,4 +128,6 @@ class Experiment:
             is_key |= bool(config.model and name == config.model.api_key_env)
             return name in config.harness.env or (is_key and len(value) >= _SHORTEST_UNPASSED_KEY)
 
-        return Secrets({name: value for name, value in self.variables(config).items() if is_secret(name, value)})
+        return Secrets(
+            {name: value for name, value in self.variables(config).items() if is_secret(name, value)}
+        )

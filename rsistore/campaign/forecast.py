@@ -73,15 +73,25 @@ def next_draft(
     seen = {task for task, past in known.items() if past.used or not config.holdout.reuse}
     campaign = history and history.state.summary.campaign
     earlier = placement_of(history.store.get(campaign.plan, Plan)) if history and campaign else {}
-    same_shares = history and campaign and _same_shares(history.store.get(campaign.plan, Plan), planner.draft(None).plan)
+    same_shares = (
+        history
+        and campaign
+        and _same_shares(history.store.get(campaign.plan, Plan), planner.draft(None).plan)
+    )
     return planner.draft(baseline, seen=seen, earlier=earlier if same_shares else {})
 
 
 def _same_shares(before: Plan, after: Plan) -> bool:
-    return all(suite.split == after.suites[name].split for name, suite in before.suites.items() if name in after.suites)
+    return all(
+        suite.split == after.suites[name].split
+        for name, suite in before.suites.items()
+        if name in after.suites
+    )
 
 
-def task_histories(experiment: Experiment, history: History | None, tasks: set[str]) -> dict[str, TaskHistory]:
+def task_histories(
+    experiment: Experiment, history: History | None, tasks: set[str]
+) -> dict[str, TaskHistory]:
     """What the witness or this store knows of those tasks of which either knows anything."""
     with closing(Witness(experiment.home)) as witness:
         known = witness.histories(tasks)
@@ -93,7 +103,10 @@ def task_histories(experiment: Experiment, history: History | None, tasks: set[s
 
 
 def split_counts(plan: Plan) -> dict[str, SplitCounts]:
-    return {name: SplitCounts(*(len(suite.tasks(split)) for split in SPLITS)) for name, suite in plan.suites.items()}
+    return {
+        name: SplitCounts(*(len(suite.tasks(split)) for split in SPLITS))
+        for name, suite in plan.suites.items()
+    }
 
 
 def forecast_of(experiment: Experiment, history: History | None, draft: Draft) -> Forecast:
@@ -101,7 +114,13 @@ def forecast_of(experiment: Experiment, history: History | None, draft: Draft) -
     spent = history.state.summary.spent if history else Spent()
     rewards = _train_rewards(history, plan) if history else {}
     repeated = [variance(scores) for scores in rewards.values() if len(scores) > 1]
-    noise = 0 if plan.harness.deterministic else fmean(repeated) if len(repeated) >= 10 else power.TYPICAL_VARIANCE
+    noise = (
+        0
+        if plan.harness.deterministic
+        else fmean(repeated)
+        if len(repeated) >= 10
+        else power.TYPICAL_VARIANCE
+    )
     repeats = 1 if plan.harness.deterministic else plan.holdout.repeats
     gate = gate_of(plan.stages[JUDGE].gate) if JUDGE in plan.stages else None
     gate_gain = power.gate_gain(gate, noise) if isinstance(gate, Paired) else None
@@ -127,7 +146,9 @@ def forecast_of(experiment: Experiment, history: History | None, draft: Draft) -
     if isinstance(gate, Paired) and not power.keep_is_possible(gate):
         result.warnings.append("no KEEP is possible with these gate settings: raise `gate.cap`")
     try:
-        protocol.check_sealable(plan, task_histories(experiment, history, plan.fingerprints("holdout")).values())
+        protocol.check_sealable(
+            plan, task_histories(experiment, history, plan.fingerprints("holdout")).values()
+        )
     except Refused as refused:
         if not (campaign and campaign.holdout_consumed and not is_next):
             result.warnings.append(f"{refused.message}; {refused.hint}")
@@ -171,7 +192,7 @@ def _warnings(plan: Plan, result: Forecast) -> Iterator[str]:
         if counts.holdout < FEW_TASKS:
             yield f"only {counts.holdout} holdout tasks in {name}: little or nothing can be shown on so few"
     if (score := result.baseline_score) is not None and 1 - score < min(result.detectable_gain, 0.25):
-        yield f"the baseline already scores {score:.2f} on train: there is too little room for a gain to be shown"
+        yield f"the baseline already scores {score:.2f} on train: too little room to show a gain"
     if keys := [name for name in plan.harness.env if is_credential(name)]:
         yield f"calls made with {', '.join(keys)} bypass the meter, so no budget holds them"
     if plan.model and not result.measured_trials:

@@ -3,8 +3,8 @@
 from rsistore.campaign import budget, results
 from rsistore.campaign.drift import check_live_plan
 from rsistore.campaign.experiment import Experiment
-from rsistore.campaign.session import Session, open_session
 from rsistore.campaign.seal import attempt_id, check_unspent, reserve
+from rsistore.campaign.session import Session, open_session
 from rsistore.errors import Stopped
 from rsistore.ledger.reader import History
 from rsistore.records import events
@@ -26,10 +26,14 @@ def freeze(experiment: Experiment) -> results.Frozen:
         if len(campaign.arms) == 1:
             experiment.observer.warn("nothing was kept, so the holdout would spend its tasks on H0 alone")
         trials = budget.most_trials(plan, HOLDOUT, len(campaign.arms))
-        return results.Frozen(campaign.last_kept, campaign.baseline, [arm.commit for arm in campaign.arms], trials)
+        return results.Frozen(
+            campaign.last_kept, campaign.baseline, [arm.commit for arm in campaign.arms], trials
+        )
 
 
-def holdout(experiment: Experiment, *, resume: bool = False, close_failed: bool = False) -> results.HoldoutReport:
+def holdout(
+    experiment: Experiment, *, resume: bool = False, close_failed: bool = False
+) -> results.HoldoutReport:
     check_unspent(experiment, resume=resume)
     with experiment.writing(lengthy=True) as ledger:
         campaign = protocol.frozen(ledger.state)
@@ -49,7 +53,7 @@ def holdout(experiment: Experiment, *, resume: bool = False, close_failed: bool 
 
 
 def _open(session: Session, *, resume: bool) -> Inquiry:
-    """Reserve in the witness, write the entry, mark it started. Only the reservation can be left half done."""
+    """Reserve in the witness, write the entry, mark it started. Only a reservation rolls forward."""
     ledger, plan = session.ledger, session.plan
     campaign = protocol.frozen(ledger.state)
     attempt = attempt_id(ledger.state)
@@ -80,7 +84,9 @@ def _check_affordable(session: Session, arms: int) -> None:
     purse = session.purse
     trials, left = budget.most_trials(session.plan, HOLDOUT, arms), budget.left_of(purse.budget, purse.spent)
     if left.trials is not None and trials > left.trials:
-        message = f"the holdout takes {trials:,} trials, and the budget has {left.trials:,} left; it stays sealed"
+        message = (
+            f"the holdout takes {trials:,} trials, and the budget has {left.trials:,} left; it stays sealed"
+        )
         raise Stopped("budget", message, "raise `budget.trials` in rsis.toml, and run `rsis amend`")
     session.check_running()
 
@@ -110,4 +116,6 @@ def holdout_report(history: History, decision_id: str) -> results.HoldoutReport:
 
 def suite_lift(lift: Lift) -> results.SuiteLift:
     interval = (lift.low / ONE, lift.high / ONE)
-    return results.SuiteLift(lift.tasks, lift.baseline / ONE, lift.candidate / ONE, lift.lift / ONE, interval, lift.finding)
+    return results.SuiteLift(
+        lift.tasks, lift.baseline / ONE, lift.candidate / ONE, lift.lift / ONE, interval, lift.finding
+    )

@@ -13,6 +13,7 @@ from rsistore.campaign.revisions import resolve_commit
 from rsistore.campaign.session import Session, open_session
 from rsistore.campaign.work import uncommitted
 from rsistore.errors import Stopped
+from rsistore.gates.registry import gate_of
 from rsistore.ledger.reader import History
 from rsistore.records.base import DOLLAR, ONE
 from rsistore.records.plans import JUDGE
@@ -37,7 +38,9 @@ def judge(experiment: Experiment, rev: str = "HEAD", *, close_failed: bool = Fal
         session.close_failed = close_failed
         candidate = resolve_commit(session.ledger, rev)
         if rev == "HEAD" and uncommitted(experiment, session.ledger):
-            experiment.observer.warn("the work folder has uncommitted changes; this judges HEAD, without them")
+            experiment.observer.warn(
+                "the work folder has uncommitted changes; this judges HEAD, without them"
+            )
         if known := _known_judgement(session, candidate):
             return known
         admission.check_editable(session, candidate)
@@ -45,7 +48,7 @@ def judge(experiment: Experiment, rev: str = "HEAD", *, close_failed: bool = Fal
             admission.record_rejection(session, candidate, rejection)
             return unmeasured(session.ledger, candidate, *rejection)
         try:
-            inquiry = session.ask(JUDGE, [protocol.started(session.ledger.state).last_kept, candidate])
+            inquiry = session.ask(JUDGE, judged_commits(session, candidate))
             decision_id, _ = session.decide(inquiry)
         except Stopped as stopped:
             undecided = unmeasured(session.ledger, candidate, "undecided", stopped.kind)
@@ -54,11 +57,19 @@ def judge(experiment: Experiment, rev: str = "HEAD", *, close_failed: bool = Fal
         return replace(judgement_of(session.ledger, decision_id), ran=session.ran)
 
 
+def judged_commits(session: Session, candidate: str) -> list[str]:
+    """The arms of a comparison: the incumbent, the candidate, and H0 for a gate that wants it."""
+    campaign = protocol.started(session.ledger.state)
+    wants_baseline = gate_of(session.plan.stages[JUDGE].gate).needs_baseline
+    baseline = protocol.holdout_arms(campaign, session.ledger.store)[:-1] if wants_baseline else ()
+    return [campaign.last_kept, candidate, *(arm.commit for arm in baseline)]
+
+
 def _known_judgement(session: Session, candidate: str) -> Judgement | None:
     """The answer, if it needs no trial."""
     ledger = session.ledger
     campaign = protocol.started(ledger.state)
-    question = session.question(JUDGE, [campaign.last_kept, candidate])
+    question = session.question(JUDGE, judged_commits(session, candidate))
     if question.arms[0].tree == question.arms[1].tree:
         if not campaign.keeps:
             return unmeasured(ledger, candidate, "discard", "identical")
@@ -69,7 +80,9 @@ def _known_judgement(session: Session, candidate: str) -> Judgement | None:
     return None
 
 
-def unmeasured(history: History, candidate: str | None, result: Result, reason: str, detail: str = "") -> Judgement:
+def unmeasured(
+    history: History, candidate: str | None, result: Result, reason: str, detail: str = ""
+) -> Judgement:
     """A judgement that no decision lies behind."""
     last_kept = protocol.started(history.state).last_kept
     hypothesis = history.store.get(candidate, Commit).subject if candidate else ""
@@ -85,7 +98,9 @@ def judgement_of(history: History, decision_id: str) -> Judgement:
     receipts = [store.get(receipt, Receipt) for receipt in decision.receipts]
     costs = [receipt.usage.nano_usd for receipt in receipts if receipt.usage and receipt.usage.calls]
     faults = [fault.detail for receipt in receipts for fault in receipt.faults if fault.source == "plumbing"]
-    flags = [f"a tool call holds hidden text of task {task}" for receipt in receipts for task in receipt.flags]
+    flags = [
+        f"a tool call holds hidden text of task {task}" for receipt in receipts for task in receipt.flags
+    ]
     scored = len(verdict.means) == len(arms)
     return Judgement(
         verdict="discard" if verdict.result == "measured" else verdict.result,

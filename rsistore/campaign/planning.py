@@ -11,7 +11,7 @@ from rsistore.config.loader import convert_table
 from rsistore.errors import BadInput
 from rsistore.gates.holdout import Holdout
 from rsistore.gates.policies import DEFAULT_POLICY, Policy, policy_named
-from rsistore.gates.registry import spec_of
+from rsistore.gates.registry import gate_of, spec_of
 from rsistore.gates.sweep import Sweep
 from rsistore.records.base import Kind, encode, object_id, record_id
 from rsistore.records.plans import HOLDOUT, RUN, Plan, Stage, Suite, Task, TaskRef
@@ -91,19 +91,38 @@ class Planner:
             **self._policy.stages(),
         }
         folders = [folder for tasks in self._read.values() for _, folder in tasks if folder]
-        images = pin_images(config.harness, self._experiment.root, folders)
+        experiment = self._experiment
+        images = pin_images(
+            config.harness,
+            experiment.root,
+            folders,
+            environ=experiment.environ,
+            on_image=lambda name: experiment.observer.activity(f"getting the image {name}"),
+        )
         suites: dict[str, Suite] = {}
         plan = Plan(
-            config.seed, config.harness, suites, stages, config.holdout, baseline, config.model, images, self._policy.name
+            config.seed,
+            config.harness,
+            suites,
+            stages,
+            config.holdout,
+            baseline,
+            config.model,
+            images,
+            self._policy.name,
         )
         draft = Draft(plan, config)
         suites.update({name: self._suite(draft, name, splits) for name, splits in placed.items()})
+        for stage in stages.values():
+            gate_of(stage.gate).check(plan, stage)
         return draft
 
     def _suite(self, draft: Draft, name: str, splits: list[Split | None]) -> Suite:
         settings = self._config.suites[name]
         refs: dict[Split, list[TaskRef]] = {split: [] for split in SPLITS}
-        for (task, folder), unplaced, split in zip(self._read[name], self._unplaced[name], splits, strict=True):
+        for (task, folder), unplaced, split in zip(
+            self._read[name], self._unplaced[name], splits, strict=True
+        ):
             if split is None:
                 continue
             if folder is None:
@@ -114,7 +133,9 @@ class Planner:
             # An id can give a task away, so a sealed task goes by its digest.
             label = f"#{content[:12]}" if split == "holdout" else task.id
             refs[split].append(TaskRef(f"{name}/{label}", unplaced.fingerprint, content, files))
-        train, validation, holdout = (tuple(sorted(refs[split], key=lambda ref: ref.name)) for split in SPLITS)
+        train, validation, holdout = (
+            tuple(sorted(refs[split], key=lambda ref: ref.name)) for split in SPLITS
+        )
         grader = self._grader(draft, name, settings)
         return Suite(settings.verifier, grader, settings.split, train, validation, holdout, settings.range)
 
@@ -142,5 +163,7 @@ def _snapshot(draft: Draft, path: Path, selection: Selection) -> str:
 
 def _check_target(settings: SuiteSettings, task: Task) -> None:
     if isinstance(settings.verifier, str) and (fault := target_fault(settings.verifier, task.target)):
-        hint = f'the "{settings.verifier}" verifier needs one; `columns = {{ target = "…" }}` names its column'
+        hint = (
+            f'the "{settings.verifier}" verifier needs one; `columns = {{ target = "…" }}` names its column'
+        )
         raise BadInput("tasks", f"{settings.tasks}: task {task.id} {fault}", hint)

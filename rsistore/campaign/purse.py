@@ -92,4 +92,6 @@ class Purse:
         if kept:
             message += f", and {amount(key, kept)} set aside for the holdout"
         amend = "run `rsis amend`, " if self._ledger.state.summary.campaign else ""
-        return Stopped("budget", message, f"raise `budget.{key}` in rsis.toml, {amend}and run the command again")
+        return Stopped(
+            "budget", message, f"raise `budget.{key}` in rsis.toml, {amend}and run the command again"
+        )

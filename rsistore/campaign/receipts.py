@@ -51,7 +51,9 @@ class Clerk:
             exit_code=result.exit_code,
             reward=result.reward,
             metric=result.metric,
-            faults=tuple(Fault(fault.source, self._secrets.mask_text(fault.detail)) for fault in result.faults),
+            faults=tuple(
+                Fault(fault.source, self._secrets.mask_text(fault.detail)) for fault in result.faults
+            ),
             usage=result.usage,
             output=self.blob(result.output),
             stderr=self.blob(result.stderr),

@@ -58,7 +58,9 @@ def resolve_commit(history: History, rev: str) -> str:
     found = resolve(history, rev)
     if history.state.commits.get(found) is None:
         kind = history.store.kind_of(found)
-        raise BadInput("revision", f"{short(found)} is a {kind.label if kind else 'stray'}, not a commit", _HINT)
+        raise BadInput(
+            "revision", f"{short(found)} is a {kind.label if kind else 'stray'}, not a commit", _HINT
+        )
     return found
 
 

@@ -36,7 +36,9 @@ def run(experiment: Experiment, rev: str = "HEAD", *, repeats: int = 1, fresh: b
         by_suite = defaultdict(list)
         for row in rows:
             by_suite[suite_of(row.task)].append(row.reward or 0)
-        suites = {name: results.SuiteScore(fmean(rewards), len(rewards)) for name, rewards in by_suite.items()}
+        suites = {
+            name: results.SuiteScore(fmean(rewards), len(rewards)) for name, rewards in by_suite.items()
+        }
         return results.Ran(commit, suites, rows, session.ran)
 
 
@@ -63,7 +65,9 @@ def trial_row(store: Store, receipt_id: str, receipt: Receipt) -> results.TrialR
         input=msgspec.json.decode(store.read(receipt.task), type=Task).input,
         output=store.text(receipt.output),
         stderr=store.text(receipt.stderr),
-        feedback="\n".join(filter(None, [*(fault.detail for fault in receipt.faults), store.text(receipt.feedback)])),
+        feedback="\n".join(
+            filter(None, [*(fault.detail for fault in receipt.faults), store.text(receipt.feedback)])
+        ),
         seconds=receipt.elapsed_ms / 1000,
         receipt=receipt_id,
     )
@@ -76,7 +80,9 @@ def _train_session(experiment: Experiment) -> Iterator[Session]:
         started = ledger.state.summary.campaign
         live = check_live_plan(experiment, ledger) if started else next_draft(experiment, ledger)
         if not live.plan.tasks("train"):
-            raise BadInput("tasks", "no task is in the train split", "add tasks, or give it a share in `split`")
+            raise BadInput(
+                "tasks", "no task is in the train split", "add tasks, or give it a share in `split`"
+            )
         with open_session(experiment, ledger, live) as session:
             yield session
 

@@ -27,7 +27,9 @@ def check_unspent(experiment: Experiment, *, resume: bool) -> None:
             if campaign := state.summary.campaign:
                 here = standing(state, witness.head(state.summary.store)) == "matched"
                 if campaign.holdout_consumed:
-                    protocol.check_resumable(campaign, here) if resume else protocol.check_unconsumed(campaign)
+                    protocol.check_resumable(campaign, here) if resume else protocol.check_unconsumed(
+                        campaign
+                    )
                 else:
                     _check_witness(witness, state, history.store.get(campaign.plan, Plan), here=here)
                 return
@@ -50,6 +52,8 @@ def _check_witness(witness: Witness, state: State, plan: Plan, *, here: bool) ->
     attempt = witness.attempt(own)
     if attempt and (attempt.started or not here):
         message = "the holdout is spent: this campaign's attempt was made in another copy of the store"
-        raise Refused("holdout_spent", message, "see its result there; another needs new tasks and `rsis start --new`")
+        raise Refused(
+            "holdout_spent", message, "see its result there; another needs new tasks and `rsis start --new`"
+        )
     elsewhere = protocol.check_sealable(plan, witness.histories(tasks, except_attempt=own).values())
     return max(elsewhere, protocol.check_sealable(plan, map(state.tasks.get, tasks)))

@@ -75,6 +75,7 @@ class Session:
             self.models,
             experiment.environ,
             passed_variables(experiment.root, config.harness, experiment.environ),
+            experiment.root,
             experiment.folder / "cache",
             digest(str(experiment.folder.resolve()))[:16],
             (experiment.root, *experiment.private_paths(config)),

@@ -30,14 +30,20 @@ def start(experiment: Experiment, *, new: bool = False, rev: str | None = None) 
             if previous.holdout_consumed:
                 protocol.check_unconsumed(previous)
             message = f"campaign {previous.number} has already started, with plan {short(previous.plan)}"
-            raise Refused("started", message, "go on with `rsis judge`, or begin another with `rsis start --new`")
+            raise Refused(
+                "started", message, "go on with `rsis judge`, or begin another with `rsis start --new`"
+            )
         baseline = resolve_commit(ledger, rev or ("selected" if previous else "HEAD"))
         draft = next_draft(experiment, ledger, baseline, new=new)
         plan, terms = draft.plan, budget.terms_of(draft.config)
-        protocol.check_sealable(plan, task_histories(experiment, ledger, plan.fingerprints("holdout")).values())
+        protocol.check_sealable(
+            plan, task_histories(experiment, ledger, plan.fingerprints("holdout")).values()
+        )
         _check_splits(plan, new=new)
         forecast = forecast_of(experiment, ledger, draft)
-        _check_affordable(plan, forecast, budget.left_of(terms.budget, Spent()) if previous else forecast.left)
+        _check_affordable(
+            plan, forecast, budget.left_of(terms.budget, Spent()) if previous else forecast.left
+        )
         warnings = [text for text in forecast.warnings if not text.startswith("one comparison")]
         if not previous and not rev and uncommitted(experiment, ledger):
             warnings.append("the work folder has uncommitted changes; the baseline is HEAD, without them")
@@ -93,7 +99,9 @@ def _check_affordable(plan: Plan, forecast: Forecast, left: results.Limits) -> N
     cap = (affordable - forecast.holdout.trials // repeats) // 2
     hint = f"raise `budget.{key}` by {budget.amount(key, need - has)}"
     if cap >= _SMALLEST_USEFUL_CAP:
-        hint += f", or set `[gate] cap = {min(cap, forecast.comparison.trials // 2)}` and `[holdout] repeats = 1`"
+        hint += (
+            f", or set `[gate] cap = {min(cap, forecast.comparison.trials // 2)}` and `[holdout] repeats = 1`"
+        )
     message = (
         f"the budget cannot pay for one comparison and the holdout: they can take"
         f" {budget.amount(key, need)}, and `budget.{key}` leaves {budget.amount(key, has)}"

@@ -61,20 +61,22 @@ def _refs(campaign: Campaign) -> results.Refs:
 
 
 def _head_was_judged(history: History) -> bool:
-    state, campaign = history.state, history.state.summary.campaign
-    if not (campaign and state.summary.head):
+    state, campaign, head = history.state, history.state.summary.campaign, history.state.summary.head
+    if not (campaign and head):
         return False
-    trees = [history.store.get(commit, Commit).tree for commit in (campaign.last_kept, state.summary.head)]
-    question = state.questions.get(asking_key(campaign.number, campaign.plan, JUDGE, trees))
-    settled = state.summary.head in campaign.checkpoints or state.rejections.get(state.summary.head) is not None
-    return settled or trees[0] == trees[1] or bool(question and state.decisions.get(question))
+    same = history.store.get(head, Commit).tree == history.store.get(campaign.last_kept, Commit).tree
+    answered = bool(state.judged.below(f"{head}/")) or state.rejections.get(head) is not None
+    return same or answered or head in campaign.checkpoints
 
 
 def _phase(summary: Summary, dirty: bool, judged: bool) -> tuple[str, str]:
     """The phase, and what a user would do next."""
     campaign = summary.campaign
     if campaign is None:
-        return "draft", "rsis plan, then rsis start" if summary.head and not dirty else 'rsis commit -m "baseline"'
+        return (
+            "draft",
+            "rsis plan, then rsis start" if summary.head and not dirty else 'rsis commit -m "baseline"',
+        )
     if campaign.holdout_decision:
         return "finished", "rsis restore selected"
     if campaign.holdout_consumed:

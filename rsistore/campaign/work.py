@@ -51,11 +51,19 @@ def attach(experiment: Experiment, path: Path, rev: str = "HEAD") -> results.Att
         if task_file.is_relative_to(real) or real.is_relative_to(task_file):
             hint = "task files stay out of the store, since they hold the sealed tasks"
             raise BadInput("task_file", f"{path} holds tasks of {task_file.name}", hint)
-    private = (experiment.home.resolve(), experiment.path(config.harness.env_file), experiment.folder.resolve())
+    private = (
+        experiment.home.resolve(),
+        experiment.path(config.harness.env_file),
+        experiment.folder.resolve(),
+    )
     if path.name.startswith(".env") or any(real.is_relative_to(place) for place in private):
         raise BadInput("secret", f"{path} holds keys, or is the store itself", "attach something else")
     selection = Selection(
-        frozenset(private), task_files=task_files, max_files=limits.ATTACHED_FILES, max_bytes=None, hint="attach less at once"
+        frozenset(private),
+        task_files=task_files,
+        max_files=limits.ATTACHED_FILES,
+        max_bytes=None,
+        hint="attach less at once",
     )
     if not (files := find_files(path, selection)):
         raise BadInput("file", f"{path} has no files", "give a file, or a folder with some")
@@ -91,7 +99,9 @@ def restore(experiment: Experiment, rev: str) -> results.Restored:
         if changed and files and record_id(work) not in store:
             head = ledger.state.summary.head or source
             tree = store_tree(store, files, experiment.secrets(config))
-            saved = store.put(Commit(tree, (head,), f"uncommitted work, saved by `rsis restore {rev}`", now_ms()))
+            saved = store.put(
+                Commit(tree, (head,), f"uncommitted work, saved by `rsis restore {rev}`", now_ms())
+            )
             ledger.append(events.Committed(saved, moves_head=False))
         for name in changed:
             if name not in wanted.files:
@@ -111,7 +121,9 @@ def _git_revision(folder: Path) -> str | None:
     if not any((above / ".git").exists() for above in (folder, *folder.parents)):
         return None
     try:
-        asked = subprocess.run(["git", "rev-parse", "-q", "--verify", "HEAD"], cwd=folder, capture_output=True, text=True)
+        asked = subprocess.run(
+            ["git", "rev-parse", "-q", "--verify", "HEAD"], cwd=folder, capture_output=True, text=True
+        )
     except FileNotFoundError:
         return None
     return asked.stdout.strip() or None

@@ -28,6 +28,8 @@ REPLY_TOKENS = 32_000
 UNLISTED_REPLY_TOKENS = 4096
 _UNLISTED_WINDOW = 1_000_000
 
+PROMPT_UNSENT = "the prompt file never reached the model"
+
 _ATTEMPTS = {429: 7, 529: 7, 500: 3, 502: 3, 503: 3, 504: 2}
 _FIRST_PAUSE = 0.5
 _LONGEST_PAUSE = 60.0
@@ -273,7 +275,7 @@ class Session:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         if self._expected_prompt and not self._saw(self._expected_prompt):
-            self._faults.append("the prompt file never reached the model")
+            self._faults.append(PROMPT_UNSENT)
         return Calls(
             trajectory=self._recorder.trajectory(),
             usage=self._recorder.usage(),

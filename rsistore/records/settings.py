@@ -31,7 +31,7 @@ class HarnessSettings(Part, frozen=True):
     setup_inputs: tuple[str, ...] = ("**",)
     editable: tuple[str, ...] = ("**",)
     exclude: tuple[str, ...] = ()
-    sandbox: Literal["process", "bwrap", "docker"] = "process"
+    sandbox: Literal["process", "bwrap", "docker", "harbor"] = "process"
     timeout: Decimal = Decimal(60)
     env: tuple[VariableName, ...] = ()
     env_file: Text = ".env"
@@ -49,8 +49,8 @@ class HarnessSettings(Part, frozen=True):
         require_positive(timeout=self.timeout, cpus=self.cpus)
         if self.image and self.dockerfile:
             raise ValueError("give `image` or `dockerfile`, not both")
-        if self.sandbox == "process" and self.network == "none":
-            raise ValueError('the `process` sandbox cannot cut off the network; use "bwrap" or "docker"')
+        if self.sandbox in ("process", "harbor") and self.network == "none":
+            raise ValueError(f'the `{self.sandbox}` sandbox cannot cut off the network; use "bwrap" or "docker"')
 
 
 class Price(Part, frozen=True):

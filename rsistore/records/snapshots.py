@@ -1,7 +1,7 @@
 """A folder's content, and its place in history."""
 
 from collections.abc import Iterator
-from pathlib import PurePosixPath
+from itertools import accumulate
 from typing import Literal
 
 from rsistore.records.base import Count, Id, Kind, Part, Record
@@ -27,6 +27,10 @@ class Tree(Record, frozen=True):
     def links(self) -> Iterator[str]:
         return (file.blob for file in self.files.values())
 
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files.values())
+
     def changed_paths(self, other: "Tree") -> list[str]:
         paths = self.files.keys() | other.files.keys()
         return sorted(path for path in paths if self.files.get(path) != other.files.get(path))
@@ -38,7 +42,7 @@ class Tree(Record, frozen=True):
             for path in self.files
             if "\0" in path
             or not {"", ".", "..", ".git", ".rsis"}.isdisjoint(path.split("/"))
-            or any(str(parent) in self.files for parent in PurePosixPath(path).parents)
+            or any(folder in self.files for folder in accumulate(path.split("/")[:-1], "{}/{}".format))
         ]
 
 

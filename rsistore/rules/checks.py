@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from rsistore.errors import Refused
 from rsistore.records.base import short
-from rsistore.rules.state import State
+from rsistore.rules.state import State, ordinal
 
 
 def expect(actual: object, expected: object, what: str) -> None:
@@ -15,6 +15,13 @@ def expect(actual: object, expected: object, what: str) -> None:
 
 def expect_commit(state: State, commit: str) -> None:
     expect(state.commits.get(commit) is not None, True, f"a ledger entry for commit {short(commit)}")
+
+
+def note_commit(state: State, commit: str) -> None:
+    if state.commits.get(commit) is None:
+        state.commits[commit] = state.summary.entries - 1
+        state.commit_order[ordinal(state.summary.commits)] = commit
+        update(state, commits=state.summary.commits + 1)
 
 
 def update(state: State, **changes: object) -> None:

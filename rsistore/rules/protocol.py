@@ -22,6 +22,7 @@ from msgspec.structs import replace
 
 from rsistore.errors import Refused
 from rsistore.gates.holdout import selection_reason
+from rsistore.gates.registry import gate_of
 from rsistore.records import events
 from rsistore.records.base import FORMAT, short
 from rsistore.records.events import Entry, RefName, SignOff
@@ -30,10 +31,11 @@ from rsistore.records.settings import SPLITS
 from rsistore.records.snapshots import Commit, Tree
 from rsistore.records.trials import Arm, Decision, Question, Receipt, Verdict
 from rsistore.rules import accounts, rounds
-from rsistore.rules.checks import expect, expect_commit, update
+from rsistore.rules.checks import expect, expect_commit, note_commit, update
 from rsistore.rules.questions import Inquiry
 from rsistore.rules.state import (
     Campaign,
+    Dated,
     Objects,
     SlotState,
     Spent,
@@ -90,9 +92,7 @@ def apply_event(state: State, event: events.AnyEvent, objects: Objects) -> None:
             _open_holdout(state, event, objects)
         case events.HoldoutResumed():
             campaign = started(state)
-            expect(
-                bool(campaign.holdout_consumed and not campaign.holdout_decision), True, "an open attempt"
-            )
+            expect(bool(campaign.holdout_consumed and not campaign.holdout_decision), True, "an open attempt")
             update(state, campaign=replace(campaign, resumes=campaign.resumes + 1))
         case events.RollbackAccepted():
             update(state, accepted_rollbacks=state.summary.accepted_rollbacks + 1)
@@ -115,7 +115,7 @@ def _commit(state: State, event: events.Committed, objects: Objects) -> None:
     commit = objects.get(event.commit, Commit)
     for parent in commit.parents:
         expect_commit(state, parent)
-    state.commits[event.commit] = state.summary.entries - 1
+    note_commit(state, event.commit)
     if event.moves_head:
         update(state, head=event.commit)
 
@@ -196,9 +196,7 @@ def _ask(state: State, question_id: str, objects: Objects, *, sealed: bool) -> N
     expect(question.stage in plan.stages and bool(question.arms), True, "a known stage with arms")
     stage = plan.stages[question.stage]
     expect(("holdout" in stage.splits, question.stage == HOLDOUT), (sealed, sealed), "use of the holdout")
-    expect(
-        question, next_question(state, question.plan, plan, question.stage, question.arms), "the question"
-    )
+    expect(question, next_question(state, question.plan, plan, question.stage, question.arms), "the question")
     expect(state.questions.get(question_key(question)), None, "an earlier asking of the question")
     expect(bool(stage.splits and plan.tasks(*stage.splits)), True, "tasks for the question")
     for arm in question.arms:
@@ -215,10 +213,13 @@ def _ask(state: State, question_id: str, objects: Objects, *, sealed: bool) -> N
             check_editable(plan, baseline, objects.get(arm.tree, Tree))
         if stage.moves:
             expect(question.arms[0].commit, campaign.last_kept, "the incumbent")
+        if gate_of(stage.gate).needs_baseline:
+            expect(question.arms[2:], holdout_arms(campaign, objects)[:-1], "the arm of H0")
     if not sealed and (question.number == 1 or not campaign):  # drafts differ; a pinned plan does not
         for fingerprint in plan.fingerprints(*stage.splits):
             state.tasks[fingerprint] = replace(state.tasks.get(fingerprint) or TaskHistory(), used=True)
     state.questions[question_key(question)] = question_id
+    state.asked_at[question_id] = state.summary.entries - 1
     state.asked[f"{ordinal(question.campaign)}/{ordinal(state.summary.entries)}"] = question_id
     update(state, asked=state.summary.asked | {question.stage: question.number})
 
@@ -249,9 +250,7 @@ def _record(state: State, event: events.Recorded, objects: Objects) -> None:
 
 def _fill(state: State, inquiry: Inquiry, receipt_id: str, receipt: Receipt, objects: Objects) -> None:
     slot, question, what = receipt.slot, inquiry.question, f"receipt {short(receipt_id)}'s"
-    expect(
-        slot.arm < len(question.arms) and slot.task in inquiry.tasks, True, f"{what} slot in its question"
-    )
+    expect(slot.arm < len(question.arms) and slot.task in inquiry.tasks, True, f"{what} slot in its question")
     expect(
         (receipt.plan, receipt.tree, receipt.task, receipt.seed),
         (question.plan, question.arms[slot.arm].tree, inquiry.tasks[slot.task].content, inquiry.seed(slot)),
@@ -328,7 +327,11 @@ def _decide(state: State, event: events.Decided, objects: Objects) -> None:
         held = selection_reason(list(verdict.suites.values())) == "held"
         winner = arms[verdict.winner if held else 0].commit  # rule 9, whatever the gate says
         campaign = replace(campaign, holdout_decision=event.decision, holdout_winner=winner)
+    seq = state.summary.entries - 1
     state.decisions[inquiry.id] = event.decision
+    state.decided[f"{ordinal(campaign.number)}/{ordinal(seq)}"] = Dated(seq, event.decision)
+    for candidate in {arm.commit for arm in arms[1:]} - {campaign.baseline}:
+        state.judged[f"{candidate}/{ordinal(seq)}"] = event.decision
     update(state, campaign=campaign)
 
 

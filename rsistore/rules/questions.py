@@ -1,11 +1,12 @@
 """A question with all that belongs to it: its plan, gate, tasks and filled slots."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from rsistore.gates.base import Case, Gate
+from rsistore.gates.base import Case, Gate, Outcome
 from rsistore.gates.registry import gate_of
 from rsistore.records.plans import Plan, TaskRef
+from rsistore.records.snapshots import Tree
 from rsistore.records.trials import Decision, Question, Receipt, Slot
 from rsistore.rules.state import Objects, SlotState, State, slot_key, trial_seed
 
@@ -30,8 +31,18 @@ class Inquiry:
 
     @property
     def case(self) -> Case:
-        tasks, arms = list(self.tasks.values()), len(self.question.arms)
-        return Case(self.question.seed, tasks, arms, self.plan.harness.deterministic, self._earlier)
+        question = self.question
+        return Case(
+            seed=question.seed,
+            tasks=list(self.tasks.values()),
+            arms=len(question.arms),
+            deterministic=self.plan.harness.deterministic,
+            earlier=self._earlier,
+            trials_of=self._trials_of,
+            number=question.number,
+            trees=[arm.tree for arm in question.arms],
+            size_of=self._size_of,
+        )
 
     @property
     def decision_id(self) -> str | None:
@@ -52,13 +63,14 @@ class Inquiry:
         return (known.receipt, self._objects.get(known.receipt, Receipt)) if known and known.filled else None
 
     def _earlier(self) -> Sequence[tuple[Question, Decision]]:
-        """The campaign's decided questions that were asked before this one."""
-        asked = self._state.questions_of(self.question.campaign)
-        decided = (
-            (question, self._state.decisions.get(question)) for question in asked[: asked.index(self.id)]
-        )
-        return [
-            (self._objects.get(question, Question), self._objects.get(decision, Decision))
-            for question, decision in decided
-            if decision
-        ]
+        asked_at = self._state.asked_at.get(self.id) or 0
+        dated = self._state.decisions_of(self.question.campaign)
+        decisions = [self._objects.get(decision.id, Decision) for decision in dated if decision.seq < asked_at]
+        return [(self._objects.get(decision.question, Question), decision) for decision in decisions]
+
+    def _trials_of(self, decision: Decision) -> Iterator[tuple[Slot, Outcome]]:
+        for receipt in (self._objects.get(listed, Receipt) for listed in decision.receipts):
+            yield receipt.slot, self.gate.classify(receipt)
+
+    def _size_of(self, arm: int) -> int:
+        return self._objects.get(self.question.arms[arm].tree, Tree).size

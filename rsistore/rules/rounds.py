@@ -6,19 +6,21 @@ from rsistore.records.events import RoundEnded
 from rsistore.records.proposals import Proposal
 from rsistore.records.snapshots import Commit
 from rsistore.records.trials import Decision
-from rsistore.rules.checks import expect, expect_commit, update
+from rsistore.rules.checks import expect, expect_commit, note_commit, update
 from rsistore.rules.state import Campaign, Objects, State, round_key
 
 
 def propose(state: State, campaign: Campaign, proposal_id: str, objects: Objects) -> None:
     proposal = objects.get(proposal_id, Proposal)
-    expect((proposal.campaign, proposal.round), (campaign.number, campaign.rounds + 1), "the proposal's round")
+    expect(
+        (proposal.campaign, proposal.round), (campaign.number, campaign.rounds + 1), "the proposal's round"
+    )
     key = round_key(campaign.number, proposal.round)
     expect(state.proposals.get(key), None, "an earlier proposal in the round")
     expect_commit(state, proposal.parent)
     for commit in proposal.commits:
         expect(objects.get(commit, Commit).parents, (proposal.parent,), "a candidate's parent")
-        state.commits[commit] = state.summary.entries - 1
+        note_commit(state, commit)
     state.proposals[key] = proposal_id
 
 

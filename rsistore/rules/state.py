@@ -79,6 +79,7 @@ class Summary(Struct, frozen=True):
     asked: dict[str, int] = {}  # this campaign's questions, by stage
     spent: Spent = Spent()
     accepted_rollbacks: int = 0
+    commits: int = 0
 
     @property
     def campaign_number(self) -> int:
@@ -89,6 +90,11 @@ class SlotState(Struct, frozen=True, array_like=True):
     receipt: str  # of the latest attempt
     attempts: int
     filled: bool
+
+
+class Dated(Struct, frozen=True, array_like=True):
+    seq: int
+    id: str
 
 
 class TaskHistory(Struct, frozen=True, array_like=True):
@@ -125,10 +131,14 @@ class State:
         self.summary = self._summaries.get("") or Summary()
         self.entries = self._table("entry", str)  # by ordinal(seq)
         self.commits = self._table("commit", int)  # id -> seq
+        self.commit_order = self._table("committed", str)  # ordinal(count so far) -> id
         self.attachments = self._table("attached", str)  # commit/ordinal -> tree
         self.questions = self._table("question", str)  # question_key -> id
         self.asked = self._table("asked", str)  # ordinal(campaign)/ordinal(seq) -> question
         self.decisions = self._table("decision", str)  # question -> decision
+        self.asked_at = self._table("asked_at", int)  # question -> seq
+        self.decided = self._table("decided", Dated)  # by ordinal(campaign)/ordinal(seq)
+        self.judged = self._table("judged", str)  # candidate/ordinal(seq) -> decision
         self.slots = self._table("slot", SlotState)  # by slot_key
         self.tasks = self._table("task", TaskHistory)  # by fingerprint
         self.past_campaigns = self._table("campaign", Campaign)  # by ordinal(number)
@@ -155,6 +165,9 @@ class State:
     def questions_of(self, campaign: int) -> list[str]:
         """A campaign's questions, oldest first. Campaign 0 is what came before the first `start`."""
         return self.asked.below(f"{ordinal(campaign)}/")
+
+    def decisions_of(self, campaign: int) -> list[Dated]:
+        return self.decided.below(f"{ordinal(campaign)}/")
 
     def campaign_numbered(self, number: int) -> Campaign:
         campaign = self.past_campaigns.get(ordinal(number)) or self.summary.campaign

@@ -25,6 +25,7 @@ class Site:
     models: "Models"
     environ: Mapping[str, str]
     passed: Mapping[str, str]  # the variables that the harness is given
+    root: Path  # where relative mounts start
     cache: Path
     owner: str  # names the store, for the labels of containers
     hidden: tuple[Path, ...]  # what a confining sandbox must keep out of reach

@@ -27,7 +27,9 @@ class Grade(msgspec.Struct):
     feedback: object = None
 
 
-def grade(site: Site, sandbox: Sandbox, trial: Trial, task: Task, result: Result, scratch: Path, stop: Event) -> None:
+def grade(
+    site: Site, sandbox: Sandbox, trial: Trial, task: Task, result: Result, scratch: Path, stop: Event
+) -> None:
     """Fill in the result's reward and feedback, or a fault."""
     suite = site.plan.suites[trial.task.suite]
     verifier, output = suite.verifier, result.output.decode(errors="replace")
@@ -78,7 +80,9 @@ def _by_command(sandbox: Sandbox, command: Command, suite: Suite, result: Result
     if ended.ending == "interrupted":
         result.ending = "interrupted"
     elif ended.ending != "exited":
-        how = ended.fault or (f"exited with {ended.code}" if ended.ending == "crashed" else f"hit its {ended.ending}")
+        how = ended.fault or (
+            f"exited with {ended.code}" if ended.ending == "crashed" else f"hit its {ended.ending}"
+        )
         _fail(result, how, ended.stderr)
     elif (printed := _read_grade(ended.stdout)) is None:
         _fail(result, 'printed neither a number nor {"reward": …}', ended.stdout[-2000:])

@@ -18,6 +18,8 @@ from rsistore.trials.base import Result
 if TYPE_CHECKING:
     from rsistore.gateway.server import Calls, Gateway, Session
 
+_LOST_SHARE = 0.1  # of a trial's time, above which its timeout is the provider's doing
+
 
 def model_named(choice: str | ModelSettings | None, default: ModelSettings | None) -> ModelSettings | None:
     """A verifier's or proposer's model. A bare name that is the harness's own takes its address and price."""
@@ -58,16 +60,21 @@ class Models:
         self._stack.close()
 
 
-def note_calls(result: Result, calls: "Calls") -> None:
+def note_calls(result: Result, calls: "Calls", timeout: float) -> None:
     """Put what the gateway saw of a harness into its result."""
+    from rsistore.gateway.session import PROMPT_UNSENT
+
     result.usage, result.trajectory = calls.usage, msgspec.json.encode(calls.trajectory)
     if calls.stopped or result.ending == "interrupted":
         result.ending, result.stopped = "interrupted", calls.stopped
     elif calls.provider_failed:
-        result.faults.append(Fault("provider", "a model call failed or hung"))
+        result.faults.append(Fault("provider", calls.failure or "a model call failed or hung"))
         errors = [call.error for call in calls.trajectory.calls if call.error]
         result.feedback = errors[-1] if errors else ""
+    elif result.ending == "timeout" and calls.lost_ms > timeout * 1000 * _LOST_SHARE:
+        result.faults.append(Fault("provider", "waiting for the provider took the trial's time"))
     else:
-        result.faults.extend(calls.faults)
+        # A harness that crashed before its first call had no chance to send the prompt.
+        result.faults.extend(f for f in calls.faults if result.ending == "exited" or f.detail != PROMPT_UNSENT)
         if calls.token_limit:
             result.ending = "token_limit"

@@ -27,7 +27,9 @@ class Workshop:
     def __init__(self, site: Site) -> None:
         plan = site.plan
         self.site = site
-        self.sandbox = open_sandbox(plan.harness, plan.images, site.environ, owner=site.owner, hidden=site.hidden)
+        self.sandbox = open_sandbox(
+            plan.harness, plan.images, site.environ, owner=site.owner, hidden=site.hidden, root=site.root
+        )
         self.workspaces = Workspaces(site, self.sandbox)
 
     def close(self) -> None:
@@ -72,7 +74,7 @@ class Workshop:
         try:
             yield door
         finally:
-            note_calls(result, session.close())
+            note_calls(result, session.close(), float(self.site.plan.harness.timeout))
 
     def variables(self, trial: Trial, task: Task) -> dict[str, str]:
         return {**self.site.passed, "RSIS_TASK_ID": task.id, "RSIS_SEED": str(trial.seed)}
@@ -106,7 +108,9 @@ def note_exit(result: Result, ended: Exit) -> None:
 def _left_something_to_grade(result: Result) -> bool:
     if result.faults or result.ending in ("interrupted", "output_limit", "not_run"):
         return False
-    return result.ending == "exited" or bool(result.output.strip() or (result.files and any(result.files.iterdir())))
+    return result.ending == "exited" or bool(
+        result.output.strip() or (result.files and any(result.files.iterdir()))
+    )
 
 
 def _note_failed_setup(result: Result, ended: Exit) -> None:

@@ -76,7 +76,9 @@ def _made_below(folder: Path, lead: str, tree: Tree) -> list[str]:
             continue
         if path.is_dir() and not path.is_symlink() and not _is_environment(path):
             made += _made_below(path, f"{name}/", tree)
-        elif name not in tree.files or (not path.is_symlink() and hash_file(path)[0] != tree.files[name].blob):
+        elif name not in tree.files or (
+            not path.is_symlink() and hash_file(path)[0] != tree.files[name].blob
+        ):
             made.append(name)
     return made
 

@@ -1,0 +1,1 @@
+"""Tables, text and charts, made from a store. Nothing here writes one."""
