@@ -80,7 +80,7 @@ class Experiment:
     def tasks(self, suite: SuiteSettings) -> Sequence[tuple[Task, Path | None]]:
         """A suite's tasks as they are now, each with its folder if it is one."""
         path = self.path(suite.tasks)
-        if path.is_dir() and not next(path.rglob("*.parquet"), None) or next(path.rglob("task.toml"), None):
+        if (path.is_dir() and not next(path.rglob("*.parquet"), None)) or next(path.rglob("task.toml"), None):
             from rsistore.tasks.harbor import read_task_folders
 
             return read_task_folders(path)

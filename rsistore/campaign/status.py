@@ -6,10 +6,9 @@ from rsistore.campaign.revisions import tree_of
 from rsistore.config.keys import Config
 from rsistore.errors import BadInput
 from rsistore.ledger.reader import History
-from rsistore.records.plans import JUDGE
 from rsistore.records.settings import Budget
 from rsistore.records.snapshots import Commit, Tree
-from rsistore.rules.state import Campaign, Summary, asking_key
+from rsistore.rules.state import Campaign, Summary
 from rsistore.store.objects import PACK
 from rsistore.store.snapshots import hash_tree
 

@@ -50,7 +50,9 @@ class HarnessSettings(Part, frozen=True):
         if self.image and self.dockerfile:
             raise ValueError("give `image` or `dockerfile`, not both")
         if self.sandbox in ("process", "harbor") and self.network == "none":
-            raise ValueError(f'the `{self.sandbox}` sandbox cannot cut off the network; use "bwrap" or "docker"')
+            raise ValueError(
+                f'the `{self.sandbox}` sandbox cannot cut off the network; use "bwrap" or "docker"'
+            )
 
 
 class Price(Part, frozen=True):

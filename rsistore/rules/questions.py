@@ -65,7 +65,9 @@ class Inquiry:
     def _earlier(self) -> Sequence[tuple[Question, Decision]]:
         asked_at = self._state.asked_at.get(self.id) or 0
         dated = self._state.decisions_of(self.question.campaign)
-        decisions = [self._objects.get(decision.id, Decision) for decision in dated if decision.seq < asked_at]
+        decisions = [
+            self._objects.get(decision.id, Decision) for decision in dated if decision.seq < asked_at
+        ]
         return [(self._objects.get(decision.question, Question), decision) for decision in decisions]
 
     def _trials_of(self, decision: Decision) -> Iterator[tuple[Slot, Outcome]]:

@@ -75,6 +75,8 @@ def note_calls(result: Result, calls: "Calls", timeout: float) -> None:
         result.faults.append(Fault("provider", "waiting for the provider took the trial's time"))
     else:
         # A harness that crashed before its first call had no chance to send the prompt.
-        result.faults.extend(f for f in calls.faults if result.ending == "exited" or f.detail != PROMPT_UNSENT)
+        result.faults.extend(
+            f for f in calls.faults if result.ending == "exited" or f.detail != PROMPT_UNSENT
+        )
         if calls.token_limit:
             result.ending = "token_limit"

@@ -1,0 +1,3 @@
+from rsis.main import main
+
+main()

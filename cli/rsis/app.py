@@ -1,0 +1,149 @@
+"""What every command is given: the shared options, the experiment, and a way to show its result."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from rsis.terminal import Terminal, page_lines, print_json, print_lines
+from rsis.text import Line
+from rsistore.campaign.experiment import STORE_FOLDER, Experiment
+from rsistore.config.keys import CONFIG_FILE
+from rsistore.config.loader import find_root
+from rsistore.errors import RsisError
+from rsistore.ledger.reader import History
+
+T = TypeVar("T")
+View = Callable[[T], Iterable[Line]]
+
+NOT_KEPT = 6  # the exit code of `--check`
+DEMO_HOME = ".rsis-home"
+_DEFAULT_JOBS = min(os.cpu_count() or 1, 8)
+
+
+@dataclass
+class App:
+    json: bool = False
+    jobs: int | None = None
+    terminal: Terminal = field(default_factory=Terminal)
+
+    @property
+    def home(self) -> Path:
+        """Where the user's key and witness are."""
+        if chosen := os.environ.get("RSIS_HOME"):
+            return Path(chosen).expanduser().absolute()
+        import platformdirs
+
+        return platformdirs.user_data_path("rsistore")
+
+    def experiment(self, root: Path | None = None) -> Experiment:
+        """The experiment at `root`, or else the one around the current folder."""
+        root = root or find_root(Path.cwd())
+        home = root / DEMO_HOME if self._is_demo(root) else self.home
+        return Experiment(root, home, os.environ, self.jobs or _DEFAULT_JOBS, self.terminal)
+
+    def stored(self) -> Experiment:
+        """For commands that only read the store, which need no rsis.toml beside it."""
+        for folder in (Path.cwd(), *Path.cwd().parents):
+            if (folder / STORE_FOLDER).is_dir() or (folder / CONFIG_FILE).is_file():
+                return self.experiment(folder)
+        return self.experiment()
+
+    @contextmanager
+    def history(self) -> Iterator[History]:
+        with self.stored().reading() as history:
+            yield history
+
+    def show(self, result: T, view: View[T], *, paged: bool = False) -> None:
+        self.terminal.close()
+        if self.json:
+            print_json(result)
+        else:
+            (page_lines if paged else print_lines)(view(result))
+
+    @contextmanager
+    def showing_partial(self, view: View[Any]) -> Iterator[None]:
+        """Print what a stopped command had to show. With --json it becomes part of the error's document."""
+        try:
+            yield
+        except RsisError as error:
+            if error.partial is not None and not self.json:
+                self.show(error.partial, view)
+            raise
+
+    def _is_demo(self, root: Path) -> bool:
+        """Whether to use the demo's own key. A folder from someone else must not choose whom we trust."""
+        from rsis.demos import is_own_demo
+
+        return (root / DEMO_HOME).is_dir() and is_own_demo(root)
+
+
+class Command(click.Command):
+    """`result` is the type of what `--json` prints, from which its schema is generated."""
+
+    result: Any = None
+    examples: Sequence[str] = ()
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Examples"):
+            for example in self.examples:
+                formatter.write(f"{'':{formatter.current_indent}}{example}\n")
+
+
+def define(result: Any, *examples: str, name: str | None = None) -> Callable[[Callable[..., None]], Command]:
+    """Make a command of a function whose first argument is the App."""
+
+    def decorate(function: Callable[..., None]) -> Command:
+        command = click.command(name, cls=Command)(click.pass_obj(function))
+        command.params += shared_options()
+        command.result, command.examples = result, examples
+        return command
+
+    return decorate
+
+
+def shared_options() -> list[click.Parameter]:
+    """They may stand before or after the command's name."""
+
+    def remember(ctx: click.Context, option: click.Parameter, value: object) -> None:
+        if value:
+            setattr(ctx.ensure_object(App), option.name or "", value)
+
+    def enter(ctx: click.Context, option: click.Parameter, folder: str | None) -> None:
+        if folder:
+            os.chdir(folder)
+
+    return [
+        click.Option(
+            ["-C", "folder"],
+            type=click.Path(exists=True, file_okay=False),
+            metavar="DIR",
+            help="Run as if started in DIR.",
+            callback=enter,
+            is_eager=True,
+            expose_value=False,
+        ),
+        click.Option(
+            ["--jobs", "-j"],
+            type=click.IntRange(1, 4096),
+            metavar="N",
+            help="Trials at once. By default one for each core, up to 8.",
+            callback=remember,
+            expose_value=False,
+        ),
+        click.Option(
+            ["--json"], is_flag=True, help="Print one JSON document.", callback=remember, expose_value=False
+        ),
+    ]
+
+
+check_option = click.option("--check", is_flag=True, help=f"Exit {NOT_KEPT} unless there is a gain. For CI.")
+close_failed_option = click.option(
+    "--close-failed",
+    is_flag=True,
+    help="Count a trial that infrastructure fails twice more against the candidate. This is recorded.",
+)

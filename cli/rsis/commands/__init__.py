@@ -1,0 +1,1 @@
+"""A file for each command. Its `command` is found by the file's name."""

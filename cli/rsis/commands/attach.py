@@ -1,0 +1,25 @@
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from rsis.app import App, define
+from rsis.text import Line, count, named
+from rsistore.campaign.results import Attached
+from rsistore.campaign.work import attach
+from rsistore.limits import size_text
+
+
+@define(Attached, "rsis attach notes.md", "rsis attach logs/ H1", "rsis cat H1:logs/run.txt")
+@click.argument("path", type=click.Path(path_type=Path))
+@click.argument("rev", default="HEAD")
+def command(app: App, path: Path, rev: str) -> None:
+    """Store a file or folder as evidence on a commit.
+
+    It informs no verdict. Task files and keys are refused.
+    """
+    app.show(attach(app.experiment(), path, rev), view)
+
+
+def view(done: Attached) -> Iterator[Line]:
+    yield [f"attached {count(done.files, 'file')} ({size_text(done.bytes)}) to ", named(done.commit)]

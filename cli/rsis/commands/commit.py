@@ -1,0 +1,30 @@
+from collections.abc import Iterator
+
+import click
+
+from rsis.app import App, define
+from rsis.text import Line, count, dim, named
+from rsis.views.diffs import paths_text
+from rsistore.campaign import work
+from rsistore.campaign.results import Committed
+
+
+@define(Committed, 'rsis commit -m "baseline"', 'rsis commit -m "list the labels in the prompt"')
+@click.option(
+    "-m", "--message", "paragraphs", multiple=True, help="The hypothesis: what this edit should improve."
+)
+def command(app: App, paragraphs: tuple[str, ...]) -> None:
+    """Snapshot the harness folder.
+
+    If nothing changed since HEAD, it succeeds and names HEAD.
+    """
+    message = "\n\n".join(paragraphs).encode(errors="replace").decode()
+    app.show(work.commit(app.experiment(), message), lambda done: view(done, message))
+
+
+def view(done: Committed, message: str) -> Iterator[Line]:
+    if done.changed:
+        yield [named(done.commit), "  ", message.strip().partition("\n")[0]]
+        yield [dim(f"{count(len(done.changed), 'file')} changed: {paths_text(done.changed)}")]
+    else:
+        yield ["nothing changed since ", named(done.commit)]

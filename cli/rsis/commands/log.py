@@ -1,0 +1,70 @@
+from collections.abc import Iterator
+
+import click
+import msgspec
+
+from rsis.app import App, define
+from rsis.text import Line, Piece, Styled, count, dim, excerpt, joined, named
+from rsis.views.verdicts import verdict_word
+from rsistore.records.events import AnyEvent, Recorded
+from rsistore.reports.history import Log, LoggedCommit, ledger_log, log
+
+
+@define(Log, "rsis log -n 20", "rsis log last_kept", "rsis log --ledger")
+@click.argument("rev", required=False)
+@click.option(
+    "-n", "--max-count", "most", type=click.IntRange(0, 2**53), metavar="N", help="Show only the newest N."
+)
+@click.option("--ledger", is_flag=True, help="List the signed entries in place of the commits.")
+@click.option(
+    "--oneline", is_flag=True, hidden=True, expose_value=False
+)  # Git's habit; it is the default here
+def command(app: App, rev: str | None, most: int | None, ledger: bool) -> None:
+    """List the commits with their verdicts, newest first.
+
+    With REV, only that commit and its ancestors.
+    """
+    with app.history() as history:
+        listed = ledger_log(history, most) if ledger else log(history, rev, most)
+    app.show(listed, view, paged=True)
+
+
+def view(listed: Log) -> Iterator[Line]:
+    width = max((len(commit.verdict or "") for commit in listed.commits), default=0)
+    yield from (commit_line(commit, width) for commit in listed.commits)
+    for entry in listed.entries:
+        kind, when = entry.event.__struct_config__.tag, f"{entry.time.astimezone():%Y-%m-%d %H:%M:%S}"
+        yield [
+            named(entry.entry),
+            dim(f" {entry.seq:>4} {when} "),
+            f"{kind:<15} {_particulars(entry.event)}".rstrip(),
+        ]
+
+
+def commit_line(commit: LoggedCommit, width: int) -> list[Piece]:
+    verdict = commit.verdict or ""
+    return [
+        named(commit.commit),
+        dim(f" {commit.time.astimezone():%Y-%m-%d %H:%M} "),
+        verdict_word(verdict),
+        " " * (width - len(verdict) + 1),
+        excerpt(commit.message.partition("\n")[0], 100),
+        Styled(f" ({', '.join(commit.refs)})" if commit.refs else "", "cyan"),
+    ]
+
+
+def _particulars(event: AnyEvent) -> str:
+    if isinstance(event, Recorded):
+        return joined(
+            count(len(event.receipts), "receipt"), "adopted after a crash" if event.adopted else None
+        )
+    values = msgspec.structs.asdict(event)
+    moved = values.get("sign_off")
+    return joined(
+        *(
+            f"{name} {named(value).text if len(value) == 64 else value}"
+            for name, value in values.items()
+            if isinstance(value, str)
+        ),
+        moved and f"{moved.ref} {named(moved.old).text} → {named(moved.new).text}",
+    )

@@ -1,0 +1,32 @@
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from rsis.app import App, define
+from rsis.text import Line, count, named
+from rsis.views.diffs import paths_text
+from rsistore.campaign.results import Restored
+from rsistore.campaign.work import restore, restore_to
+
+
+@define(Restored, "rsis restore selected", "rsis restore last_kept", "rsis restore H0 --to baseline")
+@click.argument("rev")
+@click.option("--to", type=click.Path(path_type=Path), metavar="DIR", help="Write to a new or empty folder.")
+def command(app: App, rev: str, to: Path | None) -> None:
+    """Put a commit's files in the harness folder, or in another.
+
+    Uncommitted work that it replaces is saved as a commit first. HEAD stays where it is.
+    """
+    app.show(restore_to(app.stored(), rev, to) if to else restore(app.experiment(), rev), view)
+
+
+def view(done: Restored) -> Iterator[Line]:
+    changed = (
+        f"{count(len(done.changed), 'file')} changed: {paths_text(done.changed)}"
+        if done.changed
+        else "it already did"
+    )
+    yield [f"{done.folder} now holds ", named(done.commit), f" · {changed}"]
+    if done.saved:
+        yield ["your uncommitted work is saved as ", named(done.saved)]

@@ -1,0 +1,51 @@
+from collections.abc import Iterator
+
+import click
+
+from rsis.app import App, define
+from rsis.text import Line, Piece, Styled, bold, count, dim, excerpt, named, table
+from rsistore.campaign.results import Ran, TrialRow
+from rsistore.campaign.scoring import run
+
+
+@define(Ran, "rsis run", "rsis run H0 --repeats 3", "rsis run --json | jq '.tasks[] | select(.reward == 0)'")
+@click.argument("rev", default="HEAD")
+@click.option("--repeats", type=click.IntRange(1, 1000), default=1, metavar="N", help="Trials of each task.")
+@click.option("--fresh", is_flag=True, help="Run new trials, and do not reuse finished ones.")
+def command(app: App, rev: str, repeats: int, fresh: bool) -> None:
+    """Score a commit on the train tasks, with outputs and feedback.
+
+    It decides nothing, and works before `rsis start`, to debug a set-up.
+    """
+    app.show(run(app.experiment(), rev, repeats=repeats, fresh=fresh), view)
+
+
+def view(ran: Ran) -> Iterator[Line]:
+    yield from table(["task", ">reward", "output", "feedback", "receipt"], map(_cells, ran.tasks))
+    yield ""
+    for name, suite in ran.suites.items():
+        yield [
+            named(ran.commit),
+            " scores ",
+            bold(f"{suite.mean:.2f}"),
+            f" on {name} · {count(suite.trials, 'train trial')}",
+        ]
+    if reused := max(len(ran.tasks) - ran.ran, 0):
+        yield [dim(f"{reused:,} of them had run before; --fresh runs new ones")]
+
+
+def _cells(trial: TrialRow) -> list[Piece]:
+    if trial.reward is None:
+        cause = (trial.feedback or trial.stderr).strip().rpartition("\n")[2]
+        ending = trial.ending if trial.outcome == "unscored" else trial.outcome
+        return [
+            trial.task,
+            Styled(ending, "red"),
+            excerpt(trial.output, 28),
+            excerpt(cause, 80),
+            named(trial.receipt),
+        ]
+    reward = Styled(
+        f"{trial.reward:.2f}", "green" if trial.reward == 1 else "yellow" if trial.reward else "red"
+    )
+    return [trial.task, reward, excerpt(trial.output, 28), excerpt(trial.feedback, 44), named(trial.receipt)]

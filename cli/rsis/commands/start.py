@@ -1,0 +1,37 @@
+from collections.abc import Iterator
+
+import click
+
+from rsis.app import App, define
+from rsis.text import Line, named, next_step
+from rsis.views.costs import cost_text, split_lines
+from rsistore.campaign.results import Started
+from rsistore.campaign.start import start
+
+
+@define(Started, "rsis start", "rsis start --new", "rsis start --new HEAD")
+@click.argument("rev", required=False)
+@click.option(
+    "--new", is_flag=True, help="Begin the next campaign, from `selected`. Only unseen tasks are sealed."
+)
+def command(app: App, rev: str | None, new: bool) -> None:
+    """Pin the plan; HEAD becomes H0 and last_kept.
+
+    From here on the tasks, splits, verifiers, model, sandbox and gate cannot change. REV names another baseline.
+    """
+    started = start(app.experiment(), new=new, rev=rev)
+    for warning in started.warnings:
+        app.terminal.warn(warning)
+    app.show(started, view)
+
+
+def view(started: Started) -> Iterator[Line]:
+    yield [
+        f"campaign {started.campaign} started · plan ",
+        named(started.plan),
+        " · H0 ",
+        named(started.baseline),
+    ]
+    yield from split_lines(started.suites)
+    yield f"set aside for the holdout: {cost_text(started.set_aside)}"
+    yield next_step("edit the harness, then rsis commit and rsis judge; or rsis loop")

@@ -1,0 +1,88 @@
+"""Results go to standard output; warnings and progress go to standard error."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, TextIO
+
+import click
+import msgspec
+
+from rsis.text import Line, Styled, dollars, draw, escaped, joined
+from rsistore.campaign.experiment import Observer, Progress
+
+if TYPE_CHECKING:
+    import rich.progress
+
+
+def print_lines(lines: Iterable[Line], stream: TextIO | None = None) -> None:
+    stream = stream or sys.stdout
+    colour = _has_colour(stream)
+    stream.writelines(draw(line, colour=colour) + "\n" for line in lines)
+    stream.flush()
+
+
+def page_lines(lines: Iterable[Line]) -> None:
+    if not (sys.stdout.isatty() and sys.stdin.isatty()):
+        return print_lines(lines)
+    os.environ.setdefault("LESS", "FRX")  # as Git does: a short result stays on the screen
+    colour = _has_colour(sys.stdout)
+    return click.echo_via_pager((draw(line, colour=colour) + "\n" for line in lines), color=colour)
+
+
+def print_json(document: object) -> None:
+    # All that is not ASCII is escaped, so this too is safe on a terminal.
+    print(json.dumps(msgspec.to_builtins(document), indent=2), flush=True)
+
+
+def _has_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+class Terminal(Observer):
+    """Shows warnings, and a progress bar if someone is watching."""
+
+    def __init__(self) -> None:
+        self._bar: rich.progress.Progress | None = None
+
+    def warn(self, message: str) -> None:
+        print_lines([[Styled("warning: ", "yellow"), message]], sys.stderr)
+
+    def activity(self, doing: str) -> None:
+        self._draw(doing, 0, None, "")
+
+    def progress(self, progress: Progress | None) -> None:
+        if progress is None:
+            return self.close()
+        spent = dollars(progress.usd) if progress.usd is not None else None
+        note = joined(f"{progress.done:,} of at most {progress.most:,} trials", spent)
+        return self._draw(progress.stage, progress.done, progress.most, note)
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
+
+    def _draw(self, doing: str, done: int, total: int | None, note: str) -> None:
+        if not sys.stderr.isatty():
+            return
+        if self._bar and (self._bar.tasks[0].total is None) != (total is None):
+            self.close()
+        if not self._bar:
+            from rich import console, progress
+
+            self._bar = progress.Progress(
+                progress.TextColumn("{task.description}", markup=False),
+                progress.BarColumn(24),
+                progress.TextColumn("{task.fields[note]}", markup=False),
+                progress.TimeElapsedColumn(),
+                console=console.Console(stderr=True),
+                transient=True,
+                redirect_stdout=False,
+            )
+            self._bar.add_task("", total=total, note="")
+            self._bar.start()
+        self._bar.update(
+            self._bar.task_ids[0], description=escaped(doing), completed=done, total=total, note=note
+        )

@@ -1,0 +1,108 @@
+"""Lines for a terminal. Every piece is escaped when it is drawn, so no stored text can steer the screen."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import click
+
+_CONTROLS = [*range(0x20), *range(0x7F, 0xA0)]
+_DIRECTION_MARKS = [0x2028, 0x2029, *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
+_ESCAPES = {code: repr(chr(code))[1:-1] for code in _CONTROLS + _DIRECTION_MARKS if chr(code) != "\t"}
+
+
+class Styled(NamedTuple):
+    """`style` is bold, dim or a colour."""
+
+    text: str
+    style: str
+
+
+Piece = str | Styled
+Line = str | list[Piece]
+
+
+def escaped(text: str) -> str:
+    return text.translate(_ESCAPES)
+
+
+def draw(line: Line, *, colour: bool) -> str:
+    return "".join(_draw(piece, colour) for piece in ([line] if isinstance(line, str) else line))
+
+
+def _draw(piece: Piece, colour: bool) -> str:
+    if isinstance(piece, str):
+        return escaped(piece)
+    text, style = escaped(piece.text), piece.style
+    if not colour:
+        return text
+    if style in ("bold", "dim"):
+        return click.style(text, bold=style == "bold" or None, dim=style == "dim" or None)
+    return click.style(text, fg=style)
+
+
+def bold(text: str) -> Styled:
+    return Styled(text, "bold")
+
+
+def dim(text: str) -> Styled:
+    return Styled(text, "dim")
+
+
+def named(object_id: str | None) -> Styled:
+    """An id, as short as people type it."""
+    return Styled(object_id[:7] if object_id else "none", "yellow")
+
+
+def lines_of(text: str, indent: str = "") -> list[Line]:
+    lines = text.removesuffix("\n").split("\n") if text else []
+    return [indent + line.removesuffix("\r") for line in lines]
+
+
+def excerpt(text: str, width: int) -> str:
+    line = " ".join(text[: 20 * width].split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def count(number: int, thing: str, things: str = "") -> str:
+    return f"{number:,} {thing if number == 1 else things or thing + 's'}"
+
+
+def dollars(usd: float) -> str:
+    return f"${usd:,.2f}" if usd >= 0.1 or not usd else f"${usd:.4f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def joined(*parts: str | None) -> str:
+    return " · ".join(part for part in parts if part)
+
+
+def table(heads: Sequence[str], rows: Iterable[Sequence[Piece]], indent: str = "") -> Iterator[Line]:
+    """A head that begins with `>` is set to the right, as is its column."""
+    cells = [[dim(head.lstrip(">")) for head in heads], *rows]
+    sizes = [[len(draw([cell], colour=False)) for cell in row] for row in cells]
+    widths = [max(column) for column in zip(*sizes, strict=True)]
+    for row, row_sizes in zip(cells, sizes, strict=True):
+        line: list[Piece] = [indent]
+        for head, cell, size, width in zip(heads, row, row_sizes, widths, strict=True):
+            gap = " " * (width - size)
+            line += [gap, cell, "  "] if head.startswith(">") else [cell, gap, "  "]
+        while line and isinstance(line[-1], str) and not line[-1].strip():
+            line.pop()
+        yield line
+
+
+def fields(*pairs: tuple[str, Line | None]) -> Iterator[Line]:
+    """Labels with their values beside them. A pair with no value is left out."""
+    given = [(label, value) for label, value in pairs if value]
+    width = max((len(label) for label, _ in given), default=0) + 2
+    for label, value in given:
+        yield [dim(label.ljust(width)), *([value] if isinstance(value, str) else value)]
+
+
+def next_step(step: str) -> Line:
+    return [dim("next: "), step]

@@ -1,0 +1,1 @@
+"""Results as lines to read, for those that several commands print."""

@@ -1,0 +1,37 @@
+"""What `verify` found."""
+
+from collections.abc import Iterator
+
+from rsis.text import Line, Styled, count, fields, joined, named
+from rsistore.audit.verify import Verification
+
+_WITNESS = {
+    "matched": "matches",
+    "absent": "has not seen this store, so a cut-off ending would not show",
+    "behind": "saw a later head than this store has",
+    "forked": "saw another history",
+}
+
+
+def verification_lines(found: Verification) -> Iterator[Line]:
+    counts = found.counts
+    checked = joined(
+        count(sum(counts.values()), "object"),
+        count(counts.get("entry", 0), "signed entry", "signed entries"),
+        count(counts.get("receipt", 0), "receipt"),
+        count(counts.get("decision", 0), "decision"),
+    )
+    yield [Styled("OK", "green") if found.ok else Styled("FAILED", "red"), f"  {checked}"]
+    yield from fields(
+        ("intact", "yes: every hash, signature and verdict recomputes" if found.intact else "no"),
+        ("trusted", "yes: you trust every signer" if found.trusted else "no"),
+        ("witness", _WITNESS[found.witness]),
+        ("head", found.head),
+    )
+    for problem in found.problems:
+        yield [
+            Styled(f"{problem.kind}: ", "red"),
+            *([named(problem.object), " "] if problem.object else []),
+            problem.message,
+        ]
+    yield from (f"note: {note}" for note in found.notes)

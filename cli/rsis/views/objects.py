@@ -1,0 +1,135 @@
+"""What `rsis show` prints for each kind of object."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from rsis.text import (
+    Line,
+    Styled,
+    bold,
+    count,
+    dim,
+    dollars,
+    duration,
+    fields,
+    joined,
+    lines_of,
+    named,
+    table,
+)
+from rsis.views.diffs import patch_lines, paths_text
+from rsis.views.holdouts import holdout_lines
+from rsis.views.verdicts import evidence_text, judgement_lines, reason_text, verdict_word
+from rsistore.records.base import DOLLAR
+from rsistore.records.trials import Usage
+from rsistore.reports.conversation import conversation
+from rsistore.reports.objects import AnyShown, ShownCommit, ShownDecision, ShownRecord, ShownTrial, TaskScores
+
+
+def shown_lines(shown: AnyShown) -> Iterator[Line]:
+    match shown:
+        case ShownCommit():
+            yield from _commit(shown)
+        case ShownDecision():
+            yield from _decision(shown)
+        case ShownTrial():
+            yield from _trial(shown)
+        case ShownRecord():
+            yield [Styled(f"{shown.type} {shown.id}", "yellow")]
+            is_text = shown.type == "blob"
+            yield from lines_of(
+                shown.content if is_text else json.dumps(shown.content, indent=2, ensure_ascii=False)
+            )
+
+
+def _commit(shown: ShownCommit) -> Iterator[Line]:
+    commit = shown.commit
+    yield [
+        Styled(f"commit {shown.id}", "yellow"),
+        Styled(f" ({', '.join(commit.refs)})" if commit.refs else "", "cyan"),
+    ]
+    why = joined(
+        evidence_text(shown.judgement) if shown.judgement else None, reason_text(commit.reason or "")
+    )
+    yield from fields(
+        ("parent", [named(parent) for parent in commit.parents]),
+        ("date", f"{commit.time.astimezone():%Y-%m-%d %H:%M:%S %z}"),
+        ("git", commit.git_revision),
+        ("verdict", commit.verdict and [verdict_word(commit.verdict), f"  {why}"]),
+        ("decision", commit.decision and [named(commit.decision)]),
+        ("attached", paths_text(shown.attachments)),
+    )
+    yield from ["", *lines_of(commit.message, "    "), ""]
+    yield from patch_lines(shown.files)
+
+
+def _decision(shown: ShownDecision) -> Iterator[Line]:
+    yield [Styled(f"decision {shown.id}", "yellow"), f" ({shown.stage})"]
+    yield ""
+    if shown.holdout:
+        yield from holdout_lines(shown.holdout)
+    if shown.judgement:
+        yield from judgement_lines(shown.judgement)
+    yield from _tasks("won", shown.won)
+    yield from _tasks("lost", shown.lost)
+    yield from ["", [dim(f"{count(shown.tied, 'task')} tied · `rsis show RECEIPT` shows a trial")]]
+
+
+def _tasks(word: str, tasks: Sequence[TaskScores]) -> Iterator[Line]:
+    if tasks:
+        heads = [f"{count(len(tasks), 'task')} {word}", ">before", ">after", "receipt before", "after"]
+        rows = (
+            [
+                task.task,
+                f"{task.incumbent:.2f}",
+                f"{task.candidate:.2f}",
+                named(task.receipts[0]),
+                named(task.receipts[-1]),
+            ]
+            for task in tasks
+        )
+        yield from ["", *table(heads, rows)]
+
+
+def _trial(shown: ShownTrial) -> Iterator[Line]:
+    trial, receipt = shown.trial, shown.receipt
+    isolation = receipt.isolation
+    exit_code = f"exit code {receipt.exit_code}" if receipt.exit_code else None
+    yield [Styled(f"receipt {shown.id}", "yellow")]
+    yield from fields(
+        ("task", f"{trial.task}, draw {trial.draw}, attempt {receipt.attempt + 1}"),
+        (
+            "outcome",
+            joined(trial.outcome, trial.ending.replace("_", " "), exit_code, duration(trial.seconds)),
+        ),
+        ("reward", None if trial.reward is None else f"{trial.reward:g}"),
+        ("tree", [named(receipt.tree)]),
+        (
+            "sandbox",
+            joined(isolation.sandbox, "confined" if isolation.confined else "not confined", isolation.caveat),
+        ),
+        ("usage", usage_text(receipt.usage)),
+        ("files", paths_text(shown.files)),
+    )
+    texts = {"input": trial.input, "output": trial.output, "feedback": trial.feedback, "stderr": trial.stderr}
+    for title, text in texts.items():
+        if text.strip():
+            yield from ["", [bold(title)], *lines_of(text, "  ")]
+    if shown.trajectory:
+        yield from [
+            "",
+            [bold("trajectory")],
+            *(f"  {line}".rstrip() for line in conversation(shown.trajectory)),
+        ]
+
+
+def usage_text(usage: Usage | None) -> str:
+    if not (usage and usage.calls):
+        return ""
+    tokens = {"in": usage.input_tokens, "cached": usage.cached_tokens or None, "out": usage.output_tokens}
+    return joined(
+        count(usage.calls, "call"),
+        ", ".join(f"{number:,} {name}" for name, number in tokens.items() if number is not None)
+        or "tokens unknown",
+        "cost unknown" if usage.nano_usd is None else dollars(usage.nano_usd / DOLLAR),
+    )
