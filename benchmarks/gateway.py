@@ -76,9 +76,7 @@ def measure(server: ModelServer, gateway: Gateway, turns: int, stream: bool) -> 
 
 def main() -> None:
     print(f"Median ms of {CALLS} calls. The last four columns are what each adds to a direct call.\n")
-    print(
-        "| Request | Direct | litellm alone | Gateway: chat | Responses | messages |\n|---|---|---|---|---|---|"
-    )
+    print("| Request | Direct | litellm alone | Gateway: chat | Responses | messages |\n" + "|---" * 6 + "|")
     with ModelServer(REPLY) as server, Gateway(Tab(), {}) as gateway:
         for label, turns, stream in (
             ("1 kB", 1, False),

@@ -3,6 +3,8 @@ BASE_IMAGE = rsistore-base
 HARBOR_DIR ?= $(CURDIR)/.cache/harbor
 HARBOR_VERSION = 0.26.0
 
+SLOW_NEEDS += containers
+
 .PHONY: containers base-image bubblewrap harbor
 
 containers: bubblewrap base-image harbor ## Install all that the tests in containers need

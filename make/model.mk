@@ -5,6 +5,9 @@ MODEL_PORT ?= 18434
 OLLAMA = HOME=$(MODEL_DIR)/home OLLAMA_HOST=127.0.0.1:$(MODEL_PORT) OLLAMA_NO_CLOUD=1 \
 	OLLAMA_NUM_PARALLEL=1 OLLAMA_KEEP_ALIVE=1h $(MODEL_DIR)/ollama/bin/ollama
 
+SLOW_NEEDS += model-start
+SLOW_CLEANUP += model-stop
+
 .PHONY: model-install model-start model-stop
 
 model-install: $(MODEL_DIR)/ollama/bin/ollama $(MODEL_DIR)/Modelfile ## Download ollama and the test model
@@ -25,7 +28,7 @@ model-stop: ## Stop the server that model-start started
 $(MODEL_DIR)/ollama/bin/ollama:
 	micromamba create -q -y -p $(MODEL_DIR)/ollama -c conda-forge 'ollama=0.24.0=cpu*'
 
-$(MODEL_DIR)/Modelfile: | $(VENV)
+$(MODEL_DIR)/Modelfile: | $(INSTALLED)
 	$(PYTHON) -c "import huggingface_hub as hub; hub.snapshot_download('HuggingFaceTB/SmolLM2-135M-Instruct', \
 		local_dir='$(MODEL_DIR)/weights', allow_patterns=['*.json', '*.txt', 'model.safetensors'])"
 	printf 'FROM ./weights\nPARAMETER num_thread 1\nPARAMETER num_ctx 2048\n' >$@

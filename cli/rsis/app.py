@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
+from rsis.demos.home import DEMO_HOME, is_own_demo
 from rsis.terminal import Terminal, page_lines, print_json, print_lines
 from rsis.text import Line
 from rsistore.campaign.experiment import STORE_FOLDER, Experiment
@@ -21,7 +22,6 @@ T = TypeVar("T")
 View = Callable[[T], Iterable[Line]]
 
 NOT_KEPT = 6  # the exit code of `--check`
-DEMO_HOME = ".rsis-home"
 _DEFAULT_JOBS = min(os.cpu_count() or 1, 8)
 
 
@@ -43,7 +43,7 @@ class App:
     def experiment(self, root: Path | None = None) -> Experiment:
         """The experiment at `root`, or else the one around the current folder."""
         root = root or find_root(Path.cwd())
-        home = root / DEMO_HOME if self._is_demo(root) else self.home
+        home = root / DEMO_HOME if is_own_demo(root) else self.home
         return Experiment(root, home, os.environ, self.jobs or _DEFAULT_JOBS, self.terminal)
 
     def stored(self) -> Experiment:
@@ -74,12 +74,6 @@ class App:
             if error.partial is not None and not self.json:
                 self.show(error.partial, view)
             raise
-
-    def _is_demo(self, root: Path) -> bool:
-        """Whether to use the demo's own key. A folder from someone else must not choose whom we trust."""
-        from rsis.demos import is_own_demo
-
-        return (root / DEMO_HOME).is_dir() and is_own_demo(root)
 
 
 class Command(click.Command):
@@ -119,7 +113,7 @@ def shared_options() -> list[click.Parameter]:
 
     return [
         click.Option(
-            ["-C", "folder"],
+            ["-C", "started_in"],
             type=click.Path(exists=True, file_okay=False),
             metavar="DIR",
             help="Run as if started in DIR.",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TextIO
 import click
 import msgspec
 
-from rsis.text import Line, Styled, dollars, draw, escaped, joined
+from rsis.text import Line, dollars, draw, escaped, joined, warnings
 from rsistore.campaign.experiment import Observer, Progress
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Terminal(Observer):
         self._bar: rich.progress.Progress | None = None
 
     def warn(self, message: str) -> None:
-        print_lines([[Styled("warning: ", "yellow"), message]], sys.stderr)
+        print_lines(warnings([message]), sys.stderr)
 
     def activity(self, doing: str) -> None:
         self._draw(doing, 0, None, "")

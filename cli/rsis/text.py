@@ -18,7 +18,7 @@ class Styled(NamedTuple):
 
 
 Piece = str | Styled
-Line = str | list[Piece]
+Line = str | Sequence[Piece]
 
 
 def escaped(text: str) -> str:
@@ -102,6 +102,14 @@ def fields(*pairs: tuple[str, Line | None]) -> Iterator[Line]:
     width = max((len(label) for label, _ in given), default=0) + 2
     for label, value in given:
         yield [dim(label.ljust(width)), *([value] if isinstance(value, str) else value)]
+
+
+def heading(title: str) -> list[Line]:
+    return ["", [bold(title)]]
+
+
+def warnings(messages: Iterable[str]) -> list[Line]:
+    return [[Styled("warning: ", "yellow"), message] for message in messages]
 
 
 def next_step(step: str) -> Line:

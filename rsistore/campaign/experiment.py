@@ -10,6 +10,7 @@ from rsistore.config.keys import CONFIG_FILE, Config, SuiteSettings
 from rsistore.errors import BadInput
 from rsistore.ledger.reader import History, reading
 from rsistore.records.plans import Task
+from rsistore.records.settings import EDITS_FOLDER
 
 if TYPE_CHECKING:
     from rsistore.campaign.results import Round
@@ -107,7 +108,9 @@ class Experiment:
             hint = "create it, or name the right folder in `harness.path`"
             raise BadInput("file", f"the harness folder {config.harness.path} does not exist", hint)
         if proposer := config.proposer:
-            omit += [self.path(written) for written in (proposer.program, proposer.path) if written]
+            omit.append(self.path(proposer.program))
+            if proposer.kind == "edits":
+                omit.append(self.path(proposer.path or EDITS_FOLDER))
         top = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), self.root)
         return find_files(
             folder, Selection(frozenset(omit), config.harness.exclude, top, self.task_files(config))

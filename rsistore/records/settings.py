@@ -13,6 +13,8 @@ VariableName = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Split = Literal["train", "validation", "holdout"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "holdout")
 
+EDITS_FOLDER = "edits"
+
 _LARGEST = 10**6
 
 

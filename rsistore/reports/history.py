@@ -97,9 +97,8 @@ def _fate(history: History, commit: str) -> tuple[str | None, str | None, str | 
 
 
 def _newest_first(history: History) -> Iterator[str]:
-    for number in reversed(range(history.state.summary.commits + 1)):
-        if commit := history.state.commit_order.get(ordinal(number)):
-            yield commit
+    for number in reversed(range(history.state.summary.commits)):
+        yield history.state.commit_order.get(ordinal(number)) or ""
 
 
 def _ancestors(history: History, commit: str) -> Iterator[str]:

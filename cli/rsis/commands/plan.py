@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import click
 
 from rsis.app import App, define
-from rsis.text import Line, Styled, count, fields
+from rsis.text import Line, count, fields, warnings
 from rsis.views.costs import cost_text, limits_text, split_lines
 from rsistore.campaign import scoring
 from rsistore.campaign.forecast import Forecast, forecast
@@ -44,4 +44,4 @@ def view(plan: Forecast) -> Iterator[Line]:
         ("baseline", None if plan.baseline_score is None else f"{plan.baseline_score:.2f} on train"),
         ("can detect", f"a gain of {plan.detectable_gain:+.2f}, four times in five{parts}"),
     )
-    yield from ([Styled("warning: ", "yellow"), warning] for warning in plan.warnings)
+    yield from warnings(plan.warnings)

@@ -17,7 +17,8 @@ from rsistore.campaign.start import start
 def command(app: App, rev: str | None, new: bool) -> None:
     """Pin the plan; HEAD becomes H0 and last_kept.
 
-    From here on the tasks, splits, verifiers, model, sandbox and gate cannot change. REV names another baseline.
+    From here on the tasks, splits, verifiers, model, sandbox and gate cannot change.
+    REV names another baseline.
     """
     started = start(app.experiment(), new=new, rev=rev)
     for warning in started.warnings:

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from rsis.app import App, define
-from rsis.text import Line, Styled, bold, count, fields, joined, named, next_step
+from rsis.text import Line, bold, count, fields, joined, named, next_step, warnings
 from rsis.views.costs import limits_text, spending_text
 from rsis.views.diffs import paths_text
 from rsistore.campaign.results import Status
@@ -43,5 +43,5 @@ def view(now: Status) -> Iterator[Line]:
         ("left", limits_text(now.left)),
         ("uncommitted", paths_text(now.changed)),
     )
-    yield from ([Styled("warning: ", "yellow"), warning] for warning in now.warnings)
+    yield from warnings(now.warnings)
     yield next_step(now.next)

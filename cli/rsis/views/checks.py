@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rsis.text import Line, Styled, count, fields, joined, named
+from rsis.text import Line, Piece, Styled, count, fields, joined, named
 from rsistore.audit.verify import Verification
 
 _WITNESS = {
@@ -29,9 +29,6 @@ def verification_lines(found: Verification) -> Iterator[Line]:
         ("head", found.head),
     )
     for problem in found.problems:
-        yield [
-            Styled(f"{problem.kind}: ", "red"),
-            *([named(problem.object), " "] if problem.object else []),
-            problem.message,
-        ]
+        where: list[Piece] = [named(problem.object), " "] if problem.object else []
+        yield [Styled(f"{problem.kind}: ", "red"), *where, problem.message]
     yield from (f"note: {note}" for note in found.notes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from rsis.text import Line, Styled, bold, count, table
+from rsis.text import Line, Piece, Styled, bold, count, table
 from rsistore.store.diffs import FileDiff
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -21,7 +21,7 @@ def patch_lines(diffs: Iterable[FileDiff]) -> Iterator[Line]:
 
 def stat_lines(diffs: Sequence[FileDiff]) -> Iterator[Line]:
     if diffs:
-        rows = (
+        rows: Iterable[list[Piece]] = (
             [diff.path, Styled(f"+{diff.added}", "green"), Styled(f"-{diff.removed}", "red")]
             for diff in diffs
         )

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from rsis.text import (
+from rsis.text import Piece, heading, (
     Line,
     Styled,
     bold,
@@ -72,13 +72,14 @@ def _decision(shown: ShownDecision) -> Iterator[Line]:
         yield from judgement_lines(shown.judgement)
     yield from _tasks("won", shown.won)
     yield from _tasks("lost", shown.lost)
-    yield from ["", [dim(f"{count(shown.tied, 'task')} tied · `rsis show RECEIPT` shows a trial")]]
+    yield ""
+    yield [dim(f"{count(shown.tied, 'task')} tied · `rsis show RECEIPT` shows a trial")]
 
 
 def _tasks(word: str, tasks: Sequence[TaskScores]) -> Iterator[Line]:
     if tasks:
         heads = [f"{count(len(tasks), 'task')} {word}", ">before", ">after", "receipt before", "after"]
-        rows = (
+        rows: Iterator[list[Piece]] = (
             [
                 task.task,
                 f"{task.incumbent:.2f}",
@@ -114,11 +115,11 @@ def _trial(shown: ShownTrial) -> Iterator[Line]:
     texts = {"input": trial.input, "output": trial.output, "feedback": trial.feedback, "stderr": trial.stderr}
     for title, text in texts.items():
         if text.strip():
-            yield from ["", [bold(title)], *lines_of(text, "  ")]
+            yield from heading(title)
+            yield from lines_of(text, "  ")
     if shown.trajectory:
         yield from [
-            "",
-            [bold("trajectory")],
+            *heading("trajectory"),
             *(f"  {line}".rstrip() for line in conversation(shown.trajectory)),
         ]
 

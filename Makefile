@@ -1,0 +1,44 @@
+# Every target does its own set-up. `make help` lists them.
+VENV ?= .venv
+PYTHON = $(VENV)/bin/python
+INSTALLED = $(VENV)/installed
+
+.DEFAULT_GOAL = help
+.PHONY: help demo test test-slow lint format constraints
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' $(MAKEFILE_LIST) | awk -F'|' '{ printf "%-16s%s\n", $$1, $$2 }'
+
+demo: $(INSTALLED) ## See the whole job, offline
+	$(VENV)/bin/rsis demo
+
+test: $(INSTALLED) ## Run the everyday tests
+	$(PYTHON) -m pytest -q -n auto -m 'not slow'
+
+# Each file in make/ adds what its slow tests need to SLOW_NEEDS, and what ends that to SLOW_CLEANUP.
+include make/*.mk
+
+test-slow: $(INSTALLED) $(SLOW_NEEDS) ## Run the tests that need Docker, a model, a browser or a cluster
+	$(PYTHON) -m pytest -q -n auto --dist loadfile -m slow; status=$$?; \
+		$(MAKE) -s $(SLOW_CLEANUP); exit $$status
+
+lint: $(INSTALLED) ## Check the style, the types and the import contracts
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+format: $(INSTALLED) ## Format the code
+	$(VENV)/bin/ruff check --fix-only .
+	$(VENV)/bin/ruff format .
+
+constraints: $(INSTALLED) ## Pin the versions that are installed now
+	$(VENV)/bin/uv pip freeze -q --python $(PYTHON) --exclude-editable >constraints.txt
+
+$(PYTHON):
+	python3 -m venv $(VENV)
+	$(PYTHON) -m pip install -q -c constraints.txt uv
+
+$(INSTALLED): pyproject.toml constraints.txt | $(PYTHON)
+	$(VENV)/bin/uv pip install -q --compile-bytecode --python $(PYTHON) -c constraints.txt -e '.[dev]'
+	@touch $@

@@ -1,0 +1,26 @@
+"""A demo's own key and witness, which let it run any number of times and leave the user's alone."""
+
+from pathlib import Path
+
+from rsistore.ledger.signing import KEY_FILE, own_signer
+
+DEMO_HOME = ".rsis-home"
+_MARK = "made_here"
+
+
+def make_home(root: Path) -> None:
+    own_signer(root / DEMO_HOME)
+    (root / DEMO_HOME / _MARK).write_text(_identity(root))
+
+
+def is_own_demo(root: Path) -> bool:
+    """A folder from someone else must not choose whom we trust, so the mark is one that no copy can carry."""
+    try:
+        return (root / DEMO_HOME / _MARK).read_bytes() == _identity(root).encode()
+    except OSError:
+        return False
+
+
+def _identity(root: Path) -> str:
+    key = (root / DEMO_HOME / KEY_FILE).lstat()
+    return f"{key.st_ino} {key.st_ctime_ns}\n"

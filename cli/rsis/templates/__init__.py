@@ -1,0 +1,30 @@
+"""The files that `rsis init` writes."""
+
+from pathlib import Path
+
+# A template is these folders, laid over each other.
+TEMPLATES = {
+    "classify": ("messages", "classify"),
+    "prompt": ("messages", "prompt"),
+    "agent": ("agent",),
+    "terminal": ("terminal",),
+}
+
+
+def files_below(folder: Path) -> dict[str, bytes]:
+    paths = (path for path in sorted(folder.rglob("*")) if path.is_file() and "__pycache__" not in path.parts)
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def template_files(name: str) -> dict[str, bytes]:
+    layers = (files_below(Path(__file__).parent / layer) for layer in TEMPLATES[name])
+    return {path: content for layer in layers for path, content in layer.items()}
+
+
+def write_missing(files: dict[str, bytes], root: Path) -> list[str]:
+    """Returns the paths that it wrote. A file that exists stays as it is."""
+    missing = [name for name in files if not ((root / name).exists() or (root / name).is_symlink())]
+    for name in missing:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(files[name])
+    return missing
