@@ -3,15 +3,16 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from rsis.text import Piece, heading, (
+from rsis.text import (
     Line,
+    Piece,
     Styled,
-    bold,
     count,
     dim,
     dollars,
     duration,
     fields,
+    heading,
     joined,
     lines_of,
     named,
