@@ -12,7 +12,7 @@ from rsistore.gates.registry import gate_of
 from rsistore.records.base import DOLLAR
 from rsistore.records.plans import Plan
 from rsistore.records.settings import Budget, ModelSettings, Terms
-from rsistore.rules.state import Spent
+from rsistore.rules.state import Campaign, Spent
 from rsistore.version import __version__
 
 HOUR_MS = 3_600_000
@@ -47,9 +47,15 @@ def terms_of(config: Config) -> Terms:
             "give the model `usd_per_million = { input = …, output = … }`, or limit trials or hours instead"
         )
         raise BadInput("config", f"{CONFIG_FILE}: `budget.usd` cannot be held: {cause}", hint)
-    if models and not unpriced and not budget.usd:
+    if len(unpriced) < len(models) and not budget.usd:  # a free harness must not uncap a paid proposer
         budget = replace(budget, usd=DEFAULT_USD)
     return Terms(budget, __version__, config.proposer)
+
+
+def budget_in_force(config: Config, campaign: Campaign | None) -> Budget:
+    """A lower limit in rsis.toml holds at once. A higher one needs `amend`."""
+    live = terms_of(config).budget
+    return tighter(campaign.terms.budget, live) if campaign else live
 
 
 def tighter(first: Budget, second: Budget) -> Budget:

@@ -6,7 +6,7 @@ import re
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
@@ -34,6 +34,7 @@ _ATTEMPTS = {429: 7, 529: 7, 500: 3, 502: 3, 503: 3, 504: 2}
 _FIRST_PAUSE = 0.5
 _LONGEST_PAUSE = 60.0
 _BUDGET_POLL = 0.02
+_STOP_POLL = 0.05
 _PLACEHOLDER = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\$?\{\w*\}|\$\w+")
 
 
@@ -96,11 +97,14 @@ class Session:
         self._closed = False
         self._calls: Calls | None = None
 
-    def complete(self, messages: list[Json]) -> Reply:
-        """Raises Stopped if the budget or the provider gives no reply."""
+    def complete(self, messages: list[Json], should_stop: Callable[[], bool] = bool) -> Reply:
+        """Raises Stopped if the budget or the provider gives no reply, or once `should_stop` says so."""
         chat = msgspec.convert({"messages": messages}, Chat)
+        call = asyncio.run_coroutine_threadsafe(self.serve(chat, "chat", None), self._loop)
+        while not (wait([call], _STOP_POLL).done or (should_stop() and call.cancel())):
+            pass
         try:
-            answer = asyncio.run_coroutine_threadsafe(self.serve(chat, "chat", None), self._loop).result()
+            answer = call.result()
         except CancelledError:
             raise Stopped("interrupted", "a model call was interrupted", "run the command again") from None
         except Rejected as error:
