@@ -1,35 +1,28 @@
 """`rsis verify`: rebuild everything from the pack alone, and compare. It writes nothing."""
 
-from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 from msgspec import Struct
 
-from rsistore.errors import Damaged, Refused
+from rsistore.audit.replay import Problem, Replay
+from rsistore.errors import Damaged
 from rsistore.ledger.reader import INDEX, open_index, read_entry, require_store
 from rsistore.ledger.witness import Head, Standing, Witness, standing
 from rsistore.ledger.writer import rollback_message
-from rsistore.records.base import Kind, short
-from rsistore.records.catalog import RECORD_TYPES
+from rsistore.records.events import Redacted
 from rsistore.rules import protocol
-from rsistore.rules.state import State, Summary
-from rsistore.store.frames import Span
+from rsistore.rules.state import State, Summary, ordinal
 from rsistore.store.index import Index
 from rsistore.store.objects import Store
 
-MOST_PROBLEMS = 100
-
-
-class Problem(Struct, frozen=True):
-    kind: str
-    object: str | None
-    message: str
-
 
 class Verification(Struct, frozen=True):
-    """`intact`: all recomputes. `trusted`: the reader trusts every signer. `notes` are harmless."""
+    """`intact`: all recomputes. `trusted`: the reader trusts every signer. `notes` are harmless.
+
+    `withheld`, `redacted` and `lost` are the blobs that are not there, as a signature allows.
+    """
 
     ok: bool
     intact: bool
@@ -40,54 +33,9 @@ class Verification(Struct, frozen=True):
     signers: list[str]
     head: str | None
     counts: dict[str, int]
-
-
-class Replay:
-    """One pass over a pack: every hash, link and signature, and every entry through the rules."""
-
-    def __init__(self, store: Store) -> None:
-        self.store, self.state = store, State(store.index)
-        self.problems: list[Problem] = []
-        self.signers: set[str] = set()
-        self.counts: Counter[str] = Counter()
-        self.broken_tail: Damaged | None = None
-        self._chain_holds = True
-        try:
-            for span in store.unindexed():
-                self._check(span)
-        except Damaged as damage:
-            self.broken_tail = damage
-
-    def _check(self, span: Span) -> None:
-        self.counts[span.kind.label] += 1
-        try:
-            if span.kind == Kind.ENTRY:
-                self._check_entry(span.id)
-            elif span.kind == Kind.BLOB:
-                for _ in self.store.stream(span.id):
-                    pass
-            else:
-                for link in self.store.get(span.id, RECORD_TYPES[span.kind]).links():
-                    if link and link not in self.store:
-                        raise Damaged(
-                            "missing",
-                            f"{span.kind.label} {short(span.id)} names {short(link)}, which is missing",
-                        )
-        except (Damaged, Refused) as error:
-            if len(self.problems) < MOST_PROBLEMS:
-                self.problems.append(Problem(error.kind, span.id, error.message))
-
-    def _check_entry(self, entry_id: str) -> None:
-        # After one broken link, every later entry would fail for that same reason.
-        chain_held, self._chain_holds = self._chain_holds, False
-        entry = read_entry(self.store, entry_id, check_signature=True)
-        self.signers.add(entry.signer)
-        if chain_held:
-            try:
-                protocol.apply(self.state, entry_id, entry, self.store)
-            except Refused as broken:
-                raise Damaged("protocol", f"entry {entry.seq} breaks a rule: {broken.message}") from broken
-            self._chain_holds = True
+    withheld: list[str]
+    redacted: list[str]
+    lost: list[str]
 
 
 def verify(folder: Path, home: Path, trusted_keys: Collection[str]) -> Verification:
@@ -125,11 +73,9 @@ def verify(folder: Path, home: Path, trusted_keys: Collection[str]) -> Verificat
             )
         if not problems and indexed_summary.tip:
             problems += _index_problems(replay.state, indexed_summary)
-    if not summary.entries and not problems:
-        problems.append(Problem("cut_off", None, "the pack holds no ledger entry"))
-    if summary.accepted_rollbacks:
-        notes.append("this store was rolled back, and the user accepted that")
-    return conclude(replay, problems, notes, found, trusted_keys)
+        if not summary.entries and not problems:
+            problems.append(Problem("cut_off", None, "the pack holds no ledger entry"))
+        return conclude(replay, problems, notes, found, trusted_keys)
 
 
 def conclude(
@@ -142,6 +88,7 @@ def conclude(
     ]
     if found in ("behind", "forked"):
         problems.append(Problem("witness", tip, rollback_message(found)))
+    notes = notes + list(_remarks(replay))
     trusted = bool(replay.signers) and not strangers
     return Verification(
         not problems,
@@ -153,7 +100,23 @@ def conclude(
         sorted(replay.signers),
         tip,
         dict(replay.counts),
+        **replay.absent,
     )
+
+
+def _remarks(replay: Replay) -> Iterator[str]:
+    summary, store = replay.state.summary, replay.store
+    if summary.accepted_rollbacks:
+        yield "this store was rolled back, and the user accepted that"
+    if summary.set_aside_trials:
+        yield f"a merge set {summary.set_aside_trials:,} trials aside: they are stored, and decide nothing"
+    for seq in sorted(set(replay.state.redactions.below())) if summary.redactions else ():
+        event = read_entry(store, replay.state.entries.get(ordinal(seq)) or "").event
+        assert isinstance(event, Redacted)
+        blobs = f"{len(event.blobs):,} blob{'s' * (len(event.blobs) != 1)}"
+        yield f"entry {seq} {'accepts the loss of' if event.lost else 'redacts'} {blobs}: {event.reason}"
+        if not event.lost and any(blob in store and not store.absence(blob) for blob in event.blobs):
+            yield f"what entry {seq} redacts is still in the pack; `rsis gc` removes it"
 
 
 def _index_problems(state: State, indexed: Summary) -> list[Problem]:

@@ -42,6 +42,8 @@ def standing(state: State, witnessed: Head | None) -> Standing:
     """A store that has gone on from its witnessed head matches: a crash can fall between the two writes."""
     if witnessed is None:
         return "absent"
+    if state.merged.get(witnessed.entry) is not None:
+        return "matched"
     if witnessed.seq >= state.summary.entries:
         return "behind"
     return "matched" if state.entries.get(ordinal(witnessed.seq)) == witnessed.entry else "forked"

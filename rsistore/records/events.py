@@ -160,6 +160,41 @@ class RollbackAccepted(Event, frozen=True, tag="rollback_accepted"):
     witnessed_entry: Id
 
 
+class Approved(Event, frozen=True, tag="approved"):
+    """The entry's signer agrees that the holdout may be spent on this candidate."""
+
+    plan: Id
+    candidate: Id
+
+
+class Redacted(Event, frozen=True, tag="redacted"):
+    """Blobs were removed, and tombstones stand for them. `lost`: by damage, which the user accepted."""
+
+    blobs: tuple[Id, ...]
+    reason: str
+    lost: bool = False
+
+
+class Merged(Event, frozen=True, tag="merged"):
+    """A history that had diverged was joined to this one.
+
+    `replaced` are the ids of its entries, and `originals` are blobs that hold them as they were signed. The
+    other fields list its work that could not be recorded again here, and is set aside.
+    """
+
+    replaced: tuple[Id, ...]
+    originals: tuple[Id, ...]
+    commits: tuple[Id, ...] = ()
+    questions: tuple[Id, ...] = ()
+    receipts: tuple[Id, ...] = ()
+    charges: tuple[Id, ...] = ()
+    others: tuple[Id, ...] = ()
+
+    def links(self) -> Iterator[str]:
+        yield from (*self.originals, *self.commits, *self.questions, *self.receipts, *self.charges)
+        yield from self.others
+
+
 AnyEvent = (
     Committed
     | Attached
@@ -176,6 +211,9 @@ AnyEvent = (
     | HoldoutOpened
     | HoldoutResumed
     | RollbackAccepted
+    | Approved
+    | Redacted
+    | Merged
 )
 
 

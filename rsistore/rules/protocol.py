@@ -30,7 +30,7 @@ from rsistore.records.plans import HOLDOUT, RUN, Plan
 from rsistore.records.settings import SPLITS
 from rsistore.records.snapshots import Commit, Tree
 from rsistore.records.trials import Arm, Decision, Question, Receipt, Verdict
-from rsistore.rules import accounts, rounds
+from rsistore.rules import accounts, rounds, team
 from rsistore.rules.checks import expect, expect_commit, note_commit, update
 from rsistore.rules.questions import Inquiry
 from rsistore.rules.state import (
@@ -51,14 +51,14 @@ def apply(state: State, entry_id: str, entry: Entry, objects: Objects) -> None:
     """Advance the state by one entry, or raise and leave it as it was."""
     try:
         _extend_chain(state, entry_id, entry, objects)
-        apply_event(state, entry.event, objects)
+        apply_event(state, entry.event, objects, entry.signer)
     except BaseException:
         state.revert()
         raise
     state.save()
 
 
-def apply_event(state: State, event: events.AnyEvent, objects: Objects) -> None:
+def apply_event(state: State, event: events.AnyEvent, objects: Objects, signer: str = "") -> None:
     match event:
         case events.Committed():
             _commit(state, event, objects)
@@ -87,7 +87,7 @@ def apply_event(state: State, event: events.AnyEvent, objects: Objects) -> None:
         case events.Decided():
             _decide(state, event, objects)
         case events.Frozen():
-            _freeze(state, event, objects)
+            _freeze(state, event, signer, objects)
         case events.HoldoutOpened():
             _open_holdout(state, event, objects)
         case events.HoldoutResumed():
@@ -96,6 +96,15 @@ def apply_event(state: State, event: events.AnyEvent, objects: Objects) -> None:
             update(state, campaign=replace(campaign, resumes=campaign.resumes + 1))
         case events.RollbackAccepted():
             update(state, accepted_rollbacks=state.summary.accepted_rollbacks + 1)
+        case events.Approved():
+            check_unconsumed(frozen(state))
+            team.approve(state, frozen(state), event, signer, objects)
+        case events.Redacted():
+            for blob in event.blobs:
+                state.redactions[blob] = state.summary.entries - 1
+            update(state, redactions=state.summary.redactions + 1)
+        case events.Merged():
+            team.merge(state, event, objects)
         case _:
             assert_never(event)
 
@@ -350,13 +359,14 @@ def holdout_arms(campaign: Campaign, objects: Objects) -> tuple[Arm, ...]:
     return (baseline,) if candidate.tree == baseline.tree else (baseline, candidate)
 
 
-def _freeze(state: State, event: events.Frozen, objects: Objects) -> None:
+def _freeze(state: State, event: events.Frozen, signer: str, objects: Objects) -> None:
     campaign = searching(state)
     expect(event.sign_off, sign_off(campaign, "frozen_candidate", campaign.last_kept), "the sign-off")
     required = holdout_arms(campaign, objects)
     expect(event.arms[: len(required)], required, "the holdout's first arms")
     _replay_keeps(state, campaign, objects)
-    update(state, campaign=replace(campaign, frozen_candidate=campaign.last_kept, arms=event.arms))
+    campaign = replace(campaign, frozen_candidate=campaign.last_kept, frozen_by=signer, arms=event.arms)
+    update(state, campaign=campaign)
 
 
 def check_unconsumed(campaign: Campaign) -> None:

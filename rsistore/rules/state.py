@@ -40,6 +40,9 @@ class Spent(Struct, frozen=True):
     calls: int = 0
     unsettled_calls: int = 0  # counted at their worst case
     unpriced_calls: int = 0
+    metered_trials: int = 0  # finished trials whose usage is known; forecasts go by these
+    metered_tokens: int = 0
+    metered_nano_usd: int = 0
 
 
 class Campaign(Struct, frozen=True):
@@ -50,6 +53,8 @@ class Campaign(Struct, frozen=True):
     keeps: tuple[str, ...] = ()  # the decisions that kept them
     rounds: int = 0  # those that have ended
     frozen_candidate: str | None = None
+    frozen_by: str | None = None  # a public key, as are `approved_by`
+    approved_by: tuple[str, ...] = ()
     arms: tuple[Arm, ...] = ()
     holdout_consumed: str | None = None
     look: int = 0
@@ -80,6 +85,8 @@ class Summary(Struct, frozen=True):
     spent: Spent = Spent()
     accepted_rollbacks: int = 0
     commits: int = 0
+    redactions: int = 0  # entries, not blobs
+    set_aside_trials: int = 0
 
     @property
     def campaign_number(self) -> int:
@@ -146,6 +153,8 @@ class State:
         self.proposals = self._table("proposal", str)  # by round_key
         self.rounds = self._table("round", RoundOutcome)  # by round_key
         self.rejections = self._table("rejected", int)  # commit -> seq
+        self.redactions = self._table("redacted", int)  # blob -> seq
+        self.merged = self._table("merged", int)  # entry of a diverged history -> seq of its merge
         self.imports = self._table("import", int)  # job -> seq
         self.import_order = self._table("imported", str)  # ordinal(seq) -> job
 
