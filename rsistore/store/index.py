@@ -32,6 +32,7 @@ class Index:
         self._environment = _acquire(self._folder) if self._folder else None
         self._pending: dict[str, bytes] = {}
         self._snapshot = None
+        self._on_disk = self._environment is not None  # whether what is committed counts
         if snapshot and self._environment is not None:
             with _as_damage():
                 self._snapshot = self._environment.begin()
@@ -43,7 +44,7 @@ class Index:
 
     def get(self, key: str) -> bytes | None:
         value = self._pending.get(key)
-        if value is not None or self._environment is None:
+        if value is not None or self._environment is None or not self._on_disk:
             return value
         with _as_damage():
             stored = (self._snapshot or self._environment.begin()).get(key.encode())
@@ -52,7 +53,7 @@ class Index:
     def scan(self, prefix: str) -> dict[str, bytes]:
         """Every key that begins with `prefix`, in order."""
         found = {}
-        if self._environment is not None:
+        if self._environment is not None and self._on_disk:
             with _as_damage():
                 cursor = (self._snapshot or self._environment.begin()).cursor()
                 for key, stored in cursor if cursor.set_range(prefix.encode() or b"\0") else ():
@@ -70,18 +71,24 @@ class Index:
         """Undo a `put` that is not committed yet."""
         del self._pending[key]
 
+    def reset(self) -> None:
+        """Forget everything. What is on disk goes with the next commit."""
+        self._pending, self._on_disk = {}, False
+
     def commit(self) -> None:
         if self._environment is None:
             return
         try:
             self._environment.reader_check()  # a killed reader would keep old pages alive
             with self._environment.begin(write=True) as transaction:
+                if not self._on_disk:
+                    transaction.drop(self._environment.open_db(txn=transaction), delete=False)
                 for key, value in self._pending.items():
                     transaction.put(key.encode(), _checksum(key.encode(), value) + value)
         except lmdb.Error as error:
             hint = "check that the disk has room and the store is writable, then run the command again"
             raise Stopped("disk", f"cannot write the index: {error}", hint) from error
-        self._pending = {}
+        self._pending, self._on_disk = {}, True
 
     def close(self) -> None:
         if self._folder is None:

@@ -7,9 +7,10 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from rsistore import limits
-from rsistore.errors import BadInput, Damaged
+from rsistore.errors import BadInput, Damaged, Refused
 from rsistore.records.base import Kind, R, Record, decode, encode, hasher, object_id, short
 from rsistore.store import frames
+from rsistore.store.codecs import Dictionaries
 from rsistore.store.durable import create_once, sync_folder
 from rsistore.store.index import Index
 
@@ -17,6 +18,19 @@ PACK = Path("packs", "000001.pack")
 
 _OBJECT = "o/"
 _END = "end"
+_LABEL = "label"
+
+
+class Absent(Refused):
+    """A blob of which the store holds only a tombstone."""
+
+    def __init__(self, blob: str, absence: frames.Absence) -> None:
+        hint = {
+            "redacted": "it was removed on purpose, under a signed entry",
+            "withheld": "ask whoever made the bundle for one that holds it",
+            "lost": "if a copy of the store has it, run `rsis repair --from REMOTE`",
+        }
+        super().__init__(absence, f"blob {short(blob)} was {absence}", hint[absence])
 
 
 def create_store(folder: Path) -> None:
@@ -24,7 +38,7 @@ def create_store(folder: Path) -> None:
         return
     (folder / PACK).parent.mkdir(parents=True, exist_ok=True)
     (folder / ".gitignore").write_text("*\n")
-    create_once(folder / PACK, b"")
+    create_once(folder / PACK, frames.new_preface())
     (folder / PACK).chmod(0o644)
     sync_folder(folder)
     sync_folder(folder.parent)
@@ -37,10 +51,19 @@ class Store:
         self.pack = pack
         self.index = index
         self._fd = os.open(pack, os.O_RDWR if writable else os.O_RDONLY)
-        mark = index.get(_END)
+        self.preface = frames.read_preface(self._fd)
+        self._dictionaries = Dictionaries(partial(frames.sound_payloads, self._fd, self.preface.dictionaries))
+        try:
+            if self.preface.label and index.get(_LABEL) != self.preface.label.encode():
+                index.reset()  # it describes the pack that this one replaced
+                index.put(_LABEL, self.preface.label.encode())
+            mark = index.get(_END)
+        except BaseException:
+            self.close()
+            raise
         self.indexed_end = None if mark is None else int(mark)
-        self.end = self._kept_end = self.indexed_end or 0
-        self._provisional: list[str] = []
+        self.end = self._kept_end = self.indexed_end or self.preface.end
+        self._provisional: dict[str, bytes | None] = {}  # with what the index said of each before
         self._append_lock = threading.RLock()
         self._cached = lru_cache(maxsize=64)(self._load)
 
@@ -54,10 +77,21 @@ class Store:
     def kind_of(self, object_id: str) -> Kind | None:
         """The object's kind, or None if it is not stored."""
         location = self.index.get(_OBJECT + object_id)
-        return None if location is None else Kind(location[0])
+        return None if location is None else frames.KINDS[location[0]]
 
     def __contains__(self, object_id: str) -> bool:
-        return self.kind_of(object_id) is not None
+        """Whether the object, or its tombstone, is stored."""
+        return self.index.get(_OBJECT + object_id) is not None
+
+    def absence(self, blob: str) -> frames.Absence | None:
+        """Why a tombstone stands for this blob, if one does."""
+        location = self.index.get(_OBJECT + blob)
+        return None if location is None else frames.ABSENCES.get(location[1])
+
+    def wants(self, object_id: str) -> bool:
+        """Whether a put would write it. A withheld or lost blob can come back, but not a redacted one."""
+        location = self.index.get(_OBJECT + object_id)
+        return location is None or frames.ABSENCES.get(location[1]) in ("withheld", "lost")
 
     def starting_with(self, prefix: str) -> list[str]:
         return [key.removeprefix(_OBJECT) for key in self.index.scan(_OBJECT + prefix)]
@@ -67,12 +101,14 @@ class Store:
         location = self.index.get(_OBJECT + object_id)
         if location is None or location[0] != kind:
             raise Damaged("missing", f"{kind.label} {short(object_id)} is not in the store")
-        return self.stream_at(int.from_bytes(location[1:]), object_id, kind)
+        return self.stream_at(int.from_bytes(location[2:]), object_id, kind)
 
     def stream_at(self, start: int, object_id: str, kind: Kind) -> Iterator[bytes]:
         hashed = hasher(kind)
         for header in frames.headers_of(self._fd, start):
-            chunk = frames.read_chunk(self._fd, header)
+            if header.codec in frames.ABSENCES:
+                raise Absent(object_id, frames.ABSENCES[header.codec])
+            chunk = frames.read_chunk(self._fd, header, self._dictionaries)
             hashed.update(chunk)
             if header.last and (actual := hashed.hexdigest()) != object_id:
                 raise Damaged("hash", f"{kind.label} {short(object_id)} hashes to {short(actual)}")
@@ -89,7 +125,11 @@ class Store:
         return b"".join(chunks)
 
     def text(self, blob: str | None) -> str:
-        return self.read(blob).decode(errors="replace") if blob else ""
+        """A blob as it is shown to people."""
+        try:
+            return self.read(blob).decode(errors="replace") if blob else ""
+        except Absent as absent:
+            return f"[{absent.kind}]"
 
     def get(self, object_id: str, record_type: type[R]) -> R:
         # Evidence is read and hashed afresh each time, so that a sign-off rests on what is on disk.
@@ -106,28 +146,46 @@ class Store:
 
     def put_bytes(self, data: bytes, kind: Kind = Kind.BLOB) -> str:
         new_id = object_id(kind, data)
-        if new_id not in self:
-            starts = range(0, len(data) or 1, frames.CHUNK)
-            self._append(kind, new_id, (data[start : start + frames.CHUNK] for start in starts))
+        if self.wants(new_id):
+            chunks = (data[start : start + frames.CHUNK] for start in range(0, len(data), frames.CHUNK))
+            self.append(kind, new_id, frames.object_frames(kind, new_id, chunks))
         return new_id
 
     def put_file(self, path: Path, inspect: Callable[[bytes], None] | None = None) -> tuple[str, int]:
         """Store a file of any size, and return its id and size. `inspect` sees each piece first."""
         blob, size = hash_file(path, inspect)
-        if blob not in self:
-            self._append(Kind.BLOB, blob, _unchanged_chunks(path, blob))
+        if self.wants(blob):
+            self.append(Kind.BLOB, blob, frames.object_frames(Kind.BLOB, blob, _unchanged_chunks(path, blob)))
         return blob, size
 
-    def _append(self, kind: Kind, new_id: str, chunks: Iterator[bytes]) -> None:
+    def put_tombstone(self, blob: str, absence: frames.Absence) -> None:
+        """Note that a blob is not there. One that is there stays: only a new pack can remove it."""
+        if blob not in self:
+            self.append(Kind.BLOB, blob, [frames.tombstone(blob, absence)], absence)
+
+    def copy_from(self, source: "Store", object_id: str) -> None:
+        """Store an object or tombstone of another pack, after checking it against its id."""
+        kind = source.kind_of(object_id)
+        if kind is None:
+            raise Damaged("missing", f"object {short(object_id)} is not in the store")
+        if absence := source.absence(object_id):
+            self.put_tombstone(object_id, absence)
+        elif self.wants(object_id):
+            self.append(
+                kind, object_id, frames.object_frames(kind, object_id, source.stream(object_id, kind))
+            )
+
+    def append(
+        self, kind: Kind, new_id: str, packed: Iterable[bytes], absence: frames.Absence | None = None
+    ) -> None:
+        """Write one object's frames, all or none."""
         with self._append_lock:
-            end, chunk = self.end, next(chunks, b"")
+            end = self.end
             try:
-                for following in chunks:
-                    end = self._write(frames.pack_frame(kind, new_id, chunk, last=False), end)
-                    chunk = following
-                end = self._write(frames.pack_frame(kind, new_id, chunk, last=True), end)
-                self._provisional.append(new_id)
-                self.note(frames.Span(new_id, kind, self.end, end))
+                for frame in packed:
+                    end = self._write(frame, end)
+                self._provisional.setdefault(new_id, self.index.get(_OBJECT + new_id))
+                self.note(frames.Span(new_id, kind, self.end, end, absence))
             except BaseException:
                 os.ftruncate(self._fd, self.end)
                 raise
@@ -141,29 +199,32 @@ class Store:
 
     def note(self, span: frames.Span) -> None:
         """Learn where an object lies."""
-        self.index.put(_OBJECT + span.id, bytes([span.kind]) + span.start.to_bytes(8))
+        codec = frames.TOMBSTONES[span.absence] if span.absence else 0
+        self.index.put(_OBJECT + span.id, bytes((span.kind, codec)) + span.start.to_bytes(8))
         self.end = span.end
 
     def unindexed(self) -> Iterator[frames.Span]:
         """Learn and yield the objects past the indexed end. Raises at the first broken one."""
-        for span in frames.scan(self._fd, self.end, self.size):
+        for span in frames.scan(self._fd, 0 if self.end == self.preface.end else self.end, self.size):
             self.note(span)
-            self.keep()
+            self._kept_end = self.end
             yield span
 
     def keep(self) -> None:
         """What was put so far stays, even if the command fails or is killed."""
         with self._append_lock:
-            self._kept_end, self._provisional = self.end, []
+            self._kept_end, self._provisional = self.end, {}
 
     def discard_provisional(self) -> None:
         """Take back what was put since `keep`, so that a refused command has written nothing."""
         with self._append_lock:
             if self.end > self._kept_end:
                 os.ftruncate(self._fd, self._kept_end)
-                for provisional in self._provisional:
+                for provisional, before in self._provisional.items():
                     self.index.forget(_OBJECT + provisional)
-                self.end, self._provisional = self._kept_end, []
+                    if before:
+                        self.index.put(_OBJECT + provisional, before)
+                self.end, self._provisional = self._kept_end, {}
 
     def sync(self) -> None:
         self.keep()
