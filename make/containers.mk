@@ -10,7 +10,7 @@ SLOW_NEEDS += containers
 containers: bubblewrap base-image harbor ## Install all that the tests in containers need
 
 # $(call debian,PROGRAM,PACKAGE)
-debian = command -v $(1) >/dev/null || { apt-get update -qq; apt-get install -y -qq $(2) >/dev/null; }
+debian = command -v $(1) >/dev/null || { apt-get update -qq; apt-get install -y -qq -o DPkg::Lock::Timeout=600 $(2) >/dev/null; }
 
 bubblewrap:
 	@$(call debian,bwrap,bubblewrap)

@@ -46,8 +46,8 @@ def find_job(history: History, name: str) -> tuple[str, ImportedJob]:
     return next(iter(found.items()))
 
 
-def find_trial(history: History, name: str) -> ImportedTrial | None:
-    """A trial by its folder's name, or as JOB/TRIAL; None if the store has no such trial."""
+def find_trial(history: History, name: str) -> tuple[ImportedJob, ImportedTrial] | None:
+    """A trial by its folder's name, or as JOB/TRIAL, with its job; None if the store has no such trial."""
     job_name, _, trial_name = name.rstrip("/").rpartition("/")
     current = current_jobs(history)
     jobs = _jobs_called(history, current, job_name) if job_name else current
@@ -57,7 +57,7 @@ def find_trial(history: History, name: str) -> ImportedTrial | None:
     if len(found) > 1:
         hint = "give one of: " + ", ".join(f"{short(job_id)}/{trial_name}" for job_id in found.values())
         raise BadInput("name", f"{len(found)} imported trials are called {name}", hint)
-    return next(iter(found), None)
+    return next(((jobs[job_id], trial) for trial, job_id in found.items()), None)
 
 
 def trajectory_of(store: Store, trial: ImportedTrial) -> Trajectory | None:

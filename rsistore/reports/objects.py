@@ -14,17 +14,25 @@ from rsistore.campaign.results import HoldoutReport, Judgement, TrialRow
 from rsistore.campaign.revisions import names_of, resolve
 from rsistore.campaign.scoring import trial_row
 from rsistore.errors import BadInput
+from rsistore.exchange.harbor_jobs import current_jobs, find_trial, trajectory_of
 from rsistore.gates.base import classify
 from rsistore.ledger.reader import History, split_entry
 from rsistore.records.base import ONE, Kind, short
+from rsistore.records.imports import ImportedJob, ImportedTrial
 from rsistore.records.plans import HOLDOUT
 from rsistore.records.snapshots import Commit, Tree
 from rsistore.records.trajectories import Trajectory
-from rsistore.records.trials import Decision, Question, Receipt
+from rsistore.records.trials import Decision, Question, Receipt, Usage
 from rsistore.reports.changes import made_by
 from rsistore.reports.history import LoggedCommit, logged_commit
+from rsistore.reports.imports import ImportedTrialRow, imported_trial_row
 from rsistore.rules import protocol
 from rsistore.store.diffs import FileDiff
+from rsistore.tasks.atif import to_atif
+from rsistore.tasks.lenient import Json
+
+_TEST_LOG = "verifier/test-stdout.txt"
+_TEST_LOG_LINES = 30
 
 
 class Shown(Struct, frozen=True, tag_field="kind"):
@@ -65,6 +73,16 @@ class ShownTrial(Shown, frozen=True, tag="receipt"):
     trajectory: Trajectory | None
 
 
+class ShownImport(Shown, frozen=True, tag="imported_trial"):
+    """Its id is that of the tree of its files. `feedback` is the end of the verifier's log."""
+
+    trial: ImportedTrialRow
+    usage: Usage
+    files: list[str]
+    feedback: str
+    trajectory: Trajectory | None
+
+
 class ShownRecord(Shown, frozen=True, tag="record"):
     """Any other object: a record as it is stored, or a blob's text."""
 
@@ -72,11 +90,13 @@ class ShownRecord(Shown, frozen=True, tag="record"):
     content: Any
 
 
-AnyShown = ShownCommit | ShownDecision | ShownTrial | ShownRecord
+AnyShown = ShownCommit | ShownDecision | ShownTrial | ShownImport | ShownRecord
 
 
 def show(history: History, rev: str) -> AnyShown:
     found = _visible(history, rev)
+    if not isinstance(found, str):
+        return _imported(history, *found)
     match kind := history.store.kind_of(found):
         case Kind.COMMIT:
             return _commit(history, found)
@@ -91,10 +111,24 @@ def show(history: History, rev: str) -> AnyShown:
     )
 
 
+def atif(shown: AnyShown) -> Json | None:
+    """A trial's trajectory in Harbor's format, if it has one."""
+    match shown:
+        case ShownTrial(trajectory=Trajectory() as trajectory, receipt=receipt):
+            return to_atif(
+                trajectory, session=shown.id, agent="harness", version=receipt.tree, usage=receipt.usage
+            )
+        case ShownImport(trajectory=Trajectory() as trajectory, trial=trial):
+            agent = trial.agent or "unknown"
+            return to_atif(trajectory, session=trial.name, agent=agent, version="unknown", usage=shown.usage)
+    return None
+
+
 def content(history: History, name: str) -> tuple[str, Iterator[bytes]]:
     """The id and bytes of REV, or of the file REV:PATH."""
     rev, has_path, path = name.partition(":")
     found = _visible(history, rev or "HEAD")
+    found = found if isinstance(found, str) else found[1].files.tree
     if not has_path:
         return found, history.store.stream(found, history.store.kind_of(found) or Kind.BLOB)
     files = {}
@@ -129,8 +163,17 @@ def shown_trial(history: History, receipt_id: str) -> ShownTrial:
     return ShownTrial(receipt_id, trial_row(store, receipt_id, receipt), receipt, files, trajectory or None)
 
 
-def _visible(history: History, rev: str) -> str:
-    found = resolve(history, rev)
+def _visible(history: History, rev: str) -> str | tuple[ImportedJob, ImportedTrial]:
+    """An object's id, or else the imported trial of that name."""
+    try:
+        found = resolve(history, rev)
+    except BadInput:
+        if imported := find_trial(history, rev):
+            return imported
+        if any(job.name == rev for job in current_jobs(history).values()):
+            hint = f"`rsis import list {rev}` shows its trials"
+            raise BadInput("revision", f"{rev} is an imported job", hint) from None
+        raise
     if history.store.kind_of(found) == Kind.RECEIPT:
         question = history.store.get(found, Receipt).question
         protocol.check_visible(history.state, question, history.store.get(question, Question))
@@ -143,6 +186,17 @@ def _commit(history: History, commit: str) -> ShownCommit:
     judgement = judgement_of(history, logged.decision) if logged.decision else None
     attached = sorted({path for tree in trees for path in tree.files})
     return ShownCommit(commit, logged, judgement, attached, made_by(history, commit))
+
+
+def _imported(history: History, job: ImportedJob, trial: ImportedTrial) -> ShownImport:
+    store = history.store
+    files = store.get(trial.files.tree, Tree).files
+    log = store.text(files[_TEST_LOG].blob) if _TEST_LOG in files else ""
+    feedback = "".join(log.splitlines(keepends=True)[-_TEST_LOG_LINES:])
+    row = imported_trial_row(job, trial)
+    return ShownImport(
+        trial.files.tree, row, trial.usage, sorted(files), feedback, trajectory_of(store, trial)
+    )
 
 
 def _trees_of(history: History, found: str) -> list[str]:

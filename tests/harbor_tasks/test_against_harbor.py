@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rsistore.errors import BadInput
+from rsistore.errors import Stopped
 from rsistore.records.base import ONE
 from support.containers import BASE_IMAGE, Sleeper, eventually, write_files
 from support.harbor import CHECK_DONE, REWARD, bench, harbor_run, write_task
@@ -59,7 +59,7 @@ def test_harbor_and_the_native_runner_give_the_same_rewards(tmp_path):
     assert theirs["no-reward"]["exception_info"]["exception_type"] == "RewardFileNotFoundError"
     assert "exit 3" in theirs["no-build"]["exception_info"]["exception_message"]
 
-    with pytest.raises(BadInput, match=r"(?s)no-build.*could not be built.*exit 3"), bench(tmp_path):
+    with pytest.raises(Stopped, match=r"(?s)no-build.*could not be built.*exit 3"), bench(tmp_path):
         pass
     broken.rename(tmp_path / "set-aside")
     del rewards["no-build"]

@@ -58,7 +58,7 @@ def test_a_job_that_went_on_adds_only_what_is_new(tmp_path, shelf):
     assert shelf.size() - size < 10_000
     with shelf.reading() as history:
         assert current_jobs(history) == later.jobs
-        assert find_trial(history, "grep__abc").outcome == "scored"
+        assert find_trial(history, "grep__abc")[1].outcome == "scored"
         assert find_job(history, early_id[:7]) == (early_id, early)
 
 
@@ -78,7 +78,7 @@ def test_two_jobs_of_one_name_are_told_apart_by_id(tmp_path, shelf):
             find_job(history, "job")
         with pytest.raises(BadInput, match=f"{second[:7]}/sort__job0"):
             find_trial(history, "sort__job0")
-        assert find_trial(history, f"{second[:7]}/sort__job0").reward == 0
+        assert find_trial(history, f"{second[:7]}/sort__job0")[1].reward == 0
 
 
 def test_an_import_moves_no_ref_and_spends_nothing(tmp_path, shelf):

@@ -22,9 +22,18 @@ from rsis.views.diffs import patch_lines, paths_text
 from rsis.views.holdouts import holdout_lines
 from rsis.views.verdicts import evidence_text, judgement_lines, reason_text, verdict_word
 from rsistore.records.base import DOLLAR
+from rsistore.records.trajectories import Trajectory
 from rsistore.records.trials import Usage
 from rsistore.reports.conversation import conversation
-from rsistore.reports.objects import AnyShown, ShownCommit, ShownDecision, ShownRecord, ShownTrial, TaskScores
+from rsistore.reports.objects import (
+    AnyShown,
+    ShownCommit,
+    ShownDecision,
+    ShownImport,
+    ShownRecord,
+    ShownTrial,
+    TaskScores,
+)
 
 
 def shown_lines(shown: AnyShown) -> Iterator[Line]:
@@ -35,6 +44,8 @@ def shown_lines(shown: AnyShown) -> Iterator[Line]:
             yield from _decision(shown)
         case ShownTrial():
             yield from _trial(shown)
+        case ShownImport():
+            yield from _imported(shown)
         case ShownRecord():
             yield [Styled(f"{shown.type} {shown.id}", "yellow")]
             is_text = shown.type == "blob"
@@ -113,24 +124,46 @@ def _trial(shown: ShownTrial) -> Iterator[Line]:
         ("usage", usage_text(receipt.usage)),
         ("files", paths_text(shown.files)),
     )
-    texts = {"input": trial.input, "output": trial.output, "feedback": trial.feedback, "stderr": trial.stderr}
+    yield from _texts(input=trial.input, output=trial.output, feedback=trial.feedback, stderr=trial.stderr)
+    yield from _conversation(shown.trajectory)
+
+
+def _imported(shown: ShownImport) -> Iterator[Line]:
+    trial = shown.trial
+    is_plain = trial.rewards == {"reward": trial.reward}
+    yield [Styled(f"trial {trial.name}", "yellow"), f" (imported with {trial.job})"]
+    yield from fields(
+        ("task", trial.task),
+        ("agent", joined(trial.agent, trial.model)),
+        ("outcome", joined(trial.outcome, trial.reason)),
+        ("reward", None if trial.reward is None else f"{trial.reward:g}"),
+        ("raw", json.dumps(trial.rewards, ensure_ascii=False) if trial.rewards and not is_plain else None),
+        ("usage", usage_text(shown.usage)),
+        ("files", paths_text(shown.files)),
+    )
+    yield from _conversation(shown.trajectory)
+    yield from _texts(feedback=shown.feedback)
+
+
+def _texts(**texts: str) -> Iterator[Line]:
     for title, text in texts.items():
         if text.strip():
-            yield from heading(title)
-            yield from lines_of(text, "  ")
-    if shown.trajectory:
-        yield from [
-            *heading("trajectory"),
-            *(f"  {line}".rstrip() for line in conversation(shown.trajectory)),
-        ]
+            yield from [*heading(title), *lines_of(text, "  ")]
+
+
+def _conversation(trajectory: Trajectory | None) -> Iterator[Line]:
+    if trajectory:
+        yield from heading("trajectory")
+        for line in conversation(trajectory):
+            yield f"  {line}".rstrip() if line[:1] in " " else ["  ", Styled(line, "cyan")]
 
 
 def usage_text(usage: Usage | None) -> str:
-    if not (usage and usage.calls):
+    if not usage or not (usage.calls or usage.input_tokens or usage.output_tokens or usage.nano_usd):
         return ""
     tokens = {"in": usage.input_tokens, "cached": usage.cached_tokens or None, "out": usage.output_tokens}
     return joined(
-        count(usage.calls, "call"),
+        count(usage.calls, "call") if usage.calls else None,
         ", ".join(f"{number:,} {name}" for name, number in tokens.items() if number is not None)
         or "tokens unknown",
         "cost unknown" if usage.nano_usd is None else dollars(usage.nano_usd / DOLLAR),

@@ -10,7 +10,7 @@ import docker
 from blake3 import blake3
 from docker.utils.build import exclude_paths
 
-from rsistore.errors import BadInput, Stopped
+from rsistore.errors import Stopped
 
 _LOG_LINES = 15
 
@@ -81,7 +81,8 @@ def find_or_build(
         raise Stopped("image", f"{dockerfile} was not built within {timeout:g} seconds", hint) from error
     if not (found := find(api, tag)):
         log = "\n".join(build.stdout.strip().splitlines()[-_LOG_LINES:])
-        raise BadInput("image", f"{dockerfile} could not be built:\n{log}", hint)
+        # A build often fails for want of a network, so this is an outage and not a mistake in the input.
+        raise Stopped("image", f"{dockerfile} could not be built:\n{log}", hint)
     return found
 
 
