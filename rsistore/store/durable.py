@@ -1,7 +1,6 @@
 """Writing a small file so that a crash leaves all of it or none."""
 
 import os
-import tempfile
 from pathlib import Path
 
 
@@ -15,6 +14,8 @@ def sync_folder(folder: Path) -> None:
 
 def create_once(path: Path, data: bytes) -> None:
     """Create `path`, readable by its owner only. If it exists, even through a race, it stays as it is."""
+    import tempfile
+
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".new-") as draft:
         draft.write(data)
         draft.flush()

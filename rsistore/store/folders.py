@@ -1,26 +1,35 @@
 """Which files of a folder a snapshot takes in."""
 
-import filecmp
 import os
 import stat
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from filecmp import cmp
 from pathlib import Path
-from typing import NamedTuple
-
-from pathspec import GitIgnoreSpec
+from typing import TYPE_CHECKING, NamedTuple
 
 from rsistore import limits
 from rsistore.errors import BadInput
 from rsistore.records.snapshots import Mode
 
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+# The times of last change and of last writing, the inode and the size. No program can set the first.
+Stamp = tuple[int, int, int, int]
+
 _NEVER = {".rsis", ".rsis-home", ".git", "__pycache__"}
 
 
 class Found(NamedTuple):
-    path: Path
+    location: str
     mode: Mode
     size: int
+    stamp: Stamp
+
+    @property
+    def path(self) -> Path:
+        return Path(self.location)
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ class _Ignore(NamedTuple):
     """Patterns that apply below one folder. `lead` is the path from there to the folder being walked."""
 
     lead: str
-    patterns: GitIgnoreSpec
+    patterns: "GitIgnoreSpec"
 
     def below(self, name: str) -> "_Ignore":
         return _Ignore(f"{self.lead}{name}/", self.patterns)
@@ -51,10 +60,12 @@ def find_files(root: Path, selection: Selection) -> dict[str, Found]:
     """The files below `root`, or `root` itself if it is a file. Limits are checked before any is read."""
     root = root.resolve()
     if root.is_dir():
-        excluded = _Ignore("", GitIgnoreSpec.from_lines(selection.exclude))
-        files = _walk(root, "", excluded, _inherited_ignores(root, selection.gitignore_from), selection)
+        excluded = [_Ignore("", _patterns(selection.exclude))] if selection.exclude else []
+        omit = {str(path) for path in selection.omit}
+        ignores = _inherited_ignores(root, selection.gitignore_from)
+        files = _walk(str(root), "", excluded, ignores, omit, selection)
     else:
-        files = iter([(root.name, _describe(root, root.lstat()))])
+        files = iter([(root.name, _describe(str(root), root.lstat()))])
     task_sizes = {path: path.stat().st_size for path in selection.task_files if path.is_file()}
     found: dict[str, Found] = {}
     total = 0
@@ -73,7 +84,7 @@ def find_files(root: Path, selection: Selection) -> dict[str, Found]:
 def _check_file(
     root: Path, name: str, file: Found, task_sizes: dict[Path, int], selection: Selection
 ) -> None:
-    if any("\ud800" <= character <= "\udfff" for character in name):
+    if not name.isascii() and any("\ud800" <= character <= "\udfff" for character in name):
         raise BadInput("file", f"the name of {name!a} is not UTF-8", "rename it")
     if file.mode == "link":
         if escapes(name, os.readlink(file.path)) or not Path(os.path.realpath(file.path)).is_relative_to(
@@ -83,7 +94,7 @@ def _check_file(
             raise BadInput("file", f"{file.path} is a link that leaves its folder", hint)
         return
     for task_file, size in task_sizes.items():
-        if file.size == size > 0 and filecmp.cmp(file.path, task_file, shallow=False):
+        if file.size == size > 0 and cmp(file.path, task_file, shallow=False):
             raise BadInput(
                 "task_file",
                 f"{file.path} holds the tasks of {task_file.name}, sealed ones included",
@@ -98,34 +109,52 @@ def escapes(link: str, target: str) -> bool:
 
 
 def _walk(
-    folder: Path, lead: str, excluded: _Ignore, ignores: list[_Ignore], selection: Selection
+    folder: str,
+    lead: str,
+    excluded: list[_Ignore],
+    ignores: list[_Ignore],
+    omit: set[str],
+    selection: Selection,
 ) -> Iterator[tuple[str, Found]]:
-    if selection.gitignore_from:
-        ignores = ignores + _read_ignore(folder, "")
     with os.scandir(folder) as entries:
-        children = sorted(entries, key=lambda entry: entry.name)
-    for child in children:
-        name, path = child.name, Path(child.path)
+        children = {entry.name: entry for entry in entries}
+    if lead and "pyvenv.cfg" in children:
+        return
+    if selection.gitignore_from and ".gitignore" in children:
+        ignores = ignores + _read_ignore(Path(folder), "")
+    rules = ignores + excluded
+    for name in sorted(children):
+        child = children[name]
         is_folder = child.is_dir(follow_symlinks=False)
-        if name in _NEVER or name.startswith(".env") or path in selection.omit:
+        if name in _NEVER or name.startswith(".env") or child.path in omit:
             continue
-        if _ignored(name + "/" * is_folder, [*ignores, excluded]):
-            continue
-        if child.is_dir() and (path / "pyvenv.cfg").exists():
+        if rules and _ignored(name + "/" * is_folder, rules):
             continue
         if is_folder:
-            deeper = [ignore.below(name) for ignore in ignores]
-            yield from _walk(path, f"{lead}{name}/", excluded.below(name), deeper, selection)
-        elif child.is_file(follow_symlinks=False) or (child.is_symlink() and not selection.skip_links):
-            yield lead + name, _describe(path, child.stat(follow_symlinks=False))
+            below = [[rule.below(name) for rule in some] for some in (excluded, ignores)]
+            yield from _walk(child.path, f"{lead}{name}/", below[0], below[1], omit, selection)
+        elif child.is_file(follow_symlinks=False) or (
+            child.is_symlink() and not selection.skip_links and not os.path.exists(f"{child.path}/pyvenv.cfg")
+        ):
+            yield lead + name, _describe(child.path, child.stat(follow_symlinks=False))
 
 
-def _describe(path: Path, status: os.stat_result) -> Found:
-    if stat.S_ISLNK(status.st_mode):
-        return Found(path, "link", status.st_size)
-    if not stat.S_ISREG(status.st_mode):
-        raise BadInput("file", f"{path} is not a regular file", "give a file or a folder")
-    return Found(path, "executable" if status.st_mode & stat.S_IXUSR else "file", status.st_size)
+def _describe(location: str, status: os.stat_result) -> Found:
+    mode: Mode
+    if stat.S_ISREG(status.st_mode):
+        mode = "executable" if status.st_mode & stat.S_IXUSR else "file"
+    elif stat.S_ISLNK(status.st_mode):
+        mode = "link"
+    else:
+        raise BadInput("file", f"{location} is not a regular file", "give a file or a folder")
+    stamp = status.st_ctime_ns, status.st_mtime_ns, status.st_ino, status.st_size
+    return Found(location, mode, status.st_size, stamp)
+
+
+def _patterns(lines: Sequence[str]) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec
+
+    return GitIgnoreSpec.from_lines(lines)
 
 
 def _ignored(name: str, ignores: list[_Ignore]) -> bool:
@@ -142,7 +171,7 @@ def _read_ignore(folder: Path, lead: str) -> list[_Ignore]:
     if not file.is_file():
         return []
     try:
-        return [_Ignore(lead, GitIgnoreSpec.from_lines(file.read_text("utf-8-sig", "replace").splitlines()))]
+        return [_Ignore(lead, _patterns(file.read_text("utf-8-sig", "replace").splitlines()))]
     except ValueError as error:
         raise BadInput("file", f"{file}: {error}", "mend or remove that line") from error
 

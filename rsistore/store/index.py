@@ -1,19 +1,27 @@
-"""A key-value cache of what the pack says. Deleting it loses nothing."""
+"""A key-value cache of what the pack says. Deleting it loses nothing.
+
+LMDB checks neither values nor keys, and a key that damage has hidden would read as "this never
+happened". So each value carries a checksum of its own, and one of the key that follows it: an answer
+of "no such key" is proved by the two keys around the gap.
+"""
 
 import os
 import threading
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import lmdb
 
 from rsistore.errors import Damaged, Stopped
-from rsistore.limits import GIB
+from rsistore.limits import GIB, KIB
+from rsistore.store.durable import create_once
 
 REBUILD_HINT = "run `rsis repair`, or delete .rsis/index; it is rebuilt from the pack"
+
+_FIRST = b"\0"  # so that every key has one before it
+_PAST_LAST = b""
 
 # LMDB refuses to open one environment twice in a process, so handles share theirs.
 _environments: dict[Path, lmdb.Environment] = {}
@@ -31,11 +39,15 @@ class Index:
         self._folder = folder.resolve() if folder else None
         self._environment = _acquire(self._folder) if self._folder else None
         self._pending: dict[str, bytes] = {}
-        self._snapshot = None
-        self._on_disk = self._environment is not None  # whether what is committed counts
-        if snapshot and self._environment is not None:
-            with _as_damage():
-                self._snapshot = self._environment.begin()
+        self._snapshot: lmdb.Transaction | None = None
+        self._on_disk = False  # whether anything committed counts
+        if self._environment is not None:
+            try:
+                self._snapshot = self._environment.begin() if snapshot else None
+                self._on_disk = self._cursor().first()
+            except lmdb.Error as error:
+                self.close()
+                raise _broken(error) from error
 
     @staticmethod
     def exists(folder: Path) -> bool:
@@ -44,25 +56,36 @@ class Index:
 
     def get(self, key: str) -> bytes | None:
         value = self._pending.get(key)
-        if value is not None or self._environment is None or not self._on_disk:
+        if value is not None or not self._on_disk:
             return value
-        with _as_damage():
-            stored = (self._snapshot or self._environment.begin()).get(key.encode())
-        return None if stored is None else _unwrap(key.encode(), stored)
+        wanted = key.encode()
+        try:
+            cursor = self._cursor()
+            if _seek(cursor, wanted) == wanted:
+                return _unwrap(wanted, cursor.value())[4:]
+        except lmdb.Error as error:
+            raise _broken(error) from error
+        return None
 
     def scan(self, prefix: str) -> dict[str, bytes]:
         """Every key that begins with `prefix`, in order."""
-        found = {}
-        if self._environment is not None and self._on_disk:
-            with _as_damage():
-                cursor = (self._snapshot or self._environment.begin()).cursor()
-                for key, stored in cursor if cursor.set_range(prefix.encode() or b"\0") else ():
-                    if not key.startswith(prefix.encode()):
-                        break
-                    value = _unwrap(key, stored)
-                    found[key.decode()] = value
+        found = {key.decode(): value for key, value in self.committed(prefix.encode())}
         found.update((key, value) for key, value in self._pending.copy().items() if key.startswith(prefix))
         return dict(sorted(found.items()))
+
+    def committed(self, prefix: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
+        """What is on disk, in order. To exhaust it is to check it."""
+        if not self._on_disk:
+            return
+        try:
+            cursor, start = self._cursor(), prefix or _FIRST + b"\0"
+            key = _seek(cursor, start)
+            key = key if key == start else _step(cursor)
+            while key and key.startswith(prefix):
+                yield key, _unwrap(key, cursor.value())[4:]
+                key = _step(cursor)
+        except lmdb.Error as error:
+            raise _broken(error) from error
 
     def put(self, key: str, value: bytes) -> None:
         self._pending[key] = value
@@ -71,24 +94,28 @@ class Index:
         """Undo a `put` that is not committed yet."""
         del self._pending[key]
 
-    def reset(self) -> None:
-        """Forget everything. What is on disk goes with the next commit."""
-        self._pending, self._on_disk = {}, False
+    def reset(self, like: "Index | None" = None) -> None:
+        """Forget everything, or all but what an index in memory holds. The next commit makes it so."""
+        self._pending, self._on_disk = like._pending if like else {}, False
 
     def commit(self) -> None:
         if self._environment is None:
             return
+        changes = [(key.encode(), self._pending[key]) for key in sorted(self._pending)]
         try:
             self._environment.reader_check()  # a killed reader would keep old pages alive
             with self._environment.begin(write=True) as transaction:
-                if not self._on_disk:
+                if self._on_disk:
+                    _insert(transaction, changes)
+                else:
                     transaction.drop(self._environment.open_db(txn=transaction), delete=False)
-                for key, value in self._pending.items():
-                    transaction.put(key.encode(), _checksum(key.encode(), value) + value)
+                    _fill(transaction, [(_FIRST, b""), *changes])
+        except (lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.ProblemError) as error:
+            raise _broken(error) from error
         except lmdb.Error as error:
             hint = "check that the disk has room and the store is writable, then run the command again"
             raise Stopped("disk", f"cannot write the index: {error}", hint) from error
-        self._pending, self._on_disk = {}, True
+        self._on_disk, self._pending = True, {}
 
     def close(self) -> None:
         if self._folder is None:
@@ -100,38 +127,88 @@ class Index:
             if not _users[self._folder]:
                 _environments.pop(self._folder).close()
 
+    def _cursor(self) -> lmdb.Cursor:
+        assert self._environment is not None
+        return (self._snapshot or self._environment.begin()).cursor()
+
 
 def _acquire(folder: Path) -> lmdb.Environment:
     with _registry_lock:
         if folder not in _environments:
             folder.mkdir(exist_ok=True)
             writable = os.access(folder, os.W_OK)
-            with _as_damage():
-                # Engine 1 reports a truncated file as an error, where engine 0 dies of SIGBUS.
+            if writable and not (folder / "lock.mdb").exists():
+                # LMDB would map a sparse file, which on a full disk ends in SIGBUS.
+                create_once(folder / "lock.mdb", bytes(16 * KIB))
+            try:
                 _environments[folder] = lmdb.open(
-                    str(folder), map_size=4 * GIB, lib_version=1, readonly=not writable, lock=writable
+                    str(folder),
+                    map_size=4 * GIB,
+                    lib_version=1,  # it reports a truncated file as an error, where engine 0 dies of SIGBUS
+                    readonly=not writable,
+                    lock=writable,
+                    metasync=False,  # a power cut may undo the last commit, which the pack then makes up
                 )
+            except lmdb.Error as error:
+                raise _broken(error) from error
         _users[folder] += 1
         return _environments[folder]
 
 
-def _checksum(key: bytes, value: bytes) -> bytes:
-    return zlib.crc32(value, zlib.crc32(key)).to_bytes(4)
+def _seek(cursor: lmdb.Cursor, key: bytes) -> bytes:
+    """Go to `key` and return it. If it is not there, go to the key before and return the one after."""
+    after = cursor.key() if cursor.set_range(key) else _PAST_LAST
+    if after != key:
+        has_before = cursor.prev() if after else cursor.last()
+        if not has_before or cursor.key() >= key or _PAST_LAST < after < key:
+            raise _broken("its keys are out of order")
+        _check_link(*cursor.item(), after)
+    return after
+
+
+def _step(cursor: lmdb.Cursor) -> bytes:
+    key, stored = cursor.item()
+    after = cursor.key() if cursor.next() else _PAST_LAST
+    _check_link(key, stored, after)
+    return after
+
+
+def _fill(transaction: lmdb.Transaction, items: list[tuple[bytes, bytes]]) -> None:
+    following = [*(key for key, _ in items[1:]), _PAST_LAST]
+    for (key, value), after in zip(items, following, strict=True):
+        transaction.put(key, _wrap(key, _link(after) + value), append=True)
+
+
+def _insert(transaction: lmdb.Transaction, items: list[tuple[bytes, bytes]]) -> None:
+    cursor = transaction.cursor()
+    for key, value in items:
+        _seek(cursor, key)
+        found, stored = cursor.item()
+        linked = _unwrap(found, stored)
+        if found != key:
+            cursor.put(found, _wrap(found, _link(key) + linked[4:]))
+        cursor.put(key, _wrap(key, linked[:4] + value))
+
+
+def _link(after: bytes) -> bytes:
+    return zlib.crc32(after).to_bytes(4)
+
+
+def _check_link(key: bytes, stored: bytes, after: bytes) -> None:
+    if _unwrap(key, stored)[:4] != _link(after):
+        raise _broken("a key is missing")
+
+
+def _wrap(key: bytes, linked: bytes) -> bytes:
+    return zlib.crc32(linked, zlib.crc32(key)).to_bytes(4) + linked
 
 
 def _unwrap(key: bytes, stored: bytes) -> bytes:
-    """LMDB does not check values, so each carries its own checksum."""
-    if stored[:4] != _checksum(key, stored[4:]):
+    """The link to the next key, followed by the value."""
+    linked = stored[4:]
+    if stored[:4] != zlib.crc32(linked, zlib.crc32(key)).to_bytes(4):
         raise _broken("a value fails its checksum")
-    return stored[4:]
-
-
-@contextmanager
-def _as_damage() -> Iterator[None]:
-    try:
-        yield
-    except lmdb.Error as error:
-        raise _broken(error) from error
+    return linked
 
 
 def _broken(cause: object) -> Damaged:

@@ -13,12 +13,13 @@ from rsistore.store import frames
 from rsistore.store.codecs import Dictionaries
 from rsistore.store.durable import create_once, sync_folder
 from rsistore.store.index import Index
+from rsistore.store.parallel import in_order
 
 PACK = Path("packs", "000001.pack")
 
 _OBJECT = "o/"
 _END = "end"
-_LABEL = "label"
+_LABEL = "label/1"  # the number is the index's layout: an index of another is rebuilt
 
 
 class Absent(Refused):
@@ -155,7 +156,7 @@ class Store:
         """Store a file of any size, and return its id and size. `inspect` sees each piece first."""
         blob, size = hash_file(path, inspect)
         if self.wants(blob):
-            self.append(Kind.BLOB, blob, frames.object_frames(Kind.BLOB, blob, _unchanged_chunks(path, blob)))
+            self.append(Kind.BLOB, blob, file_frames(path, blob))
         return blob, size
 
     def put_tombstone(self, blob: str, absence: frames.Absence) -> None:
@@ -251,14 +252,16 @@ class Store:
         return saved
 
 
-def file_chunks(path: Path) -> Iterable[bytes]:
-    with path.open("rb") as file:
-        yield from iter(partial(file.read, frames.CHUNK), b"")
+def file_chunks(path: Path | str) -> Iterator[bytes]:
+    with open(path, "rb", buffering=0) as file:
+        # To ask for a whole CHUNK is to allocate one, which costs more than reading a small file.
+        size = min(max(os.fstat(file.fileno()).st_size, 4 * limits.KIB), frames.CHUNK)
+        yield from iter(partial(file.read, size), b"")
 
 
-def hash_file(path: Path, inspect: Callable[[bytes], None] | None = None) -> tuple[str, int]:
+def hash_chunks(chunks: Iterable[bytes], inspect: Callable[[bytes], None] | None = None) -> tuple[str, int]:
     hashed, size = hasher(Kind.BLOB), 0
-    for chunk in file_chunks(path):
+    for chunk in chunks:
         if inspect:
             inspect(chunk)
         hashed.update(chunk)
@@ -266,7 +269,20 @@ def hash_file(path: Path, inspect: Callable[[bytes], None] | None = None) -> tup
     return hashed.hexdigest(), size
 
 
-def _unchanged_chunks(path: Path, blob: str) -> Iterator[bytes]:
+def hash_file(path: Path | str, inspect: Callable[[bytes], None] | None = None) -> tuple[str, int]:
+    return hash_chunks(file_chunks(path), inspect)
+
+
+def file_frames(path: Path | str, blob: str) -> Iterator[bytes]:
+    """The frames of a file that was hashed before. Raises if it has changed since."""
+    return in_order(
+        lambda piece: frames.pack_frame(Kind.BLOB, blob, *piece),
+        frames.with_last(_unchanged_chunks(path, blob)),
+        lambda piece: len(piece[0]),
+    )
+
+
+def _unchanged_chunks(path: Path | str, blob: str) -> Iterator[bytes]:
     hashed = hasher(Kind.BLOB)
     for chunk in file_chunks(path):
         hashed.update(chunk)

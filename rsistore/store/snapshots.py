@@ -1,16 +1,20 @@
 """Folders into trees, and trees back into folders."""
 
 import os
-import shutil
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import Protocol
 
 from rsistore.errors import BadInput, Damaged
 from rsistore.records.base import Kind, R, object_id
 from rsistore.records.snapshots import File, Tree
+from rsistore.store import stamps
 from rsistore.store.folders import Found, escapes
-from rsistore.store.objects import Store, hash_file
+from rsistore.store.frames import pack_frame
+from rsistore.store.objects import Store, file_chunks, file_frames, hash_chunks, hash_file
+from rsistore.store.parallel import in_order
 from rsistore.store.secrets import Secrets
 
 
@@ -22,30 +26,62 @@ class Source(Protocol):
     def stream(self, object_id: str) -> Iterator[bytes]: ...
 
 
-def hash_tree(files: Mapping[str, Found]) -> Tree:
-    """The tree that these files would make. Nothing is stored."""
-    described = {}
-    for name, found in files.items():
+def hash_tree(files: Mapping[str, Found], store: Store | None = None) -> Tree:
+    """The tree that these files would make. Nothing is stored.
+
+    With `store`, a file is not read if it is untouched since `store_tree` remembered it.
+    """
+
+    def describe(name: str) -> tuple[str, File]:
+        found = files[name]
         if found.mode == "link":
-            target = os.fsencode(os.readlink(found.path))
-            blob, size = object_id(Kind.BLOB, target), len(target)
-        else:
-            blob, size = hash_file(found.path)
-        described[name] = File(blob, found.mode, size)
-    return Tree(described)
+            target = os.fsencode(os.readlink(found.location))
+            return name, File(object_id(Kind.BLOB, target), "link", len(target))
+        blob, size = hash_file(found.location)
+        return name, File(blob, found.mode, size)
+
+    described = stamps.unchanged_files(store, files) if store else {}
+    unknown = [name for name in files if name not in described]
+    described.update(in_order(describe, unknown, lambda name: files[name].size))
+    return Tree({name: described[name] for name in files})
 
 
-def store_tree(store: Store, files: Mapping[str, Found], secrets: Secrets) -> str:
-    described = {}
-    for name, found in files.items():
-        if found.mode == "link":
-            target = os.fsencode(os.readlink(found.path))
-            blob, size = store.put_bytes(target), len(target)
-        else:
-            blob, size = store.put_file(found.path, secrets.guard(str(found.path)))
-        described[name] = File(blob, found.mode, size)
+def store_tree(store: Store, files: Mapping[str, Found], secrets: Secrets, *, remember: bool = False) -> str:
+    """With `remember`, the status of these files is kept in place of the last: for the work folder."""
+    settled = stamps.settled_stamps(files) if remember else {}
+    described = stamps.unchanged_files(store, files) if remember else {}
+    unknown = [name for name in files if name not in described]
+    prepared = in_order(
+        lambda name: _prepare(store, files[name], secrets), unknown, lambda name: files[name].size
+    )
+    with closing(prepared):
+        for name, (blob, size, packed) in zip(unknown, prepared, strict=True):
+            found = files[name]
+            if store.absence(blob) == "redacted":
+                hint = "change the file, or leave it out"
+                raise BadInput("redacted", f"{found.location} holds what was redacted from this store", hint)
+            if store.wants(blob):
+                store.append(Kind.BLOB, blob, packed or file_frames(found.location, blob))
+            described[name] = File(blob, found.mode, size)
     secrets.guard("a file's name")("\n".join(files).encode())
-    return store.put(Tree(described))
+    tree = store.put(Tree(described))
+    if remember:
+        stamps.remember(store, tree, settled)
+    return tree
+
+
+def _prepare(store: Store, found: Found, secrets: Secrets) -> tuple[str, int, list[bytes] | None]:
+    """A file's id and size, and its frame if it is new and fits in one."""
+    guard = secrets.guard(found.location)
+    if found.mode == "link":
+        data = os.fsencode(os.readlink(found.location))
+    else:
+        chunks = file_chunks(found.location)
+        data = next(chunks, b"")
+        if following := next(chunks, b""):
+            return *hash_chunks(chain((data, following), chunks), guard), None
+    blob, size = hash_chunks((data,), guard)
+    return blob, size, [pack_frame(Kind.BLOB, blob, data, last=True)] if store.wants(blob) else None
 
 
 def check_out(store: Source, tree: Tree, folder: Path, paths: Iterable[str] | None = None) -> None:
@@ -73,6 +109,8 @@ def check_out(store: Source, tree: Tree, folder: Path, paths: Iterable[str] | No
 
 def remove_folder(folder: Path) -> None:
     """Delete a scratch folder, even if what ran in it took away its own permissions."""
+    import shutil
+
     shutil.rmtree(folder, ignore_errors=True)
     if folder.is_dir() and not folder.is_symlink():
         folder.chmod(0o700)
