@@ -1,9 +1,56 @@
-"""A content-addressed experiment store and referee for LLM agent harnesses.
+"""Is the gain real? An experiment store and referee for LLM agent harnesses.
 
+`compare` gives a verdict on two harnesses. `Experiment` runs a whole campaign, up to its one holdout.
 Only the names in `__all__` are public. Every submodule is internal and may change.
 """
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from rsistore.errors import BadInput, Damaged, Refused, RsisError, Stopped
 from rsistore.version import __version__
 
-__all__ = ["BadInput", "Damaged", "Refused", "RsisError", "Stopped", "__version__"]
+if TYPE_CHECKING:
+    from rsistore.api.experiment import Experiment
+    from rsistore.api.referee import compare
+    from rsistore.campaign.comparing import Comparison
+    from rsistore.campaign.results import HoldoutReport, Judgement
+    from rsistore.trials.functions.workshop import Task, Trial
+
+__all__ = [
+    "BadInput",
+    "Comparison",
+    "Damaged",
+    "Experiment",
+    "HoldoutReport",
+    "Judgement",
+    "Refused",
+    "RsisError",
+    "Stopped",
+    "Task",
+    "Trial",
+    "__version__",
+    "compare",
+]
+
+# Every command imports this package, and few of them need these.
+_LAZY = {
+    "Comparison": "campaign.comparing",
+    "Experiment": "api.experiment",
+    "HoldoutReport": "campaign.results",
+    "Judgement": "campaign.results",
+    "Task": "trials.functions.workshop",
+    "Trial": "trials.functions.workshop",
+    "compare": "api.referee",
+}
+
+if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from rsistore.ledger.writer import Ledger
     from rsistore.store.folders import Found
     from rsistore.store.secrets import Secrets
-    from rsistore.trials.base import Runner, Site
+    from rsistore.trials.base import Performer, Runner, Site
 
 STORE_FOLDER = ".rsis"
 
@@ -55,6 +55,8 @@ class Experiment:
     jobs: int = 1
     observer: Observer = field(default_factory=Observer)
     runner: Callable[["Site", int], "Runner"] | None = None  # by default, threads on this machine
+    workshop: Callable[["Site"], "Performer"] | None = None  # for a plan that names Python functions
+    saves_for_holdout: bool = True  # whether a search leaves the holdout's share of the budget alone
 
     @property
     def folder(self) -> Path:

@@ -29,6 +29,7 @@ from rsistore.rules import protocol
 from rsistore.rules.questions import Inquiry
 from rsistore.rules.state import question_key
 from rsistore.trials.base import Runner, Site
+from rsistore.trials.functions.marks import check_needs_no_function
 from rsistore.trials.local import LocalRunner
 from rsistore.trials.models import Models, trial_models
 from rsistore.trials.scan import Scanner
@@ -48,7 +49,8 @@ class Session:
         self.clerk = Clerk(ledger.store, self.secrets, lambda data, task: self.scanner.tool_calls(data, task))
         campaign = ledger.state.summary.campaign
         searching = not (campaign and campaign.frozen_candidate)
-        set_aside = budget.most_trials(self.plan, HOLDOUT) if campaign and searching else 0
+        saving = campaign and searching and experiment.saves_for_holdout
+        set_aside = budget.most_trials(self.plan, HOLDOUT) if saving else 0
         self.purse = Purse(ledger, self.terms.budget, set_aside, experiment.jobs)
         stack.callback(self.purse.list_batch)
         self.models = stack.enter_context(closing(Models(self.purse, experiment.variables(live.config))))
@@ -86,9 +88,12 @@ class Session:
         experiment = self.experiment
         for model in trial_models(self.plan):
             self.models.gateway.check(model)
+        if not experiment.workshop:
+            check_needs_no_function(self.plan)
         if experiment.runner:
             return self._stack.enter_context(closing(experiment.runner(self.site, experiment.jobs)))
-        return self._stack.enter_context(closing(LocalRunner(Workshop(self.site), experiment.jobs)))
+        workshop = (experiment.workshop or Workshop)(self.site)
+        return self._stack.enter_context(closing(LocalRunner(workshop, experiment.jobs)))
 
     def check_ready(self) -> None:
         """Fail now, before anything is recorded, if no trial could run."""

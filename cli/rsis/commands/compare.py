@@ -1,0 +1,94 @@
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import get_args
+
+import click
+
+from rsis.app import NOT_KEPT, App, check_option, close_failed_option, define
+from rsis.text import Line, count, dim, joined
+from rsis.views.verdicts import judgement_lines
+from rsistore.campaign import assembly
+from rsistore.campaign.comparing import DEFAULT_STORE, Comparison, compare, with_split
+from rsistore.campaign.contenders import contender
+from rsistore.errors import BadInput
+from rsistore.records.settings import BuiltinVerifier
+
+
+@define(
+    Comparison,
+    'rsis compare old new --run "python3 agent.py" --tasks tasks.csv',
+    'rsis compare main . --run "python3 agent.py" --tasks tasks.csv --check',
+    "rsis compare main:bot HEAD:bot --run ./bot --tasks qa.jsonl --set harness.timeout=300",
+)
+@click.argument("incumbent", metavar="A")
+@click.argument("candidate", metavar="B")
+@click.option("--run", required=True, metavar="CMD", help="Reads a task's input, and prints its answer.")
+@click.option("--tasks", required=True, metavar="FILE", help="Rows with `input` and `target`.")
+@click.option(
+    "--verifier", default="exact", metavar="NAME", help="exact, contains, regex or number; or a command."
+)
+@click.option("--grader", metavar="PATH", help="The file or folder that a verifier's command needs.")
+@click.option("--model", metavar="NAME", help="Serve this model to the harness, and meter it.")
+@click.option("--all-tasks", is_flag=True, help="Compare on every task, and leave none sealed.")
+@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Any key of rsis.toml.")
+@click.option(
+    "--store",
+    default=DEFAULT_STORE,
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help=f"Keep the evidence below DIR, not {DEFAULT_STORE}.",
+)
+@check_option
+@close_failed_option
+def command(
+    app: App,
+    incumbent: str,
+    candidate: str,
+    run: str,
+    tasks: str,
+    verifier: str,
+    grader: str | None,
+    model: str | None,
+    all_tasks: bool,
+    settings: tuple[str, ...],
+    store: Path,
+    check: bool,
+    close_failed: bool,
+) -> None:
+    """Is B better than A? A verdict with no set-up.
+
+    A and B are folders, Git revisions or REV:FOLDER. CMD runs in a fresh copy of each. Asked again, it
+    gives the recorded verdict, or carries on where it was stopped.
+    """
+    suite = {"tasks": tasks, "verifier": _verifier(verifier, grader)}
+    tables = {"harness": {"run": run}, "suites": {assembly.SUITE: suite}, "model": model and {"name": model}}
+    for assignment in settings:
+        tables = assembly.merged(tables, assembly.setting(assignment))
+    config = with_split(assembly.checked(tables), all_tasks=all_tasks)
+    caller = app.experiment(Path.cwd())
+    with TemporaryDirectory(prefix="rsis-compare-") as scratch, app.showing_partial(view):
+        contenders = [
+            contender(name, caller.root, Path(scratch, arm), caller.environ)
+            for arm, name in (("A", incumbent), ("B", candidate))
+        ]
+        compared = compare(caller, config, contenders, store, close_failed=close_failed)
+    app.show(compared, view)
+    if check and compared.verdict != "keep":
+        sys.exit(NOT_KEPT)
+
+
+def _verifier(verifier: str, grader: str | None) -> str | dict[str, str]:
+    is_builtin = verifier.lower() in get_args(BuiltinVerifier)
+    if (grader and is_builtin) or (" " in verifier and not grader):
+        hint = 'as in `--verifier "python3 grade.py" --grader grade.py`'
+        raise BadInput("usage", "a verifier's command and its `--grader` come together", hint)
+    return {"path": grader, "run": verifier} if grader else verifier
+
+
+def view(compared: Comparison) -> Iterator[Line]:
+    yield from judgement_lines(compared)
+    sealed = f"{compared.sealed_tasks:,} more stay sealed" if compared.sealed_tasks else None
+    yield [dim("tasks:    "), joined(f"{count(compared.tasks, 'task')} to draw from", sealed)]
+    yield [dim("evidence: "), compared.store]

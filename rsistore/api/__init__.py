@@ -1,0 +1,1 @@
+"""What `import rsistore` offers. The names are public there, and not here."""

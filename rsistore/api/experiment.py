@@ -1,0 +1,168 @@
+"""`rsistore.Experiment`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+from msgspec.structs import replace
+
+from rsistore.api import sources
+from rsistore.api.folder import set_up
+from rsistore.api.recipe import (
+    Harness,
+    PathLike,
+    Run,
+    Tasks,
+    Verifier,
+    as_contender,
+    experiment_at,
+    recipe_of,
+)
+from rsistore.audit.verify import Verification, verify
+from rsistore.campaign import assembly, holdout, judging, scoring
+from rsistore.campaign.comparing import warn_if_nothing_ran
+from rsistore.campaign.contenders import files_of
+from rsistore.campaign.forecast import Forecast, forecast
+from rsistore.campaign.results import HoldoutReport, Judgement, Ran
+from rsistore.campaign.revisions import resolve_commit, tree_of
+from rsistore.campaign.start import start
+from rsistore.config.loader import find_root
+from rsistore.errors import BadInput, Refused
+from rsistore.ledger.signing import own_keys
+from rsistore.records.plans import JUDGE
+from rsistore.records.trials import Decision
+from rsistore.rules import protocol
+from rsistore.rules.state import Campaign
+from rsistore.trials.functions.marks import HARNESS_ITSELF
+from rsistore.trials.functions.workshop import Functions
+
+
+class Experiment:
+    """A campaign: judge candidates, then open the holdout once. `rsis -C FOLDER …` reads the same folder.
+
+    Made again with the same arguments, it carries on where it was. The first `judge` or `loop` pins the
+    plan; after that only the budget and the proposer may change.
+
+    Args:
+        folder: A new or empty folder, or one that this class wrote.
+        baseline: A dict of prompts, a folder, or a function `(trial) -> answer`.
+        tasks, run, verifier, settings, jobs: As for `compare`.
+    """
+
+    def __init__(
+        self,
+        folder: PathLike,
+        baseline: Harness,
+        *,
+        tasks: Tasks,
+        run: Run | None = None,
+        verifier: Verifier = "exact",
+        settings: Mapping[str, Any] | None = None,
+        jobs: int = 1,
+    ) -> None:
+        recipe = recipe_of(baseline, tasks, run, verifier, settings)
+        self._functions = recipe.functions
+        self._inner = experiment_at(Path(folder), jobs, self._functions)
+        with TemporaryDirectory(prefix="rsis-") as scratch:
+            set_up(self._inner, recipe, as_contender(baseline, "baseline", self._functions, Path(scratch)))
+
+    @classmethod
+    def open(cls, folder: PathLike = ".", *, jobs: int = 1) -> Self:
+        """The experiment that the rsis.toml in or above `folder` describes."""
+        self = cls.__new__(cls)
+        self._functions, self._inner = Functions(), experiment_at(find_root(Path(folder)), jobs, None)
+        return self
+
+    def __repr__(self) -> str:
+        return f"<rsistore.Experiment in {self._inner.root}>"
+
+    def plan(self) -> Forecast:
+        """The splits, the cost and the smallest gain that can be shown. It runs no trial."""
+        return forecast(self._inner)
+
+    def run(self, harness: Harness | None = None) -> Ran:
+        """Scores, outputs and feedback on train, of `harness` or the best so far. It decides nothing."""
+        commit = self._best() if harness is None else self._commit(harness, "tried on train")
+        sources.check_unchanged(self._inner, self._functions, [commit])
+        return scoring.run(self._inner, commit)
+
+    def judge(self, candidate: Harness, hypothesis: str = "candidate") -> Judgement:
+        """Compare with the best so far, which a "keep" replaces.
+
+        The same candidate with the same hypothesis gets its recorded verdict, whatever was kept since.
+        """
+        campaign, commit = self._started(), self._commit(candidate, hypothesis)
+        if (judged := self._recorded(commit, campaign)) is None:
+            sources.check_unchanged(self._inner, self._functions, [campaign.baseline, campaign.last_kept])
+            judged = judging.judge(self._inner, commit)
+            warn_if_nothing_ran(self._inner, judged, "`run` shows each trial")
+        sources.warn_of_uncovered(self._inner, self._functions, judged)
+        return judged
+
+    def holdout(self) -> HoldoutReport:
+        """End the search, and run the baseline and the best so far on the sealed tasks. This spends them.
+
+        Called again, it finishes an attempt that was interrupted, or gives the recorded result.
+        """
+        with self._inner.reading() as history:
+            campaign = protocol.started(history.state)
+            if campaign.holdout_decision:
+                return holdout.holdout_report(history, campaign.holdout_decision)
+        if not campaign.keeps and not campaign.frozen_candidate:
+            hint = "judge other candidates; to spend it all the same, run `rsis freeze` in the folder first"
+            raise Refused("nothing_kept", "nothing was kept, so the holdout has no gain to measure", hint)
+        sources.check_unchanged(self._inner, self._functions, [campaign.baseline, campaign.last_kept])
+        holdout.freeze(self._inner)
+        return holdout.holdout(self._inner, resume=campaign.holdout_consumed is not None)
+
+    def files(self, rev: str | None = None) -> dict[str, str]:
+        """A harness's prompts or files, as text: by default the best so far, or what the holdout selected."""
+        rev = rev or self._best()
+        with self._inner.reading() as history:
+            files = tree_of(history, resolve_commit(history, rev)).files
+            return {
+                name: history.store.read(file.blob).decode(errors="replace") for name, file in files.items()
+            }
+
+    def verify(self) -> Verification:
+        """Recompute every hash, signature and verdict. Damage is reported in the result, not raised."""
+        return verify(self._inner.folder, self._inner.home, own_keys(self._inner.home))
+
+    def _recorded(self, commit: str, campaign: Campaign) -> Judgement | None:
+        with self._inner.reading() as history:
+            for decision_id in history.state.judged.below(f"{commit}/"):
+                question = history.inquiry(history.store.get(decision_id, Decision).question).question
+                if (question.campaign, question.stage) == (campaign.number, JUDGE):
+                    return replace(judging.judgement_of(history, decision_id), recorded=True)
+        return None
+
+    def _campaign(self) -> Campaign | None:
+        with self._inner.reading() as history:
+            return history.state.summary.campaign
+
+    def _best(self) -> str:
+        with self._inner.reading() as history:
+            return resolve_commit(history, "selected" if history.state.summary.campaign else "HEAD")
+
+    def _started(self) -> Campaign:
+        if self._campaign() is None:
+            sources.check_unchanged(self._inner, self._functions, [])
+            # As for a later campaign, tasks that the witness knows are kept out of the holdout.
+            for warning in start(self._inner, new=True, rev="HEAD").warnings:
+                self._inner.observer.warn(warning)
+        campaign = self._campaign()
+        assert campaign
+        return campaign
+
+    def _commit(self, harness: Harness, message: str) -> str:
+        config = self._inner.config()
+        if callable(harness) != (config.harness.run == HARNESS_ITSELF):
+            message = "a function and a dict or folder cannot be compared"
+            raise BadInput("usage", message, "give a harness of the same kind as the baseline")
+        with TemporaryDirectory(prefix="rsis-") as scratch:
+            contender = as_contender(harness, "candidate", self._functions, Path(scratch))
+            [files] = files_of([contender], self._inner, config, self._inner.root)
+            with self._inner.writing() as ledger:
+                secrets = self._inner.secrets(config)
+                return assembly.commit_files(ledger, files, message, secrets, moves_head=False)

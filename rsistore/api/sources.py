@@ -1,0 +1,58 @@
+"""Keeping the evidence honest about functions, which can change while their hash stays in a plan."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rsistore.campaign import work
+from rsistore.campaign.experiment import Experiment
+from rsistore.campaign.results import Judgement
+from rsistore.errors import Refused
+from rsistore.records.base import short
+from rsistore.records.snapshots import Commit
+from rsistore.trials.functions.hashing import Described
+from rsistore.trials.functions.marks import HARNESS_ITSELF
+from rsistore.trials.functions.workshop import Functions
+
+
+def attach_run(experiment: Experiment, functions: Functions, rev: str) -> None:
+    """The plan has only the hash of a `run` function, so its source goes beside the baseline."""
+    if functions.run:
+        with TemporaryDirectory(prefix="rsis-") as scratch:
+            (path := Path(scratch, "run-function.txt")).write_bytes(functions.run.text().encode())
+            work.attach(experiment, path, rev)
+
+
+def check_unchanged(experiment: Experiment, functions: Functions, commits: Iterable[str]) -> None:
+    """Refuse, before anything is recorded, unless these commits would run as they were hashed."""
+    for pinned in filter(None, (functions.run, functions.verifier)):
+        _check(pinned, "restore it, or begin another experiment in a new folder")
+    if experiment.config().harness.run != HARNESS_ITSELF:
+        return
+    with experiment.reading() as history:
+        for commit_id in commits:
+            commit = history.store.get(commit_id, Commit)
+            if commit.tree not in functions.harnesses:
+                message = (
+                    f"{short(commit_id)} ({commit.subject}) is a function that this process was not given"
+                )
+                hint = "pass it to `judge` again, with the same hypothesis; that runs no trial"
+                raise Refused("needs_function", message, hint)
+            hint = "restore it, and give each version its own value, as an argument or in a dict of prompts"
+            _check(functions.harnesses[commit.tree], hint)
+
+
+def _check(described: Described, hint: str) -> None:
+    if changed := described.changes():
+        message = (
+            f"the function {described.name} uses {', '.join(changed)}, which changed since it was hashed"
+        )
+        raise Refused("plan_changed", message, hint)
+
+
+def warn_of_uncovered(experiment: Experiment, functions: Functions, judged: Judgement) -> None:
+    """When no trial ran, the user may have changed something that no hash saw."""
+    every = filter(None, (functions.run, functions.verifier, *functions.harnesses.values()))
+    names = sorted({name for described in every for name in set(described.uncovered) - described.written})
+    if names and (judged.recorded or judged.reason == "identical"):
+        experiment.observer.warn(f"no trial ran, as no hash changed; no hash covers {', '.join(names)}")

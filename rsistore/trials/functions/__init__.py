@@ -1,0 +1,1 @@
+"""Harnesses and verifiers that are Python functions of the calling process."""
