@@ -1,8 +1,11 @@
 """The one loop behind `run`, `judge`, `holdout` and every resume: ask the gate, run what is missing."""
 
 from collections import Counter, deque
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import cache
 from itertools import islice
+from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from rsistore.campaign.experiment import Progress
@@ -31,7 +34,9 @@ class Driver:
         self._attempts: dict[str, int] = {}
         self._failures: Counter[str] = Counter()
         self._failed: dict[str, Receipt] = {}
-        self._flying: dict[Future[Result], tuple[str, Slot]] = {}
+        self._flying: dict[str, Slot] = {}
+        self._landed: SimpleQueue[tuple[str, Future[Result]]] = SimpleQueue()
+        self._key = cache(inquiry.key)
         self._stopped: Stopped | None = None
         self._most = gate.most_trials(inquiry.case)
 
@@ -42,7 +47,7 @@ class Driver:
             need = next(steps)
             while True:
                 self._fill(need)
-                need = steps.send([self._outcomes[self._inquiry.key(slot)] for slot in need.slots])
+                need = steps.send([self._outcomes[self._key(slot)] for slot in need.slots])
         except StopIteration:
             pass
         except Stopped:
@@ -58,29 +63,28 @@ class Driver:
             self._session.experiment.observer.progress(None)
 
     def _fill(self, need: Need) -> None:
-        missing = {
-            key: slot for slot in need.slots if not self._is_filled(key := self._inquiry.key(slot), slot)
-        }
+        missing = {key: slot for slot in need.slots if not self._is_filled(key := self._key(slot), slot)}
         if not missing:
             return
         jobs = self._session.runner.jobs
-        ahead = islice(need.ahead, 2 * (jobs - 1))
-        queue = deque([*missing.items(), *((self._inquiry.key(slot), slot) for slot in ahead)])
+        queue, ahead = deque(missing.values()), islice(need.ahead, 2 * (jobs - 1))
         while missing:
             self._watch()
-            while queue and len(self._flying) < jobs and self._may_start():
-                self._start(*queue.popleft())
+            while len(self._flying) < jobs and self._may_start():
+                if not (slot := queue.popleft() if queue else next(ahead, None)):
+                    break
+                self._start(slot)
             if not self._flying:
                 raise self._stopped or self._outage(self._failed[next(iter(missing))])
             for key, slot in self._collect():
                 if key in self._outcomes:
                     missing.pop(key, None)
                 elif key in missing and self._failures[key] < ATTEMPTS:
-                    queue.appendleft((key, slot))
+                    queue.appendleft(slot)
                 elif key in missing and not self._session.close_failed:
                     self._stopped = self._stopped or self._outage(self._failed[key])
             if not self._stopped and not self._flying and not queue and missing:
-                queue.extend((key, slot) for key, slot in missing.items() if self._failures[key] < ATTEMPTS)
+                queue.extend(slot for key, slot in missing.items() if self._failures[key] < ATTEMPTS)
 
     def _is_filled(self, key: str, slot: Slot) -> bool:
         if key not in self._attempts:
@@ -100,12 +104,14 @@ class Driver:
                 self._stopped = stopped
         return not self._stopped
 
-    def _start(self, key: str, slot: Slot) -> None:
-        flying = any(key == other for other, _ in self._flying.values())
-        if not (flying or self._is_filled(key, slot) or self._failures[key] >= ATTEMPTS):
+    def _start(self, slot: Slot) -> None:
+        key = self._key(slot)
+        if not (key in self._flying or self._is_filled(key, slot) or self._failures[key] >= ATTEMPTS):
             inquiry = self._inquiry
             trial = Trial(inquiry.question.arms[slot.arm].tree, inquiry.tasks[slot.task], inquiry.seed(slot))
-            self._flying[self._session.runner.submit(trial)] = key, slot
+            future = self._session.runner.submit(trial)
+            self._flying[key] = slot
+            future.add_done_callback(lambda done: self._landed.put((key, done)))
 
     def _watch(self) -> None:
         """Ctrl-C and the end of the hours stop the trials in flight too."""
@@ -117,12 +123,13 @@ class Driver:
 
     def _collect(self) -> list[tuple[str, Slot]]:
         """Wait a moment, and store what has ended. So a receipt is in the pack before its worker goes on."""
-        done, _ = wait(self._flying, _POLL_SECONDS, FIRST_COMPLETED)
-        ended = []
-        for future in done:
-            ended.append(self._flying.pop(future))
-            self._store(*ended[-1], future.result())
-        if not done:
+        ended: list[tuple[str, Slot]] = []
+        with suppress(Empty):
+            while True:
+                key, future = self._landed.get(block=not ended, timeout=_POLL_SECONDS)
+                ended.append((key, self._flying.pop(key)))
+                self._store(*ended[-1], future.result())
+        if not ended:
             self._watch()
         purse = self._session.purse
         purse.list_batch(after_seconds=BATCH_SECONDS)

@@ -55,6 +55,7 @@ class Clerk:
                 Fault(fault.source, self._secrets.mask_text(fault.detail)) for fault in result.faults
             ),
             usage=result.usage,
+            verifier_usage=result.verifier_usage,
             output=self.blob(result.output),
             stderr=self.blob(result.stderr),
             feedback=self.blob(result.feedback.encode(errors="replace")),

@@ -1,5 +1,6 @@
 """Scores on train, for debugging a harness and for proposers to learn from. They decide nothing."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -88,7 +89,8 @@ def _train_session(experiment: Experiment) -> Iterator[Session]:
 
 
 def _passes_made(inquiry: Inquiry) -> int:
-    draw = 0
-    while all(inquiry.filled(Slot(0, draw, task)) for task in inquiry.tasks):
-        draw += 1
-    return draw
+    def is_unfinished(draw: int) -> bool:
+        states = (inquiry.slot_state(Slot(0, draw, task)) for task in inquiry.tasks)
+        return not all(state and state.filled for state in states)
+
+    return bisect_left(range(2**31), True, key=is_unfinished)

@@ -15,28 +15,32 @@ from rsistore.store.snapshots import hash_tree
 
 def status(experiment: Experiment) -> results.Status:
     if not (experiment.folder / PACK).parent.exists():
-        return _status(experiment, Summary(), Tree({}), judged=False)
+        return _status(experiment, Summary(), Tree({}), None, judged=False)
     with experiment.reading() as history:
         summary = history.state.summary
         head = tree_of(history, summary.head) if summary.head else Tree({})
-        return _status(experiment, summary, head, judged=_head_was_judged(history))
+        selected = tree_of(history, summary.campaign.selected) if summary.campaign else None
+        return _status(experiment, summary, head, selected, judged=_head_was_judged(history))
 
 
-def _status(experiment: Experiment, summary: Summary, head: Tree, *, judged: bool) -> results.Status:
+def _status(
+    experiment: Experiment, summary: Summary, head: Tree, selected: Tree | None, *, judged: bool
+) -> results.Status:
     campaign, warnings = summary.campaign, []
     config: Config | None = None
-    changed: list[str] = []
+    work, limits = head, campaign.terms.budget if campaign else Budget()
     try:
         config = experiment.config()
-        changed = hash_tree(experiment.harness_files(config)).changed_paths(head)
+        work = hash_tree(experiment.harness_files(config))
+        limits = budget.budget_in_force(config, campaign)
     except BadInput as error:
         if campaign is None:
             raise
         warnings.append(error.message)
-    limits = campaign.terms.budget if campaign else config.budget if config else Budget()
     if summary.accepted_rollbacks:
         warnings.append("this store was rolled back, and the user accepted that")
-    phase, step = _phase(summary, bool(changed), judged)
+    changed = work.changed_paths(head)
+    phase, step = _phase(summary, bool(changed), judged, shipped=work == selected)
     return results.Status(
         campaign=summary.campaign_number,
         phase=phase,
@@ -68,7 +72,7 @@ def _head_was_judged(history: History) -> bool:
     return same or answered or head in campaign.checkpoints
 
 
-def _phase(summary: Summary, dirty: bool, judged: bool) -> tuple[str, str]:
+def _phase(summary: Summary, dirty: bool, judged: bool, *, shipped: bool) -> tuple[str, str]:
     """The phase, and what a user would do next."""
     campaign = summary.campaign
     if campaign is None:
@@ -77,7 +81,7 @@ def _phase(summary: Summary, dirty: bool, judged: bool) -> tuple[str, str]:
             "rsis plan, then rsis start" if summary.head and not dirty else 'rsis commit -m "baseline"',
         )
     if campaign.holdout_decision:
-        return "finished", "rsis restore selected"
+        return "finished", "rsis verify, or rsis start --new" if shipped else "rsis restore selected"
     if campaign.holdout_consumed:
         return "holdout", "rsis holdout --resume"
     if campaign.frozen_candidate:

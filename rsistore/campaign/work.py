@@ -50,7 +50,7 @@ def attach(experiment: Experiment, path: Path, rev: str = "HEAD") -> results.Att
     for task_file in task_files:
         if task_file.is_relative_to(real) or real.is_relative_to(task_file):
             hint = "task files stay out of the store, since they hold the sealed tasks"
-            raise BadInput("task_file", f"{path} holds tasks of {task_file.name}", hint)
+            raise BadInput("task_file", f"{path} is or holds the tasks of a suite", hint)
     private = (
         experiment.home.resolve(),
         experiment.path(config.harness.env_file),

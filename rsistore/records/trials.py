@@ -90,6 +90,7 @@ class Receipt(Record, frozen=True):
     reward: Reward | None = None
     faults: tuple[Fault, ...] = ()
     usage: Usage | None = None
+    verifier_usage: Usage | None = None  # of a verifier that is a model
     output: Id | None = None
     stderr: Id | None = None
     feedback: Id | None = None

@@ -50,6 +50,7 @@ class Result:
     metric: str | None = None
     faults: list[Fault] = field(default_factory=list)
     usage: Usage | None = None
+    verifier_usage: Usage | None = None
     output: bytes = b""
     stderr: bytes = b""
     feedback: str = ""
@@ -66,11 +67,13 @@ class Performer(Protocol):
 
 
 class Runner(Protocol):
-    """Its caller keeps at most `jobs` trials in flight."""
+    """Runs trials somewhere, and never writes the store. Its caller keeps at most `jobs` in flight."""
 
     jobs: int
 
-    def submit(self, trial: Trial) -> Future[Result]: ...
+    def submit(self, trial: Trial) -> Future[Result]:
+        """Returns at once. A worker that is lost gives a result with a sandbox fault, not an exception."""
+
     def interrupt(self) -> None:
         """End the trials in flight, and all later ones, as interrupted."""
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -30,6 +31,17 @@ class Project:
         self.root.mkdir(parents=True, exist_ok=True)
         path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
         self.env = {**os.environ, "RSIS_HOME": str(home), "PATH": path}
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # compiling would double the cost of each command
+
+    def copy(self, folder, *, home=None):
+        """The same experiment in `folder`. It has a copy of the key and witness, unless it is given a home."""
+        shutil.copytree(self.root, folder / "experiment", symlinks=True)
+        return Project(folder / "experiment", home or shutil.copytree(self.home, folder / "home"))
+
+    def edit(self, name, old, new):
+        text = (self.root / name).read_text()
+        assert old in text
+        return self.write({name: text.replace(old, new, 1)})
 
     def write(self, files):
         for name, content in files.items():
