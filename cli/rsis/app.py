@@ -9,9 +9,11 @@ from typing import Any, TypeVar
 
 import click
 
+from rsis.bundles import with_bundle_option
 from rsis.demos.home import DEMO_HOME, is_own_demo
 from rsis.terminal import Terminal, page_lines, print_json, print_lines
 from rsis.text import Line
+from rsistore.api.home import user_home
 from rsistore.campaign.experiment import STORE_FOLDER, Experiment
 from rsistore.config.keys import CONFIG_FILE
 from rsistore.config.loader import find_root
@@ -29,25 +31,27 @@ _DEFAULT_JOBS = min(os.cpu_count() or 1, 8)
 class App:
     json: bool = False
     jobs: int | None = None
+    bundle: Path | None = None
     terminal: Terminal = field(default_factory=Terminal)
 
     @property
     def home(self) -> Path:
-        """Where the user's key and witness are."""
-        if chosen := os.environ.get("RSIS_HOME"):
-            return Path(chosen).expanduser().absolute()
-        import platformdirs
-
-        return platformdirs.user_data_path("rsistore")
+        return user_home(os.environ)
 
     def experiment(self, root: Path | None = None) -> Experiment:
         """The experiment at `root`, or else the one around the current folder."""
+        if self.bundle and not root:
+            from rsistore.exchange.bundles import Bundle
+
+            return Bundle(self.bundle, self.home, os.environ, observer=self.terminal)
         root = root or find_root(Path.cwd())
         home = root / DEMO_HOME if is_own_demo(root) else self.home
         return Experiment(root, home, os.environ, self.jobs or _DEFAULT_JOBS, self.terminal)
 
     def stored(self) -> Experiment:
         """For commands that only read the store, which need no rsis.toml beside it."""
+        if self.bundle:
+            return self.experiment()
         for folder in (Path.cwd(), *Path.cwd().parents):
             if (folder / STORE_FOLDER).is_dir() or (folder / CONFIG_FILE).is_file():
                 return self.experiment(folder)
@@ -82,6 +86,9 @@ class Command(click.Command):
     result: Any = None
     examples: Sequence[str] = ()
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, with_bundle_option(self, ctx, args))
+
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Examples"):
             for example in self.examples:
@@ -107,16 +114,18 @@ def shared_options() -> list[click.Parameter]:
         if value:
             setattr(ctx.ensure_object(App), option.name or "", value)
 
-    def enter(ctx: click.Context, option: click.Parameter, folder: str | None) -> None:
-        if folder:
-            os.chdir(folder)
+    def enter(ctx: click.Context, option: click.Parameter, place: str | None) -> None:
+        if place and os.path.isdir(place):
+            os.chdir(place)
+        elif place:
+            ctx.ensure_object(App).bundle = Path(place).absolute()
 
     return [
         click.Option(
             ["-C", "started_in"],
-            type=click.Path(exists=True, file_okay=False),
+            type=click.Path(exists=True),
             metavar="DIR",
-            help="Run as if started in DIR.",
+            help="Run as if started in DIR. Given a bundle's file, read that.",
             callback=enter,
             is_eager=True,
             expose_value=False,

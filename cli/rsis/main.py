@@ -36,6 +36,7 @@ SECTIONS = {
     "Upkeep": ["gc", "redact", "repair", "completion"],
 }
 
+_READER_GONE = 141  # as if SIGPIPE had ended it
 _OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EMFILE, errno.ENOMEM)
 
 
@@ -61,6 +62,13 @@ class Commands(click.Group):
             hint = f"did you mean `rsis {near[0]}`?" if near else "see `rsis --help`"
             raise BadInput("usage", f"there is no command {args[0]!r}", hint)
         return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # the reader has gone, as after `| head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(_READER_GONE)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in SECTIONS.items():

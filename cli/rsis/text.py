@@ -5,6 +5,11 @@ from typing import NamedTuple
 
 import click
 
+from rsistore.reports.wording import count as count
+from rsistore.reports.wording import dollars as dollars
+from rsistore.reports.wording import duration as duration
+from rsistore.reports.wording import joined as joined
+
 _CONTROLS = [*range(0x20), *range(0x7F, 0xA0)]
 _DIRECTION_MARKS = [0x2028, 0x2029, *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
 _ESCAPES = {code: repr(chr(code))[1:-1] for code in _CONTROLS + _DIRECTION_MARKS if chr(code) != "\t"}
@@ -61,24 +66,6 @@ def lines_of(text: str, indent: str = "") -> list[Line]:
 def excerpt(text: str, width: int) -> str:
     line = " ".join(text[: 20 * width].split())
     return line if len(line) <= width else line[: width - 1] + "…"
-
-
-def count(number: int, thing: str, things: str = "") -> str:
-    return f"{number:,} {thing if number == 1 else things or thing + 's'}"
-
-
-def dollars(usd: float) -> str:
-    return f"${usd:,.2f}" if usd >= 0.1 or not usd else f"${usd:.4f}"
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
-
-
-def joined(*parts: str | None) -> str:
-    return " · ".join(part for part in parts if part)
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[Piece]], indent: str = "") -> Iterator[Line]:

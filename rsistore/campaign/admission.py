@@ -6,7 +6,10 @@ from typing import Literal, NamedTuple
 from rsistore import limits
 from rsistore.campaign.revisions import tree_of
 from rsistore.campaign.session import Session
+from rsistore.errors import Refused
+from rsistore.ledger.reader import History
 from rsistore.records.events import Rejected
+from rsistore.records.settings import ProposerSettings
 from rsistore.records.snapshots import Tree
 from rsistore.rules import protocol
 from rsistore.store.objects import Store
@@ -21,11 +24,43 @@ class Rejection(NamedTuple):
     reason: str
     detail: str
 
+    @property
+    def for_proposer(self) -> str:
+        return "" if self.result == "quarantine" else self.detail
+
+
+def screen(session: Session, commit: str, settings: ProposerSettings) -> Rejection | None:
+    """For a proposer's edit: the diff guard, the size limit and the scan."""
+    try:
+        check_editable(session, commit)
+    except Refused as refused:
+        return Rejection("discard", "not_editable", refused.message)
+    if (grown := growth(session, commit)) > settings.max_growth:
+        detail = f"it is {grown:,} bytes larger than H0, and the limit is {settings.max_growth:,}"
+        return Rejection("discard", "too_large", detail)
+    return scan_diff(session, commit)
+
+
+def growth(session: Session, commit: str) -> int:
+    """In bytes, and over H0, so that many small edits cannot add up without limit."""
+    ledger = session.ledger
+    return tree_of(ledger, commit).size - tree_of(ledger, protocol.started(ledger.state).baseline).size
+
 
 def check_editable(session: Session, commit: str) -> None:
     ledger = session.ledger
     baseline = tree_of(ledger, protocol.started(ledger.state).baseline)
-    protocol.check_editable(session.plan, baseline, tree_of(ledger, commit))
+    candidate, experiment = tree_of(ledger, commit), session.experiment
+    protocol.check_editable(session.plan, baseline, candidate)
+    # Where these lie inside the harness's folder, `rsis restore` would write over them.
+    private, folder = (
+        experiment.private_paths(session.live.config),
+        experiment.path(session.plan.harness.path),
+    )
+    for path in candidate.changed_paths(baseline):
+        if any((folder / path).is_relative_to(place) for place in private):
+            message = f"the candidate writes {path}, which belongs to the plan and not to the harness"
+            raise Refused("not_editable", message, "undo that change and commit again; no trial was run")
 
 
 def scan_diff(session: Session, commit: str) -> Rejection | None:
@@ -47,6 +82,14 @@ def record_rejection(session: Session, commit: str, rejection: Rejection) -> Non
     if ledger.state.rejections.get(commit) is None:
         detail = ledger.store.put_bytes(session.secrets.mask(rejection.detail.encode(errors="replace")))
         ledger.append(Rejected(commit, rejection.result, rejection.reason, detail))
+
+
+def recorded_rejection(history: History, commit: str) -> Rejection | None:
+    if (seq := history.state.rejections.get(commit)) is None:
+        return None
+    event = history.entry(seq)[1].event
+    assert isinstance(event, Rejected)
+    return Rejection(event.result, event.reason, history.store.text(event.detail))
 
 
 def _texts(store: Store, tree: Tree, paths: Iterable[str]) -> Iterator[str]:

@@ -57,12 +57,13 @@ def judge(experiment: Experiment, rev: str = "HEAD", *, close_failed: bool = Fal
         return replace(judgement_of(session.ledger, decision_id), ran=session.ran)
 
 
-def judged_commits(session: Session, candidate: str) -> list[str]:
+def judged_commits(session: Session, candidate: str, incumbent: str | None = None) -> list[str]:
     """The arms of a comparison: the incumbent, the candidate, and H0 for a gate that wants it."""
     campaign = protocol.started(session.ledger.state)
+    incumbent, store = incumbent or campaign.last_kept, session.ledger.store
     wants_baseline = gate_of(session.plan.stages[JUDGE].gate).needs_baseline
-    baseline = protocol.holdout_arms(campaign, session.ledger.store)[:-1] if wants_baseline else ()
-    return [campaign.last_kept, candidate, *(arm.commit for arm in baseline)]
+    has_moved = store.get(incumbent, Commit).tree != store.get(campaign.baseline, Commit).tree
+    return [incumbent, candidate, *([campaign.baseline] if wants_baseline and has_moved else [])]
 
 
 def _known_judgement(session: Session, candidate: str) -> Judgement | None:

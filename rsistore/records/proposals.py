@@ -12,7 +12,8 @@ Result = Literal["keep", "discard", "quarantine", "undecided"]
 class Proposal(Record, frozen=True):
     """One round's call on the proposer. Each candidate's commit message is its hypothesis.
 
-    `failure` says why there is no candidate. `isolation` is that of a proposer that ran code.
+    `failure` says why there is no candidate. `isolation` is that of a proposer that ran code, or was
+    declared unconfined. `sources` names the supplied edits that the round used up.
     """
 
     kind = Kind.PROPOSAL
@@ -28,6 +29,7 @@ class Proposal(Record, frozen=True):
     trajectory: Id | None = None
     usage: Usage | None = None
     isolation: Isolation | None = None
+    sources: tuple[str, ...] = ()
 
     def links(self) -> Iterator[str | None]:
         yield from (self.parent, *self.commits, self.prompt, self.reply, self.trajectory)

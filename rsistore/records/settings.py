@@ -1,5 +1,6 @@
 """The parts of rsis.toml that the store records. Fractions are decimals, which are stored as text."""
 
+import re
 from decimal import Decimal
 from typing import Annotated, Literal
 
@@ -16,6 +17,7 @@ SPLITS: tuple[Split, ...] = ("train", "validation", "holdout")
 EDITS_FOLDER = "edits"
 
 _LARGEST = 10**6
+_PUBLIC_KEY = re.compile(r"(?<!\S)ssh-ed25519\s+[A-Za-z0-9+/]{68}(?!\S)")
 
 
 def require_positive(**values: Decimal | None) -> None:
@@ -134,6 +136,16 @@ class HoldoutSettings(Part, frozen=True):
 
     repeats: Annotated[int, Meta(ge=1, le=1000)] = 3
     reuse: Text | None = None
+    approvers: tuple[Text, ...] = ()  # public keys; one of them must sign off before the holdout opens
+    witness: Text | None = None  # a folder or s3://bucket/path, where a team's holdouts are spent
+
+    def __post_init__(self) -> None:
+        if not all(_PUBLIC_KEY.search(line) for line in self.approvers):
+            raise ValueError(
+                "each of `approvers` is a line that `rsis key` prints, or an Ed25519 .pub file's"
+            )
+        if self.witness and re.match(r"\w+://[^/]*@", self.witness):
+            raise ValueError("`witness` is stored, so it may hold no password")
 
 
 class Budget(Part, frozen=True):
@@ -159,9 +171,12 @@ class ProposerSettings(Part, frozen=True):
     timeout: Decimal = Decimal(1800)
     env: tuple[VariableName, ...] = ()
     unconfined: bool = False
+    mounts: tuple[Text, ...] = ()
+    network: Literal["none", "host"] | None = None
+    train_tasks: Positive = 500
     count: Annotated[int, Meta(ge=1, le=100_000)] | None = None
     patience: Positive | None = None
-    max_growth: Positive = 32_768
+    max_growth: Positive = 65_536
     check: Text | None = None
     smoke: bool = False
 

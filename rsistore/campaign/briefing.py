@@ -1,0 +1,130 @@
+"""What a proposer is told. All of it passes through here, and of validation there is only the verdict."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from statistics import fmean
+
+import msgspec
+
+from rsistore.campaign import admission
+from rsistore.campaign.revisions import tree_of
+from rsistore.campaign.scoring import swept, trial_row
+from rsistore.campaign.session import Session
+from rsistore.gates.base import Case
+from rsistore.gates.sweep import Sweep
+from rsistore.ledger.reader import History
+from rsistore.proposers.base import Attempt, Lesson
+from rsistore.proposers.digests import cut
+from rsistore.records.base import ONE
+from rsistore.records.plans import JUDGE, RUN, Task
+from rsistore.records.proposals import Proposal, RoundOutcome
+from rsistore.records.snapshots import Commit
+from rsistore.records.trajectories import Trajectory
+from rsistore.records.trials import Decision, Question, Receipt, Slot
+from rsistore.rules import protocol
+from rsistore.rules.state import asking_key, round_key
+from rsistore.store.diffs import diff_trees, patch_of
+from rsistore.store.objects import Store
+from rsistore.trials.builtin import accepted
+
+_DIFF_CHARACTERS = 200_000
+
+
+class Chosen(Sweep, frozen=True):
+    """A sweep of some train tasks only."""
+
+    tasks: frozenset[str] = frozenset()
+
+    def slots(self, case: Case) -> list[Slot]:
+        return [slot for slot in super().slots(case) if slot.task in self.tasks]
+
+
+def lessons(session: Session, commit: str, sweep: Sweep) -> list[Lesson]:
+    """Finished trials are reused, so an incumbent that stays is measured once."""
+    store = session.ledger.store
+    return [_lesson(store, *filled) for filled in swept(session, session.ask(RUN, [commit]), sweep)]
+
+
+def proposals(history: History) -> list[Proposal]:
+    """The campaign's, oldest first. The last may be of a round that has not ended."""
+    campaign = protocol.started(history.state)
+    keys = (round_key(campaign.number, number) for number in range(1, campaign.rounds + 2))
+    return [history.store.get(found, Proposal) for key in keys if (found := history.state.proposals.get(key))]
+
+
+def attempts(history: History) -> list[Attempt]:
+    """The rounds so far, and the edits that were judged by hand, oldest first."""
+    campaign, store = protocol.started(history.state), history.store
+    rounds = list(zip(proposals(history), history.state.rounds_of(campaign.number), strict=False))
+    proposed = {commit for proposal, _ in rounds for commit in proposal.commits}
+    by_hand = [attempt for attempt in _judged(history) if attempt.commit not in proposed]
+    found: list[Attempt] = []
+    for proposal, outcome in rounds:
+        made_ms = max((store.get(commit, Commit).time_ms for commit in proposal.commits), default=0)
+        while by_hand and store.get(by_hand[0].commit, Commit).time_ms < made_ms:
+            found.append(by_hand.pop(0))
+        found += _of_round(history, proposal, outcome)
+    return found + by_hand
+
+
+def _of_round(history: History, proposal: Proposal, outcome: RoundOutcome) -> Iterator[Attempt]:
+    if not proposal.commits:
+        yield Attempt("", outcome.result, note=proposal.failure or "")
+    for commit in proposal.commits:
+        verdict, note = outcome.result if commit == outcome.commit else "discard", ""
+        if rejection := admission.recorded_rejection(history, commit):
+            verdict, note = rejection.result, rejection.for_proposer
+        elif outcome.reason == "repeated":
+            note = "this harness was judged before"
+        yield _attempt(history, proposal.parent, commit, verdict)._replace(note=note)
+
+
+def _judged(history: History) -> Iterator[Attempt]:
+    for dated in history.state.decisions_of(protocol.started(history.state).number):
+        decision = history.store.get(dated.id, Decision)
+        question = history.store.get(decision.question, Question)
+        if question.stage == JUDGE:
+            incumbent, candidate = question.arms[0], question.arms[decision.verdict.winner or 1]
+            yield _attempt(history, incumbent.commit, candidate.commit, decision.verdict.result)
+
+
+def _attempt(history: History, parent: str, commit: str, verdict: str) -> Attempt:
+    if verdict == "quarantine":  # its text may hold a hidden task's
+        return Attempt(commit, verdict)
+    diff = patch_of(diff_trees(history.store, tree_of(history, parent), tree_of(history, commit)))
+    message = history.store.get(commit, Commit).message
+    return Attempt(commit, verdict, message, cut(diff, _DIFF_CHARACTERS), "", _train_score(history, commit))
+
+
+def _train_score(history: History, commit: str) -> float | None:
+    campaign = protocol.started(history.state)
+    key = asking_key(campaign.number, campaign.plan, RUN, [history.store.get(commit, Commit).tree])
+    if not (question_id := history.state.questions.get(key)):
+        return None
+    inquiry = history.inquiry(question_id)
+    filled = [inquiry.filled(Slot(0, 0, task)) for task in inquiry.tasks]
+    rewards: Sequence[int] = [trial[1].reward or 0 for trial in filled if trial]
+    return fmean(rewards) / ONE if len(rewards) == len(filled) else None
+
+
+def _lesson(store: Store, receipt_id: str, receipt: Receipt) -> Lesson:
+    row = trial_row(store, receipt_id, receipt)
+    target = msgspec.json.decode(store.read(receipt.task), type=Task).target
+    return Lesson(
+        task=row.task,
+        input=row.input,
+        target=() if target is None else accepted(target),
+        output=row.output,
+        reward=row.reward,
+        ending=row.ending,
+        feedback=row.feedback,
+        stderr=row.stderr,
+        seconds=row.seconds,
+        trajectory=partial(_trajectory, store, receipt.trajectory),
+    )
+
+
+def _trajectory(store: Store, blob: str | None) -> Trajectory:
+    if blob is None or store.absence(blob):
+        return Trajectory()
+    return msgspec.json.decode(store.read(blob), type=Trajectory)

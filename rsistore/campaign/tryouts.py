@@ -1,0 +1,63 @@
+"""The optional checks that run a candidate before a comparison: the user's command, and a smoke trial."""
+
+import tempfile
+import threading
+from contextlib import closing
+from pathlib import Path
+
+from rsistore.campaign import briefing
+from rsistore.campaign.admission import Rejection
+from rsistore.campaign.session import Session
+from rsistore.campaign.toolbox import watched
+from rsistore.errors import Stopped
+from rsistore.gates.sweep import Sweep
+from rsistore.records.settings import ProposerSettings
+from rsistore.records.snapshots import Commit
+from rsistore.sandboxes.base import Command, Exit
+from rsistore.store.snapshots import remove_folder
+from rsistore.trials.workshop import Workshop
+from rsistore.trials.workspace import SetupFailed
+
+_LOG_CHARACTERS = 2000
+
+
+def try_out(session: Session, commit: str, settings: ProposerSettings) -> Rejection | None:
+    # A set-up that the edit broke would otherwise count as an outage, and stop the loop.
+    if settings.check or session.plan.harness.setup:
+        what, ended = _check(session, commit, settings)
+        if ended.ending != "exited":
+            log = (ended.stdout + ended.stderr).decode(errors="replace")
+            return Rejection("discard", "check_failed", _failure(what, ended.ending, log))
+    if settings.smoke:
+        (lesson,) = briefing.lessons(session, commit, Sweep(limit=1))
+        if lesson.ending != "exited" or lesson.reward is None:
+            detail = _failure(f"train task {lesson.task}", lesson.ending, lesson.stderr or lesson.feedback)
+            return Rejection("discard", "smoke_failed", detail)
+    return None
+
+
+def _failure(what: str, ending: str, log: str) -> str:
+    how = {"timeout": "timed out", "output_limit": "printed too much"}.get(ending, "failed")
+    return f"{what} {how}: {log.strip()[-_LOG_CHARACTERS:]}".removesuffix(": ")
+
+
+def _check(session: Session, commit: str, settings: ProposerSettings) -> tuple[str, Exit]:
+    tree, stop = session.ledger.store.get(commit, Commit).tree, threading.Event()
+    folder = Path(tempfile.mkdtemp(prefix="rsis-check-"))
+    session.experiment.observer.activity("checking the candidate")
+    with closing(Workshop(session.site)) as workshop, watched(session, stop.set):
+        try:
+            readable = workshop.workspaces.lay_out(tree, folder, stop)
+            run, timeout = settings.check or "true", float(settings.timeout)
+            command = Command(run, folder, timeout, env=session.site.passed, readable=readable)
+            what, ended = "`proposer.check`", workshop.sandbox.execute(command, stop)
+        except SetupFailed as failed:
+            what, ended = "`harness.setup`", failed.ended
+        finally:
+            remove_folder(folder)
+            session.experiment.observer.progress(None)
+        if ended.fault or ended.ending == "interrupted":
+            raise Stopped(
+                "infra", f"{what} could not run: {ended.fault}", "mend that, and run the command again"
+            )
+    return what, ended

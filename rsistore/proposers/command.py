@@ -1,0 +1,31 @@
+"""Any program as proposer, such as a coding agent. It starts in its view, with a guide on standard input."""
+
+from rsistore.errors import Stopped
+from rsistore.proposers.base import Notes, Tools, View
+from rsistore.proposers.view_files import guide, write_view
+
+_CANNOT_START = (126, 127)  # the shell's codes
+
+
+class CommandProposer:
+    name = "command"
+    learns = True
+
+    def __init__(self, run: str) -> None:
+        self._run = run
+
+    def propose(self, view: View, tools: Tools) -> Notes:
+        write_view(view)
+        prompt, harness = guide(view), view.drafts[0].harness.relative_to(view.folder)
+        variables = {"RSIS_ROUND": str(view.round), "RSIS_SEED": str(view.seed)}
+        run = f'export RSIS_HARNESS="$PWD/{harness}"\n{self._run}'
+        ended = tools.execute(run, view.folder, prompt, variables)
+        reply = (ended.stdout + ended.stderr).decode(errors="replace")
+        last_line = ended.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
+        if ended.code in _CANNOT_START:  # every later round would be lost in the same way
+            hint = "it starts in its view, so give an absolute path; a confined one needs it in `proposer.mounts`"
+            raise Stopped("proposer", f"`proposer.run` cannot start: {last_line}", hint)
+        if ended.ending == "exited":
+            return Notes(prompt, reply)
+        how = f"exit code {ended.code}" if ended.ending == "crashed" else ended.ending.replace("_", " ")
+        return Notes(prompt, reply, f"the command failed ({how})" + (f": {last_line}" if last_line else ""))

@@ -1,0 +1,47 @@
+"""The words and figures that the terminal and the reports share."""
+
+REASONS = {
+    "futile": "no sign of a gain worth more trials",
+    "cap": "the evidence fell short by the last pair",
+    "coverage": "it crashes or times out more often than the incumbent",
+    "plumbing": "the evidence contradicts the plan",
+    "must_pass": "it failed a task that must pass",
+    "screened_out": "it did not look better on train",
+    "cheaper": "it is cheaper, and as good",
+    "not_cheaper": "it is not cheaper",
+    "not_as_good": "it is not shown to be as good",
+    "unknown_cost": "the cost of a trial is unknown",
+    "identical": "it is the same harness as last_kept",
+    "reward_hack": "it holds what only the verifier should know",
+    "missing_trajectory": "a trial called a model and left no trajectory",
+    "outranked": "another candidate did better",
+    "not_editable": "it changes a file that may not change",
+    "too_large": "it grows the harness past `proposer.max_growth`",
+    "check_failed": "it failed the check command",
+    "smoke_failed": "it failed the smoke trial",
+    "no_proposal": "the proposer gave no usable edit",
+    "superseded": "another edit was kept while this round lay unfinished",
+    "repeated": "this harness was judged before",
+}
+
+
+def reason_text(reason: str) -> str:
+    return REASONS.get(reason, reason.replace("_", " "))
+
+
+def count(number: int, thing: str, things: str = "") -> str:
+    return f"{number:,} {thing if number == 1 else things or thing + 's'}"
+
+
+def dollars(usd: float) -> str:
+    return f"${usd:,.2f}" if usd >= 0.1 or not usd else f"${usd:.4f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def joined(*parts: str | None) -> str:
+    return " · ".join(part for part in parts if part)

@@ -1,0 +1,1 @@
+"""What a round of the loop does, for each protocol."""

@@ -1,0 +1,10 @@
+"""Searches by the protocol that a plan pins."""
+
+from rsistore.records.plans import Plan
+from rsistore.searches.base import Search, climb
+
+_SEARCHES: dict[str, Search] = {}
+
+
+def search_of(plan: Plan) -> Search:
+    return _SEARCHES.get(plan.protocol, climb)
