@@ -4,14 +4,14 @@ from collections import Counter
 
 from msgspec import Struct
 
-from rsistore.audit.trees import check_tree
+from rsistore.audit.trees import check_harness_size, check_tree
 from rsistore.errors import Damaged, Refused, RsisError
 from rsistore.ledger.reach import entry_links
 from rsistore.ledger.reader import read_entry
 from rsistore.records.base import Kind, short
 from rsistore.records.catalog import RECORD_TYPES
 from rsistore.records.events import HoldoutOpened, Merged
-from rsistore.records.snapshots import Tree
+from rsistore.records.snapshots import Commit, Tree
 from rsistore.rules import protocol
 from rsistore.rules.state import State
 from rsistore.store.frames import Span
@@ -70,6 +70,8 @@ class Replay:
                 raise Damaged("missing", message)
         if isinstance(record, Tree):
             check_tree(self.store, record, self._size_of)
+        elif isinstance(record, Commit):
+            check_harness_size(self.store.get(record.tree, Tree))
 
     def _size_of(self, blob: str) -> int:
         if blob not in self._file_sizes:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 
 from rsistore.errors import Damaged
+from rsistore.limits import TREE_BYTES, TREE_FILES, size_text
 from rsistore.records.base import Kind
 from rsistore.records.snapshots import Tree
 from rsistore.store.objects import Store
@@ -32,6 +33,13 @@ def check_tree(store: Store, tree: Tree, size_of: Callable[[str], int]) -> None:
     for path in links:
         if leads_out(path, links):
             raise Damaged("unsafe_path", f"the link {path!r} points outside its tree")
+
+
+def check_harness_size(tree: Tree) -> None:
+    """One blob can stand for many files, so a small pack can hold a tree that would fill a disk."""
+    if len(tree.files) > TREE_FILES or tree.size > TREE_BYTES:
+        limit = f"{TREE_FILES:,} files and {size_text(TREE_BYTES)}"
+        raise Damaged("too_large", f"a commit's harness is past the limit of {limit}")
 
 
 def leads_out(path: str, links: dict[str, str]) -> bool:

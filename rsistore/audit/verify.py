@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing
+from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec import Struct
 
+from rsistore.audit.covers import replayed_bundle
 from rsistore.audit.replay import Problem, Replay
 from rsistore.errors import Damaged
 from rsistore.ledger.reader import INDEX, open_index, read_entry, require_store
@@ -36,10 +38,16 @@ class Verification(Struct, frozen=True):
     withheld: list[str]
     redacted: list[str]
     lost: list[str]
+    bundle: bool = False
 
 
 def verify(folder: Path, home: Path, trusted_keys: Collection[str]) -> Verification:
-    """Reads the witness, then the index, then the pack: the reverse of a writer, which may be at work."""
+    """Reads the witness, then the index, then the pack: the reverse of a writer, which may be at work.
+
+    `folder` is a store's, or a bundle's file.
+    """
+    if folder.is_file():
+        return _verify_bundle(folder, trusted_keys)
     pack, problems, notes = require_store(folder), [], []
     with ExitStack() as stack:
         witness = stack.enter_context(closing(Witness(home)))
@@ -78,8 +86,28 @@ def verify(folder: Path, home: Path, trusted_keys: Collection[str]) -> Verificat
         return conclude(replay, problems, notes, found, trusted_keys)
 
 
+def _verify_bundle(path: Path, trusted_keys: Collection[str]) -> Verification:
+    """A bundle is a snapshot, so no witness has a say: its signed cover fixes where it ends."""
+    try:
+        with replayed_bundle(path) as (cover, replay):
+            made = datetime.fromtimestamp(min(cover.time_ms // 1000, 2**35), UTC)
+            notes = [f"the bundle is dated {made:%Y-%m-%d %H:%M} UTC, and says nothing of what came later"]
+            if cover.withheld:
+                notes.append(f"its signer withheld: {', '.join(cover.withheld)}")
+            return conclude(replay, replay.problems, notes, "absent", trusted_keys, bundle=True)
+    except Damaged as damage:
+        problems = [Problem(damage.kind, None, damage.message)]
+        return Verification(False, False, False, "absent", problems, [], [], None, {}, [], [], [], True)
+
+
 def conclude(
-    replay: Replay, problems: list[Problem], notes: list[str], found: Standing, trusted_keys: Collection[str]
+    replay: Replay,
+    problems: list[Problem],
+    notes: list[str],
+    found: Standing,
+    trusted_keys: Collection[str],
+    *,
+    bundle: bool = False,
 ) -> Verification:
     intact, tip = not problems, replay.state.summary.tip
     strangers = protocol.untrusted_signers(replay.signers, trusted_keys)
@@ -101,6 +129,7 @@ def conclude(
         tip,
         dict(replay.counts),
         **replay.absent,
+        bundle=bundle,
     )
 
 

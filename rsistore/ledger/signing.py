@@ -2,31 +2,58 @@
 
 import base64
 import hashlib
-import re
+import os
 from pathlib import Path
+from typing import Protocol
 
-from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from rsistore.errors import BadInput
-from rsistore.store.durable import create_once
 
 NAMESPACE = "rsistore"
-KEY_FILE = "signing_key"
 
 _ALGORITHM = b"ssh-ed25519"
-_PUBLIC_KEY = re.compile(r"(?<!\S)ssh-ed25519\s+([A-Za-z0-9+/]{68})(?!\S)")
 
 
-class Signer:
+class Signer(Protocol):
+    public_key: str
+
+    def sign(self, message: bytes) -> bytes:
+        """The signature in base64, without OpenSSH's BEGIN and END lines."""
+
+
+class KeySigner:
     def __init__(self, key: Ed25519PrivateKey) -> None:
         self._key = key
         self._blob = _strings(_ALGORITHM, key.public_key().public_bytes_raw())
         self.public_key = f"ssh-ed25519 {base64.b64encode(self._blob).decode()}"
 
     def sign(self, message: bytes) -> bytes:
-        """The signature in base64, without OpenSSH's BEGIN and END lines."""
         return _envelope(self._blob, self._key.sign(_signed_data(message)))
+
+
+class AgentSigner:
+    """Signs through ssh-agent, so that rsistore never sees the key or its passphrase."""
+
+    def __init__(self, public_key: str) -> None:
+        self.public_key = public_key
+
+    def sign(self, message: bytes) -> bytes:
+        import subprocess
+        import tempfile
+
+        with tempfile.TemporaryDirectory() as folder:
+            # With no private key beside this one, ssh-keygen cannot fall back on asking for a passphrase.
+            Path(folder, "key.pub").write_text(self.public_key)
+            command = ["ssh-keygen", "-Y", "sign", "-n", NAMESPACE, "-f", os.path.join(folder, "key.pub")]
+            # In a session of its own, so that Ctrl-C does not cost the entry that records the stop.
+            asked = subprocess.run(command, input=message, capture_output=True, start_new_session=True)
+        signature = b"".join(asked.stdout.splitlines()[1:-1])
+        if not signature_holds(self.public_key, message, signature):
+            hint = "load the key with `ssh-add`, or choose another with `rsis key --use FILE`"
+            raise BadInput("key", f"ssh-agent does not sign with your key, {self.public_key}", hint)
+        return signature
 
 
 def signature_holds(public_key: str, message: bytes, signature: bytes) -> bool:
@@ -40,40 +67,6 @@ def signature_holds(public_key: str, message: bytes, signature: bytes) -> bool:
     return blob == _strings(_ALGORITHM, blob[-32:]) and signature == _envelope(blob, raw)
 
 
-def own_signer(home: Path) -> Signer:
-    """The user's key, made on first use."""
-    from cryptography.hazmat.primitives import serialization as formats
-
-    path = home / KEY_FILE
-    if not path.exists():
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        new = Ed25519PrivateKey.generate()
-        create_once(
-            path,
-            new.private_bytes(formats.Encoding.PEM, formats.PrivateFormat.OpenSSH, formats.NoEncryption()),
-        )
-    hint = "restore the file from a backup; it must be an Ed25519 OpenSSH key with no passphrase"
-    try:
-        key = formats.load_ssh_private_key(path.read_bytes(), password=None)
-    except (ValueError, TypeError, UnsupportedAlgorithm) as error:
-        raise BadInput("key", f"cannot use the signing key {path}: {error}", hint) from error
-    if not isinstance(key, Ed25519PrivateKey):
-        raise BadInput("key", f"the signing key {path} is not an Ed25519 key", hint)
-    return Signer(key)
-
-
-def own_keys(home: Path) -> set[str]:
-    """The user's public key, if they have one. Looking does not make one."""
-    return {own_signer(home).public_key} if (home / KEY_FILE).exists() else set()
-
-
-def listed_keys(path: Path) -> set[str]:
-    """The Ed25519 keys in an allowed_signers file or a .pub file."""
-    lines = path.read_text("utf-8-sig", "replace").splitlines()
-    matches = (_PUBLIC_KEY.search(line) for line in lines if not line.lstrip().startswith("#"))
-    return {f"ssh-ed25519 {match[1]}" for match in matches if match}
-
-
 def _strings(*values: bytes) -> bytes:
     return b"".join(len(value).to_bytes(4) + value for value in values)
 
@@ -85,3 +78,9 @@ def _signed_data(message: bytes) -> bytes:
 def _envelope(key_blob: bytes, raw: bytes) -> bytes:
     fields = _strings(key_blob, NAMESPACE.encode(), b"", b"sha512", _strings(_ALGORITHM, raw))
     return base64.b64encode(b"SSHSIG" + (1).to_bytes(4) + fields)
+
+
+def __getattr__(name: str) -> object:
+    from rsistore.ledger import keys
+
+    return getattr(keys, name)

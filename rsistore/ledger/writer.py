@@ -14,8 +14,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rsistore.errors import Damaged, Stopped
+from rsistore.ledger.keys import own_signer
 from rsistore.ledger.reader import INDEX, RESTORE_HINT, History, require_store
-from rsistore.ledger.signing import Signer, own_signer
+from rsistore.ledger.signing import Signer
 from rsistore.ledger.witness import Head, Standing, Witness, standing
 from rsistore.records.base import FORMAT, Kind, encode, object_id
 from rsistore.records.charges import Charge
@@ -29,7 +30,7 @@ from rsistore.store.objects import Store, create_store
 TORN = "torn"
 
 ROLLBACK_HINT = (
-    "go back to the newest copy of the store, or accept this one with `rsis repair --accept-rollback`"
+    "run `rsis pull` or go back to the newest copy, or accept this one with `rsis repair --accept-rollback`"
 )
 
 
@@ -54,6 +55,10 @@ class Ledger(History):
         self._lock = threading.RLock()
         self._batch: list[str] = []
         self._half_written = False
+
+    @property
+    def public_key(self) -> str:
+        return self._signer.public_key
 
     @property
     def standing(self) -> Standing:

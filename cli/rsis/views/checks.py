@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from rsis.text import Line, Piece, Styled, count, fields, joined, named
 from rsistore.audit.verify import Verification
+from rsistore.records.base import short
 
+_SHOWN = 5
 _WITNESS = {
     "matched": "matches",
     "absent": "has not seen this store, so a cut-off ending would not show",
@@ -25,10 +27,19 @@ def verification_lines(found: Verification) -> Iterator[Line]:
     yield from fields(
         ("intact", "yes: every hash, signature and verdict recomputes" if found.intact else "no"),
         ("trusted", "yes: you trust every signer" if found.trusted else "no"),
-        ("witness", _WITNESS[found.witness]),
+        ("witness", None if found.bundle else _WITNESS[found.witness]),
         ("head", found.head),
+        *(("signer", key) for key in found.signers),
+        ("withheld", _blobs(found.withheld)),
+        ("redacted", _blobs(found.redacted)),
+        ("lost", _blobs(found.lost)),
     )
     for problem in found.problems:
         where: list[Piece] = [named(problem.object), " "] if problem.object else []
         yield [Styled(f"{problem.kind}: ", "red"), *where, problem.message]
     yield from (f"note: {note}" for note in found.notes)
+
+
+def _blobs(ids: list[str]) -> str | None:
+    more = f" and {len(ids) - _SHOWN:,} more, which --json lists" if len(ids) > _SHOWN else ""
+    return f"{count(len(ids), 'blob')}: {' '.join(map(short, ids[:_SHOWN]))}{more}" if ids else None

@@ -1,0 +1,142 @@
+"""Which key a user signs with, and whose keys they trust. Both are kept in their home."""
+
+import re
+import shlex
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from rsistore.config.text import read_text
+from rsistore.errors import BadInput
+from rsistore.ledger.signing import NAMESPACE, AgentSigner, KeySigner, Signer
+from rsistore.limits import CONFIG_BYTES
+from rsistore.store.durable import create_once
+
+KEY_FILE = "signing_key"
+CHOSEN_FILE = "chosen_keys"  # a public key and its file on each line; the last one signs
+SIGNERS_FILE = "allowed_signers"
+
+_KEY_HINT = "rsistore signs with an Ed25519 OpenSSH key; `ssh-keygen -t ed25519` makes one"
+_KEY_LINE = re.compile(r"(.*?)(?<!\S)ssh-ed25519\s+([A-Za-z0-9+/]{68})(?!\S)")
+_OPTION = re.compile(
+    r'(?<![^\s,])(cert-authority|namespaces|valid-after|valid-before)(?:="([^"]*)"|=([^\s,]*)|(?![^\s,]))',
+    re.I,
+)
+
+
+def own_signer(home: Path) -> Signer:
+    """The key that the user chose, or else one that is made on first use."""
+    if chosen := _chosen(home):
+        public_key, path = chosen[-1]
+        if not path.is_file() or (signer := signer_at(path)).public_key != public_key:
+            message = f"your signing key {path} is gone, or has become another key"
+            raise BadInput("key", message, "choose a key with `rsis key --use FILE`")
+        signer.sign(b"")  # so that an agent without the key stops a command before it spends anything
+        return signer
+    if not (home / KEY_FILE).exists():
+        from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        new = Ed25519PrivateKey.generate().private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption())
+        create_once(home / KEY_FILE, new)
+    return signer_at(home / KEY_FILE)
+
+
+def signer_at(path: Path) -> Signer:
+    """A public key, or a private one with a passphrase, signs through ssh-agent."""
+    from cryptography.hazmat.primitives.serialization import load_ssh_private_key
+
+    text = read_text(path, CONFIG_BYTES)
+    if public := _KEY_LINE.match(text):
+        return AgentSigner(f"ssh-ed25519 {public[2]}")
+    try:
+        key = load_ssh_private_key(text.encode(), password=None)
+    except TypeError as locked:
+        if (beside := path.with_name(f"{path.name}.pub")).is_file():
+            return signer_at(beside)
+        hint = f"run `ssh-keygen -y -f {shlex.quote(str(path))} > {shlex.quote(str(beside))}`"
+        raise BadInput("key", f"{path} has a passphrase, and no public key beside it", hint) from locked
+    except (ValueError, UnsupportedAlgorithm) as error:
+        raise BadInput("key", f"{path} is not an Ed25519 key: {error}", _KEY_HINT) from error
+    if not isinstance(key, Ed25519PrivateKey):
+        raise BadInput("key", f"{path} is not an Ed25519 key", _KEY_HINT)
+    return KeySigner(key)
+
+
+def choose_key(home: Path, path: Path) -> Signer:
+    """Sign with this key from now on. The key stays where it is, and earlier ones stay trusted."""
+    private = path.with_suffix("")
+    path = private if path.suffix == ".pub" and private.is_file() else path
+    signer = signer_at(path)
+    signer.sign(b"")  # an agent may not hold the key
+    _append(home / CHOSEN_FILE, [f"{signer.public_key} {path.absolute()}"])
+    return signer
+
+
+def own_keys(home: Path) -> set[str]:
+    """The keys that the user trusts: all their own, and those in their list. Looking does not make one."""
+    made = {signer_at(home / KEY_FILE).public_key} if (home / KEY_FILE).exists() else set()
+    listed = listed_keys(home / SIGNERS_FILE) if (home / SIGNERS_FILE).exists() else set()
+    return made | listed | {public_key for public_key, _ in _chosen(home)}
+
+
+def trust(home: Path, path: Path) -> list[str]:
+    """Add a file's keys to the user's list. Returns those that are new to it."""
+    new = {key: line for key, line in _allowed_lines(path).items() if key not in own_keys(home)}
+    _append(home / SIGNERS_FILE, list(new.values()))
+    return sorted(new)
+
+
+def listed_keys(path: Path) -> set[str]:
+    """The Ed25519 keys that an allowed_signers file, or a .pub file, allows to sign for rsistore today."""
+    return set(_allowed_lines(path))
+
+
+def _allowed_lines(path: Path) -> dict[str, str]:
+    lines = [line.strip() for line in read_text(path, CONFIG_BYTES).splitlines()]
+    matches = (_KEY_LINE.match(line) for line in lines if not line.startswith("#"))
+    return {f"ssh-ed25519 {match[2]}": match.string for match in matches if match and _allows(match[1], path)}
+
+
+def _allows(options: str, path: Path) -> bool:
+    """Reads the options as ssh-keygen(1) does."""
+    for name, quoted, bare in _OPTION.findall(options):
+        value = quoted or bare
+        match name.lower():
+            case "namespaces":
+                matching = [one for one in value.split(",") if fnmatchcase(NAMESPACE, one.lstrip("!"))]
+                allowed = bool(matching) and not any(one.startswith("!") for one in matching)
+            case "valid-after":
+                allowed = datetime.now(UTC) >= _moment(value, path)
+            case "valid-before":
+                allowed = datetime.now(UTC) <= _moment(value, path)
+            case _:
+                allowed = False  # an authority signs certificates, not entries
+        if not allowed:
+            return False
+    return True
+
+
+def _moment(text: str, path: Path) -> datetime:
+    digits = text.upper().removesuffix("Z")
+    try:
+        moment = datetime.strptime(digits.ljust(14, "0"), "%Y%m%d%H%M%S")
+        return moment.astimezone() if digits == text else moment.replace(tzinfo=UTC)
+    except ValueError as error:
+        raise BadInput("signers", f"{path}: {text!r} is not a time", "write YYYYMMDD[HHMM[SS]][Z]") from error
+
+
+def _chosen(home: Path) -> list[tuple[str, Path]]:
+    text = read_text(home / CHOSEN_FILE, CONFIG_BYTES) if (home / CHOSEN_FILE).exists() else ""
+    return [(key, Path(path)) for key, path in re.findall(r"^(ssh-ed25519 \S+) (.+)$", text, re.M)]
+
+
+def _append(path: Path, lines: list[str]) -> None:
+    if lines:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lead = "\n" if path.exists() and not path.read_bytes().endswith(b"\n") else ""
+        with path.open("a", encoding="utf-8") as file:
+            file.write(lead + "".join(f"{line}\n" for line in lines))
