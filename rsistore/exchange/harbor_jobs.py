@@ -62,7 +62,8 @@ def find_trial(history: History, name: str) -> tuple[ImportedJob, ImportedTrial]
 
 def trajectory_of(store: Store, trial: ImportedTrial) -> Trajectory | None:
     files = store.get(trial.files.tree, Tree).files
-    return trajectory_among(files, lambda path: parse_object(store.read(files[path].blob)) or {})
+    present = {path: file.blob for path, file in files.items() if not store.absence(file.blob)}
+    return trajectory_among(present, lambda path: parse_object(store.read(present[path])) or {})
 
 
 def counted_rewards(trials: Iterable[ImportedTrial]) -> dict[str, list[int]]:

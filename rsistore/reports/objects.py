@@ -159,8 +159,10 @@ def shown_trial(history: History, receipt_id: str) -> ShownTrial:
     store = history.store
     receipt = store.get(receipt_id, Receipt)
     files = sorted(store.get(receipt.files, Tree).files) if receipt.files else []
-    trajectory = receipt.trajectory and msgspec.json.decode(store.read(receipt.trajectory), type=Trajectory)
-    return ShownTrial(receipt_id, trial_row(store, receipt_id, receipt), receipt, files, trajectory or None)
+    trajectory = None
+    if receipt.trajectory and not store.absence(receipt.trajectory):
+        trajectory = msgspec.json.decode(store.read(receipt.trajectory), type=Trajectory)
+    return ShownTrial(receipt_id, trial_row(store, receipt_id, receipt), receipt, files, trajectory)
 
 
 def _visible(history: History, rev: str) -> str | tuple[ImportedJob, ImportedTrial]:

@@ -7,23 +7,11 @@ import pytest
 
 from rsistore.errors import Stopped
 from rsistore.records.base import ONE
-from support.containers import BASE_IMAGE, Sleeper, eventually, write_files
-from support.harbor import CHECK_DONE, REWARD, bench, harbor_run, write_task
+from support.containers import ASK_MODEL, BASE_IMAGE, Sleeper, eventually, write_files
+from support.harbor import CHECK_DONE, QUICK_END, REWARD, bench, harbor_run, write_task
 from support.model_server import ModelServer
 
 pytestmark = pytest.mark.slow
-
-ASK_MODEL = """python3 - <<'END'
-import json, os, urllib.request
-body = {"model": os.environ["RSIS_MODEL"], "messages": [{"role": "user", "content": "hello"}]}
-headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
-url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
-request = urllib.request.Request(url, json.dumps(body).encode(), headers)
-print(json.load(urllib.request.urlopen(request))["choices"][0]["message"]["content"])
-END"""
-
-# Harbor waits ten seconds for a container that ignores SIGTERM, as its own `sleep` does.
-QUICK_END = f"FROM {BASE_IMAGE}\nSTOPSIGNAL SIGKILL\nWORKDIR /app\n"
 
 
 def quick_task(folder, instruction, files=(), **more):

@@ -30,7 +30,7 @@ def test_the_task_sets_folder_users_variables_and_resources(perform):
         """pwd; id -un; cat given $RSIS_HARNESS/note; ls /tests /solution; touch $RSIS_HARNESS/scratch || exit
         echo "$RSIS_TASK_ID $RSIS_SEED $LISTED $UNLISTED $PLAIN [$FOR_TESTS]"
         cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes
-        echo kept >$RSIS_OUTPUT/note; ln -s /etc/passwd $RSIS_OUTPUT/link""",
+        echo kept >$RSIS_OUTPUT/note; ln -s /app/given $RSIS_OUTPUT/link""",
         test=f"id -un; echo $FOR_TESTS; ls -A /tests; echo 0.25 >{REWARD}; exit 1",
         toml='[agent]\nuser = "nobody"\n[verifier]\nuser = 1\nenv = { FOR_TESTS = "${WANTED}" }',
         environment='memory = "256M"\nenv = { LISTED = "${WANTED}", UNLISTED = "${KEY:-no}", PLAIN = "p" }',

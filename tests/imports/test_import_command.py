@@ -18,9 +18,7 @@ def imported(tmp_path_factory):
     trial = write_trial(jobs / "odd", "talker", {"speed": 0.5}, error="AgentTimeoutError")
     write_json(trial / "agent/trajectory.json", exported(recorded_trajectory()))
     write_trial(jobs / "odd", "outage", 1, error="ApiRateLimitError", agent_result=None)
-    project.write(
-        {"jobs/notes.txt": "", "jobs/odd/talker__abc/verifier/test-stdout.txt": "\x1b[2J1 failed\n"}
-    )
+    project.write({"jobs/notes.txt": "", trial / "verifier/test-stdout.txt": "\x1b[2J1 failed\n"})
     return project, project.json("import", "harbor", "jobs")
 
 

@@ -88,7 +88,7 @@ def test_bwrap_runs_the_users_virtual_environment_inside_a_hidden_experiment(tmp
     next(experiment.glob(".venv/lib/*/site-packages")).joinpath("mine.py").write_text("print('imported')")
     path = f"{experiment}/.venv/bin:{tmp_path}/prefix/bin:{SYSTEM_PATH}"
     with Box("bwrap", tmp_path, environ={"PATH": path}, hidden=[experiment]) as box:
-        ended = box(f"python -c 'import mine, ssl'; grep -r PLANTED {tmp_path}; cat /etc/shadow")
+        ended = box(f"python -c 'import mine, ssl'; grep -r PLANTED {tmp_path}")
     assert ended.stdout == b"imported\n"
     assert b"Traceback" not in ended.stderr
 

@@ -57,6 +57,15 @@ def test_an_unusable_image_setting_is_refused(tmp_path, given, message):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("given", [{"image": "rsistore-absent"}, {"dockerfile": "image"}])
+def test_a_base_image_that_was_never_made_is_not_pulled_and_the_hint_makes_it(tmp_path, given):
+    require("docker")
+    write_files(tmp_path, {"image/Dockerfile": "FROM rsistore-absent\n"})
+    with pytest.raises(Stopped, match=r"docker tag python:\S+ rsistore-absent"):
+        pin_images(settings(**given), tmp_path, on_image=pytest.fail)
+
+
+@pytest.mark.slow
 def test_an_image_is_built_once_for_its_content_and_runs_by_id(tmp_path):
     require("docker")
     recipe = {"Dockerfile": f"FROM {BASE_IMAGE}\nCOPY note /\n", ".dockerignore": "junk"}

@@ -23,6 +23,15 @@ CONFINING = [pytest.param(kind, marks=pytest.mark.slow) for kind in ("bwrap", "d
 EVERY_KIND = ["process", *CONFINING]
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
+ASK_MODEL = """python3 - <<'END'
+import json, os, urllib.request
+body = {"model": os.environ["RSIS_MODEL"], "messages": [{"role": "user", "content": "hello"}]}
+headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
+url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+request = urllib.request.Request(url, json.dumps(body).encode(), headers)
+print(json.load(urllib.request.urlopen(request))["choices"][0]["message"]["content"])
+END"""
+
 
 def missing(what):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is missing: run `make containers`")

@@ -20,6 +20,19 @@ HARBOR = Path(__file__).parents[2] / ".cache" / "harbor"
 REWARD = "/logs/verifier/reward.txt"
 CHECK_DONE = f"if [ -e done ]; then echo 1; else echo 0; fi >{REWARD}"
 
+# Harbor waits ten seconds for a container that ignores SIGTERM, as its own `sleep` does.
+QUICK_END = f"FROM {BASE_IMAGE}\nSTOPSIGNAL SIGKILL\nWORKDIR /app\n"
+
+_OFFLINE = {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+_VALIDATE = """
+import sys
+from harbor.utils.trajectory_validator import TrajectoryValidator
+for path in sys.argv[1:]:
+    validator = TrajectoryValidator()
+    print(validator.validate(path))
+    print(*validator.get_errors(), file=sys.stderr)
+"""
+
 
 def write_task(folder, instruction="touch done", *, test=CHECK_DONE, toml="", environment="", files=()):
     """`toml` goes above the [environment] table and `environment` into it. Instructions are shell code."""
@@ -35,17 +48,32 @@ def write_task(folder, instruction="touch done", *, test=CHECK_DONE, toml="", en
     return write_files(folder, parts | files)
 
 
-def harbor_environ():
-    require("harbor")
+def require_harbor():
     if not (HARBOR / "bin" / "harbor").exists():
         missing("Harbor")
+
+
+def harbor_accepts(documents, folder):
+    """Whether Harbor's own validator accepts each trajectory. It prints what it finds wrong."""
+    require_harbor()
+    paths = [folder / f"trajectory-{number}.json" for number in range(len(documents))]
+    for path, document in zip(paths, documents, strict=True):
+        path.write_text(json.dumps(document))
+    command = [HARBOR / "conda/bin/python", "-c", _VALIDATE, *paths]
+    verdicts = subprocess.check_output(command, env=os.environ | _OFFLINE, text=True)
+    return [verdict == "True" for verdict in verdicts.split()]
+
+
+def harbor_environ():
+    require("harbor")
+    require_harbor()
     path = f"{HARBOR / 'bin'}{os.pathsep}{os.environ['PATH']}"
     return {**os.environ, "PATH": path, "DOCKER_CONFIG": str(HARBOR / "docker")}
 
 
 def harbor_run(tasks, jobs, *options):
     """Runs Harbor alone. Gives each task's result.json, by the task's name."""
-    environ = {**harbor_environ(), "HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+    environ = harbor_environ() | _OFFLINE
     command = [HARBOR / "bin" / "harbor", "run", "--path", tasks, "--jobs-dir", jobs, "--quiet", *options]
     subprocess.run(command, env=environ, cwd=tasks, check=True, capture_output=True)
     results = [json.loads(path.read_text()) for path in jobs.glob("*/*/result.json")]

@@ -1,6 +1,7 @@
 """Finds or builds images. A built image is named after its sources, so it is built once."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterable, Mapping
@@ -13,6 +14,8 @@ from docker.utils.build import exclude_paths
 from rsistore.errors import Stopped
 
 _LOG_LINES = 15
+_LOCAL_PREFIX = "rsistore-"  # no registry has these, so none is asked
+_LOCAL_PARENT = re.compile(rf"^\s*FROM\s+({_LOCAL_PREFIX}[\w.:-]+)", re.IGNORECASE | re.MULTILINE)
 
 
 def find(api: docker.APIClient, name: str) -> str | None:
@@ -26,6 +29,8 @@ def find_or_pull(api: docker.APIClient, name: str, announce: Callable[[str], obj
     try:
         if found := find(api, name):
             return found
+        if name.startswith(_LOCAL_PREFIX):
+            raise _not_made(name)
         announce(name)
         errors = [line["error"] for line in api.pull(name, stream=True, decode=True) if "error" in line]
         if found := find(api, name):
@@ -52,6 +57,9 @@ def find_or_build(
     tag = f"rsistore-built:{_digest(context, _context_files(dockerfile), dockerfile.name)}"
     if found := find(api, tag):
         return found
+    for parent in _LOCAL_PARENT.findall(dockerfile.read_text("utf-8-sig", "replace")):
+        if not find(api, parent):
+            raise _not_made(parent)
     # The SDK has only the old builder, which knows neither `RUN --mount` nor here-documents.
     if not (program := shutil.which("docker", path=environ.get("PATH"))):
         raise Stopped("sandbox", f"`docker` is not on PATH, and {dockerfile} must be built", "install it")
@@ -84,6 +92,14 @@ def find_or_build(
         # A build often fails for want of a network, so this is an outage and not a mistake in the input.
         raise Stopped("image", f"{dockerfile} could not be built:\n{log}", hint)
     return found
+
+
+def _not_made(name: str) -> Stopped:
+    hint = (
+        f"run `docker pull python:3.13-slim && docker tag python:3.13-slim {name}`, "
+        "or `make base-image` in rsistore's source"
+    )
+    return Stopped("image", f"the image {name} has not been made on this machine", hint)
 
 
 def _digest(root: Path, names: Iterable[str], salt: str) -> str:
