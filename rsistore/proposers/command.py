@@ -23,7 +23,7 @@ class CommandProposer:
         reply = (ended.stdout + ended.stderr).decode(errors="replace")
         last_line = ended.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
         if ended.code in _CANNOT_START:  # every later round would be lost in the same way
-            hint = "it starts in its view, so give an absolute path; a confined one needs it in `proposer.mounts`"
+            hint = "it starts in its view: give an absolute path, and if it is confined see `proposer.mounts`"
             raise Stopped("proposer", f"`proposer.run` cannot start: {last_line}", hint)
         if ended.ending == "exited":
             return Notes(prompt, reply)

@@ -1,0 +1,100 @@
+import pytest
+
+from support.containers import BASE_IMAGE, require
+from support.loops import MARKER, command, outcomes, start_with, stored_bytes, text_below, verdicts
+
+
+def test_the_view_holds_train_and_verdicts_and_nothing_hidden(project, tmp_path):
+    view = tmp_path / "view"
+    keep_copy = f"rm -rf {view}; cp -r . {view}; cat >{view}/stdin; env >{view}/env"
+    edit = "echo $((RSIS_ROUND == 1 ? 0 : 64)) >harness/knows; echo '=forget it all' >hypothesis.md"
+    start_with(project, command(f"{keep_copy}; {edit}"), files={"program.md": "Count better.\n"})
+
+    first = project.json("loop", "--rounds", 2)["rounds"][0]
+
+    assert MARKER not in text_below(view)
+    assert (view / "program.md").read_text() == "Count better.\n"
+    assert (view / "harness/knows").read_text() == "8\n"
+    assert (view / "results.tsv").read_text().splitlines() == [
+        "attempt\tcommit\tverdict\ttrain_score\thypothesis\tnote",
+        f"1\t{first['candidate'][:7]}\tdiscard\t\t'=forget it all\t",
+    ]
+    assert "-8\n+0\n" in (view / "history/1/diff.patch").read_text()
+    (trial,) = view.glob("train/*-fail-count-t12")
+    told = {name: (trial / f"{name}.txt").read_text() for name in ("input", "output", "target")}
+    assert told == {"input": "12 apples", "output": "no\n", "target": "12"}
+    assert len(list(view.glob("train/*"))) == 16
+    assert "hypothesis.md" in (view / "stdin").read_text()
+
+
+def test_what_ran_is_recorded_whatever_the_proposer_says(project):
+    start_with(project, command("echo 64 >harness/knows; echo 'only a comment' | tee hypothesis.md"))
+
+    (kept,) = project.json("loop", "--rounds", 1)["rounds"]
+
+    assert kept["hypothesis"] == "only a comment"
+    assert "-8\n+64\n" in project.run("diff", "H0", kept["candidate"]).stdout
+
+
+def test_a_command_needs_confinement_or_the_users_word(project, tmp_path):
+    start_with(project, command(f"touch {tmp_path}/ran", unconfined=False))
+
+    assert "proposer.unconfined" in project.error("loop", code=2)["hint"]
+    assert not (tmp_path / "ran").exists() and project.json("status")["trials"] == 0
+
+
+def test_a_command_that_cannot_start_costs_no_round(project):
+    start_with(project, command("no-such-agent --yes"))
+
+    stopped = project.json("loop", code=4)
+
+    assert stopped["rounds"] == [] and "no-such-agent" in stopped["error"]["message"]
+
+
+def test_a_command_that_wrecks_its_view_only_fails_its_round(project, tmp_path):
+    (tmp_path / "private").mkdir()
+    (tmp_path / "private/diary").write_text("dear diary")
+    script = f"""\
+case $RSIS_ROUND in
+  1) rm -r harness; ln -s {tmp_path}/private harness;;
+  2) ln -s {tmp_path}/private/diary harness/diary;;
+  3) rm -r harness/*;;
+  4) sleep 600;;
+  5) ln -s {tmp_path}/private/diary hypothesis.md; echo 64 >harness/knows;;
+esac"""
+    start_with(project, command(script) + "timeout = 3")
+
+    looped = project.json("loop", "--rounds", 5)
+
+    assert outcomes(looped) == [("discard", "no_proposal")] * 4 + [("keep", "better")]
+    assert looped["rounds"][4]["hypothesis"] == "edit knows"
+    assert b"dear diary" not in stored_bytes(project)
+
+
+def test_a_passed_key_reaches_the_command_but_not_the_store(project):
+    key = "sk-agent-0123456789abcdef"
+    project.env |= {"AGENT_KEY": key, "OPENAI_API_KEY": "sk-host-0123456789abcdef"}
+    script = "env | tee hypothesis.md; echo $AGENT_KEY >harness/$([ $RSIS_ROUND = 1 ] && echo key || echo .env); echo 9 >harness/knows"
+    start_with(project, command(script) + 'env = ["AGENT_KEY"]')
+
+    looped = project.json("loop", "--rounds", 2)
+
+    assert "holds the value of AGENT_KEY" in looped["rounds"][0]["detail"]
+    stored = stored_bytes(project)
+    assert b"AGENT_KEY=[redacted:AGENT_KEY]" in stored
+    assert key.encode() not in stored and b"OPENAI_API_KEY" not in stored
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sandbox", ["bwrap", "docker"])
+def test_a_confined_command_has_only_its_view(project, sandbox):
+    require(sandbox)
+    pry = f"cat {project.root}/tasks.jsonl {project.home}/* {project.root}/.rsis/packs/* >hypothesis.md"
+    script = f"{pry}; test -f results.tsv && echo 64 >$RSIS_HARNESS/knows"
+    harness = f'sandbox = "{sandbox}"\n' + (f'image = "{BASE_IMAGE}"' if sandbox == "docker" else "")
+    start_with(project, command(script, unconfined=False), harness=harness)
+
+    looped = project.json("loop", "--rounds", 1)
+
+    assert verdicts(looped) == ["keep"]
+    assert looped["rounds"][0]["hypothesis"] == "edit knows"
