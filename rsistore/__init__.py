@@ -12,6 +12,7 @@ from rsistore.version import __version__
 
 if TYPE_CHECKING:
     from rsistore.api.experiment import Experiment
+    from rsistore.api.proposing import Briefing
     from rsistore.api.referee import compare
     from rsistore.campaign.comparing import Comparison
     from rsistore.campaign.results import HoldoutReport, Judgement
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BadInput",
+    "Briefing",
     "Comparison",
     "Damaged",
     "Experiment",
@@ -35,6 +37,7 @@ __all__ = [
 
 # Every command imports this package, and few of them need these.
 _LAZY = {
+    "Briefing": "api.proposing",
     "Comparison": "campaign.comparing",
     "Experiment": "api.experiment",
     "HoldoutReport": "campaign.results",

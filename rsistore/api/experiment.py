@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from rsistore.api import sources
 from rsistore.api.folder import set_up
+from rsistore.api.proposing import FunctionProposer, Propose
 from rsistore.api.recipe import (
     Harness,
     PathLike,
@@ -24,7 +25,8 @@ from rsistore.campaign import assembly, holdout, judging, scoring
 from rsistore.campaign.comparing import warn_if_nothing_ran
 from rsistore.campaign.contenders import files_of
 from rsistore.campaign.forecast import Forecast, forecast
-from rsistore.campaign.results import HoldoutReport, Judgement, Ran
+from rsistore.campaign.loop import DEFAULT_ROUNDS, loop
+from rsistore.campaign.results import HoldoutReport, Judgement, Looped, Ran
 from rsistore.campaign.revisions import resolve_commit, tree_of
 from rsistore.campaign.start import start
 from rsistore.config.loader import find_root
@@ -99,6 +101,24 @@ class Experiment:
             warn_if_nothing_ran(self._inner, judged, "`run` shows each trial")
         sources.warn_of_uncovered(self._inner, self._functions, judged)
         return judged
+
+    def loop(self, propose: Propose | None = None, *, rounds: int = DEFAULT_ROUNDS) -> Looped:
+        """Propose and judge, until the campaign has had `rounds` rounds in all.
+
+        `propose(prompts, briefing)` returns the prompts that it changes, those and a hypothesis, or None
+        to stop. Without it, the proposer is the one that the settings name.
+        """
+        config = self._inner.config()
+        if config.harness.run == HARNESS_ITSELF:
+            hint = "give the baseline as a dict of prompts, and the function as `run`"
+            raise BadInput("usage", "a proposer cannot edit a function", hint)
+        if not (propose or config.proposer):
+            raise BadInput("usage", "there is no proposer", "pass a function, or name one in the settings")
+        has_model = bool(config.model or (config.proposer and config.proposer.model))
+        proposer = FunctionProposer(propose, has_model=has_model) if propose else None
+        self._started()
+        sources.check_unchanged(self._inner, self._functions, [])
+        return loop(self._inner, rounds, proposer)
 
     def holdout(self) -> HoldoutReport:
         """End the search, and run the baseline and the best so far on the sealed tasks. This spends them.

@@ -10,7 +10,7 @@ from rsistore.config.keys import CONFIG_FILE, Config, SuiteSettings
 from rsistore.errors import BadInput
 from rsistore.ledger.reader import History, reading
 from rsistore.records.plans import Task
-from rsistore.records.settings import EDITS_FOLDER
+from rsistore.records.settings import EDITS_FOLDER, ModelSettings
 
 if TYPE_CHECKING:
     from rsistore.campaign.results import Round
@@ -125,13 +125,18 @@ class Experiment:
         return known_variables(self.root, config.harness, self.environ)
 
     def secrets(self, config: Config) -> "Secrets":
-        """The values that the harness is given, and every key that rsistore can see."""
+        """The values that the harness or the proposer is given, and every key that rsistore can see."""
         from rsistore.store.secrets import Secrets, is_credential
+
+        graders = [s.verifier.model for s in config.suites.values() if not isinstance(s.verifier, str)]
+        models = [config.model, config.proposer and config.proposer.model, *graders]
+        named_keys = {model.api_key_env for model in models if isinstance(model, ModelSettings)}
+        passed = {*config.harness.env, *(config.proposer.env if config.proposer else ())}
 
         def is_secret(name: str, value: str) -> bool:
             is_key = is_credential(name) if name not in self.environ else name.endswith("_API_KEY")
-            is_key |= bool(config.model and name == config.model.api_key_env)
-            return name in config.harness.env or (is_key and len(value) >= _SHORTEST_UNPASSED_KEY)
+            is_key |= name in named_keys
+            return name in passed or (is_key and len(value) >= _SHORTEST_UNPASSED_KEY)
 
         return Secrets(
             {name: value for name, value in self.variables(config).items() if is_secret(name, value)}

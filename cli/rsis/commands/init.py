@@ -5,7 +5,7 @@ import click
 from msgspec import Struct
 
 from rsis.app import App, define
-from rsis.templates import TEMPLATES, template_files, write_missing
+from rsis.templates import TEMPLATES, skill_files, template_files, write_missing
 from rsis.text import Line, fields, next_step
 from rsis.views.diffs import paths_text
 
@@ -14,31 +14,38 @@ class Initialised(Struct, frozen=True):
     """`kept` are the template's files that were there already."""
 
     folder: str
-    template: str
+    template: str | None
+    agent: bool
     created: list[str]
     kept: list[str]
 
 
-@define(Initialised, "rsis init", "rsis init --template prompt my-experiment")
+@define(Initialised, "rsis init", "rsis init --template prompt my-experiment", "rsis init --agent")
 @click.argument("folder", default=".", metavar="[DIR]", type=click.Path(file_okay=False, path_type=Path))
 @click.option(
     "--template",
     type=click.Choice(list(TEMPLATES), case_sensitive=False),
-    default="classify",
-    help="classify needs no model; prompt is a prompt alone; agent uses tools; terminal runs in Docker.",
+    help="classify, the default, needs no model; prompt is a prompt alone; agent uses tools; terminal runs in Docker.",
 )
-def command(app: App, folder: Path, template: str) -> None:
+@click.option(
+    "--agent", is_flag=True, help="Write only a skill, with which a coding agent sets up and runs the rest."
+)
+def command(app: App, folder: Path, template: str | None, agent: bool) -> None:
     """Write rsis.toml, a harness and tasks to start from.
 
     Files that already exist are kept.
     """
-    files = template_files(template)
+    template = template or (None if agent else "classify")
+    files = (template_files(template) if template else {}) | (skill_files() if agent else {})
     created = write_missing(files, folder)
     kept = [name for name in files if name not in created]
-    app.show(Initialised(str(folder), template, created, kept), view)
+    app.show(Initialised(str(folder), template, agent, created, kept), view)
 
 
 def view(done: Initialised) -> Iterator[Line]:
     yield from fields(("created", paths_text(done.created, 6)), ("kept", paths_text(done.kept, 6)))
     enter = "" if done.folder == "." else f"in {done.folder}, "
-    yield next_step(f'{enter}rsis commit -m "baseline", then rsis run to try it and rsis plan')
+    if done.agent:
+        yield next_step(f'{enter}tell your coding agent: "use the rsis skill to improve this agent"')
+    else:
+        yield next_step(f'{enter}rsis commit -m "baseline", then rsis run to try it and rsis plan')

@@ -21,6 +21,12 @@ def template_files(name: str) -> dict[str, bytes]:
     return {path: content for layer in layers for path, content in layer.items()}
 
 
+def skill_files() -> dict[str, bytes]:
+    """The same skill in both of the folders where coding agents look for one."""
+    skill = (Path(__file__).parent / "skill" / "SKILL.md").read_bytes()
+    return {f"{folder}/skills/rsis/SKILL.md": skill for folder in (".agents", ".claude")}
+
+
 def write_missing(files: dict[str, bytes], root: Path) -> list[str]:
     """Returns the paths that it wrote. A file that exists stays as it is."""
     missing = [name for name in files if not ((root / name).exists() or (root / name).is_symlink())]

@@ -23,13 +23,13 @@ def call(
     """Ends as a command would. A thread cannot be ended, so a late plain function is left behind."""
     began = time.monotonic()
     returned: Future[bytes] = Future()
-    awaited: list[Future[Any]] = []
+    running: list[Future[Any]] = []
 
     def work() -> None:
         try:
             if inspect.isawaitable(value := function()):
-                awaited.append(asyncio.run_coroutine_threadsafe(_awaiting(value), _event_loop()))
-                value = awaited[0].result()
+                running.append(asyncio.run_coroutine_threadsafe(_awaiting(value), _event_loop()))
+                value = running[0].result()
             returned.set_result(as_output(value))
         except BaseException as error:  # sys.exit() too is the function's crash, and not ours
             returned.set_exception(error)
@@ -37,7 +37,7 @@ def call(
     threading.Thread(target=work, name="function", daemon=True).start()
     while not wait([returned], POLL_SECONDS).done:
         if (interrupted := stopped()) or time.monotonic() - began > timeout:
-            for coroutine in awaited:
+            for coroutine in running:
                 coroutine.cancel()
             return Exit("interrupted" if interrupted else "timeout", None, b"", b"", elapsed_ms(began))
     if (error := returned.exception()) is not None:
@@ -48,6 +48,17 @@ def call(
     output = returned.result()
     ending = "output_limit" if len(output) > limits.OUTPUT_BYTES else "exited"
     return Exit(ending, 0, output[: limits.OUTPUT_BYTES], b"", elapsed_ms(began))
+
+
+def awaited(value: Any) -> Any:
+    """What an async function's call comes to, or any other value as it is."""
+    if not inspect.isawaitable(value):
+        return value
+    running = asyncio.run_coroutine_threadsafe(_awaiting(value), _event_loop())
+    try:
+        return running.result()
+    finally:
+        running.cancel()
 
 
 async def _awaiting(value: Any) -> Any:
