@@ -2,9 +2,9 @@ import pytest
 from msgspec.structs import replace
 
 from rsistore.records.trajectories import Message, ToolCall, Trajectory
-from rsistore.reports.conversation import conversation
 from rsistore.tasks.atif import from_atif
 from rsistore.tasks.harbor_results import read_trajectory
+from rsistore.trials.conversation import conversation
 from support.imports import exported, recorded_trajectory, write_json, write_trial
 
 

@@ -24,7 +24,6 @@ from rsis.views.verdicts import evidence_text, judgement_lines, reason_text, ver
 from rsistore.records.base import DOLLAR
 from rsistore.records.trajectories import Trajectory
 from rsistore.records.trials import Usage
-from rsistore.reports.conversation import conversation
 from rsistore.reports.objects import (
     AnyShown,
     ShownCommit,
@@ -34,6 +33,7 @@ from rsistore.reports.objects import (
     ShownTrial,
     TaskScores,
 )
+from rsistore.trials.conversation import conversation
 
 
 def shown_lines(shown: AnyShown) -> Iterator[Line]:
