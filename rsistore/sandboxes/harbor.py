@@ -75,9 +75,14 @@ class HarborSandbox(ProcessSandbox):
                     while not (container := engine.compose_container(api, "main", scratch)):
                         if done.wait(0.2):
                             return
-                    with Sidecars(api, engine.labels(self._owner)).open_door(container, door):
-                        pending.unlink()
-                        done.wait()
+                    try:
+                        with Sidecars(api, engine.labels(self._owner)).open_door(container, door):
+                            pending.unlink()
+                            done.wait()
+                    except engine.FAILURES:
+                        # Harbor's own agents do not wait for the door, so the trial may be over already.
+                        if engine.compose_container(api, "main", scratch) == container:
+                            raise
             except Stopped:  # no engine here: the containers are in a cloud, or Harbor will say so
                 pending.unlink()
             except engine.FAILURES as error:
