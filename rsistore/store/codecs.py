@@ -1,7 +1,7 @@
 """How a frame's payload is made from a chunk, and back."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from functools import cached_property
 
 import zstandard
@@ -46,13 +46,13 @@ class Dictionaries(threading.local):
         found = (zstandard.ZstdCompressionDict(data) for data in self._read())
         return {shared.dict_id(): zstandard.ZstdDecompressor(shared) for shared in found}
 
-    def expand(self, codec: int, payload: bytes, size: int) -> bytes:
-        """Raises ValueError unless the payload gives exactly `size` bytes."""
+    def expand(self, codec: int, payload: bytes, sizes: Container[int]) -> bytes:
+        """Raises ValueError unless the payload expands to one of `sizes`."""
         if codec != PLAIN:
             try:
                 # zstandard allocates whatever size a frame declares, so look before expanding.
                 declared = zstandard.get_frame_parameters(payload)
-                if declared.content_size != size:
+                if declared.content_size not in sizes:
                     raise ValueError("it declares a false length")
                 context = self._without if codec == ZSTD else self._by_number.get(declared.dict_id)
                 if context is None:
@@ -60,6 +60,6 @@ class Dictionaries(threading.local):
                 payload = context.decompress(payload, allow_extra_data=False)
             except zstandard.ZstdError as error:
                 raise ValueError(error) from error
-        if len(payload) != size:
+        if len(payload) not in sizes:
             raise ValueError("it declares a false length")
         return payload

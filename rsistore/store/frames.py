@@ -137,7 +137,7 @@ def read_payload(fd: int, header: Header) -> bytes:
 def read_chunk(fd: int, header: Header, dictionaries: Dictionaries) -> bytes:
     payload = read_payload(fd, header)
     try:
-        return dictionaries.expand(header.codec, payload, header.size)
+        return dictionaries.expand(header.codec, payload, (header.size,))
     except ValueError as error:
         raise damage(header.offset, f"does not expand: {error}") from error
 

@@ -32,6 +32,7 @@ class Absent(Refused):
             "lost": "if a copy of the store has it, run `rsis repair --from REMOTE`",
         }
         super().__init__(absence, f"blob {short(blob)} was {absence}", hint[absence])
+        self.blob = blob
 
 
 def create_store(folder: Path) -> None:
@@ -64,7 +65,7 @@ class Store:
             raise
         self.indexed_end = None if mark is None else int(mark)
         self.end = self._kept_end = self.indexed_end or self.preface.end
-        self._provisional: dict[str, bytes | None] = {}  # with what the index said of each before
+        self._provisional: list[str] = []
         self._append_lock = threading.RLock()
         self._cached = lru_cache(maxsize=64)(self._load)
 
@@ -97,9 +98,21 @@ class Store:
     def starting_with(self, prefix: str) -> list[str]:
         return [key.removeprefix(_OBJECT) for key in self.index.scan(_OBJECT + prefix)]
 
+    def count(self) -> int:
+        return len(self.index.scan(_OBJECT))
+
+    def size_of(self, object_id: str) -> int:
+        """What the object's frames declare. Its content is not read."""
+        location = self.index.get(_OBJECT + object_id)
+        if location is None:
+            raise Damaged("missing", f"object {short(object_id)} is not in the store")
+        return sum(header.size for header in frames.headers_of(self._fd, int.from_bytes(location[2:])))
+
     def stream(self, object_id: str, kind: Kind = Kind.BLOB) -> Iterator[bytes]:
         """The object's bytes. The last piece is held back until the whole has matched its id."""
         location = self.index.get(_OBJECT + object_id)
+        if location is not None and location[1]:
+            raise Absent(object_id, frames.ABSENCES[location[1]])
         if location is None or location[0] != kind:
             raise Damaged("missing", f"{kind.label} {short(object_id)} is not in the store")
         return self.stream_at(int.from_bytes(location[2:]), object_id, kind)
@@ -185,8 +198,11 @@ class Store:
             try:
                 for frame in packed:
                     end = self._write(frame, end)
-                self._provisional.setdefault(new_id, self.index.get(_OBJECT + new_id))
+                fills_tombstone = self.absence(new_id) is not None
+                self._provisional.append(new_id)
                 self.note(frames.Span(new_id, kind, self.end, end, absence))
+                if fills_tombstone:  # an entry names it already
+                    self.keep()
             except BaseException:
                 os.ftruncate(self._fd, self.end)
                 raise
@@ -214,29 +230,29 @@ class Store:
     def keep(self) -> None:
         """What was put so far stays, even if the command fails or is killed."""
         with self._append_lock:
-            self._kept_end, self._provisional = self.end, {}
+            self._kept_end, self._provisional = self.end, []
 
     def discard_provisional(self) -> None:
         """Take back what was put since `keep`, so that a refused command has written nothing."""
         with self._append_lock:
             if self.end > self._kept_end:
                 os.ftruncate(self._fd, self._kept_end)
-                for provisional, before in self._provisional.items():
+                for provisional in self._provisional:
                     self.index.forget(_OBJECT + provisional)
-                    if before:
-                        self.index.put(_OBJECT + provisional, before)
-                self.end, self._provisional = self._kept_end, {}
+                self.end, self._provisional = self._kept_end, []
 
     def sync(self) -> None:
         self.keep()
         os.fsync(self._fd)
 
-    def commit(self) -> None:
-        """Make the pack durable, and only then the index that points into it."""
+    def commit(self, to: Index | None = None) -> None:
+        """Make the pack durable, and only then the index that points into it, or a copy of it in `to`."""
         with self._append_lock:
             self.sync()
             self.index.put(_END, str(self.end).encode())
-            self.index.commit()
+            if to:
+                to.reset(like=self.index)
+            (to or self.index).commit()
 
     def trim_tail(self, save_in: Path) -> Path:
         """Move the bytes past the last whole object out of the pack, into a file that is returned."""

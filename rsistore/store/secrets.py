@@ -54,6 +54,14 @@ class Secrets:
             held = held[cut:]
         yield self.mask(held)
 
+    def occur_in(self, chunks: Iterable[bytes]) -> bool:
+        seam = b""
+        for chunk in chunks:
+            if any(form in chunk or form in seam + chunk[: self._overlap] for form in self._names):
+                return True
+            seam = chunk[-self._overlap :]
+        return False
+
     def guard(self, where: str) -> Callable[[bytes], None]:
         """A check for the pieces of something that must be stored as it is: it refuses a credential."""
         credentials = {form: name for form, name in self._names.items() if is_credential(name)}

@@ -1,0 +1,74 @@
+"""`rsis redact`: remove blobs for good, under a signed entry."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from rsistore.campaign.experiment import Experiment
+from rsistore.campaign.revisions import names_of, tree_of
+from rsistore.errors import BadInput
+from rsistore.ledger.reader import History
+from rsistore.ledger.writer import TORN
+from rsistore.records import events
+from rsistore.records.base import Kind, short
+from rsistore.store.objects import Store
+from rsistore.store.secrets import Secrets
+from rsistore.upkeep.gc import repack
+from rsistore.upkeep.repair import DAMAGED
+
+
+class Redaction(Struct, frozen=True):
+    """`entry` is null if nothing was recorded. `warnings` say where else the content may still be."""
+
+    blobs: list[str]
+    entry: str | None
+    warnings: list[str]
+
+
+def redact(
+    experiment: Experiment, blobs: Sequence[str], secrets: Secrets, reason: str, *, dry_run: bool = False
+) -> Redaction:
+    """Remove these blobs, and every other that holds one of `secrets`."""
+    with experiment.writing() as ledger:
+        store, entry = ledger.store, None
+        for blob in blobs:
+            if (kind := store.kind_of(blob)) and kind != Kind.BLOB:
+                hint = "name a file as REV:PATH, or an output by the id that `rsis show --json` gives"
+                raise BadInput(
+                    "not_a_blob", f"{short(blob)} is a {kind.label}; only a blob can be redacted", hint
+                )
+        holders = list(_holders(store, secrets))
+        named = {*blobs, *(holder for holder in holders if store.kind_of(holder) == Kind.BLOB)}
+        present = sorted(blob for blob in named if store.absence(blob) != "redacted")
+        warnings = [*_records_warning(store, holders), *_harness_warnings(ledger, present)]
+        if (experiment.folder / DAMAGED).exists():
+            warnings.append(f"the old packs in .rsis/{DAMAGED} were not searched: delete them")
+        if present and not dry_run:
+            entry = ledger.append(events.Redacted(tuple(present), secrets.mask_text(reason.strip())))
+            experiment.observer.activity("repacking")
+            repack(experiment.folder, ledger, thorough=bool(store.preface.dictionaries))
+        if not dry_run and (experiment.folder / TORN).exists():
+            shutil.rmtree(experiment.folder / TORN)
+        return Redaction(present, entry, warnings)
+
+
+def _holders(store: Store, secrets: Secrets) -> Iterator[str]:
+    for object_id in store.starting_with("") if secrets else ():
+        kind = store.kind_of(object_id)
+        if kind and not store.absence(object_id) and secrets.occur_in(store.stream(object_id, kind)):
+            yield object_id
+
+
+def _records_warning(store: Store, holders: Sequence[str]) -> Iterator[str]:
+    for holder in holders:
+        if (kind := store.kind_of(holder)) and kind != Kind.BLOB:
+            yield f"{kind.label} {short(holder)} holds the value too, and stays: a record cannot be redacted"
+
+
+def _harness_warnings(history: History, blobs: Sequence[str]) -> Iterator[str]:
+    names, removed = names_of(history), set(blobs)
+    for name in ("HEAD", "H0", "last_kept"):
+        files = tree_of(history, names[name]).files if name in names else {}
+        if paths := [path for path, file in files.items() if file.blob in removed]:
+            yield f"without {paths[0]}, {name} cannot be run or restored"
