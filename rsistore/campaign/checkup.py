@@ -196,7 +196,8 @@ class _Doctor:
 
     def _model(self, config: Config, model: ModelSettings) -> str:
         from rsistore.gateway.chat import Chat
-        from rsistore.gateway.provider import Failure, Provider, close_connections
+        from rsistore.gateway.library import close_connections
+        from rsistore.gateway.provider import Failure, Provider
 
         patient = msgspec.structs.replace(model, timeout=min(model.timeout, Decimal(_PROBE_SECONDS)))
         provider = Provider(patient, self._experiment.variables(config))

@@ -25,7 +25,7 @@ class Initialised(Struct, frozen=True):
 @click.option(
     "--template",
     type=click.Choice(list(TEMPLATES), case_sensitive=False),
-    help="classify, the default, needs no model; prompt is a prompt alone; agent uses tools; terminal runs in Docker.",
+    help="classify (default) needs no model; prompt is a prompt; agent uses tools; terminal needs Docker.",
 )
 @click.option(
     "--agent", is_flag=True, help="Write only a skill, with which a coding agent sets up and runs the rest."
