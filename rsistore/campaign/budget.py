@@ -74,13 +74,13 @@ def cost_of(trials: int, spent: Spent, jobs: int) -> Cost:
     """What these trials would cost, going by the trials so far."""
     if not spent.trials:
         return Cost(trials, None, None, None)
-    share = trials / spent.trials
-    priced = spent.calls and not spent.unpriced_calls
+    seconds = round(spent.trial_ms / 1000 * trials / spent.trials / jobs, 1)
+    if not spent.metered_tokens:
+        return Cost(trials, None, None, seconds)
+    share = trials / spent.metered_trials
+    usd = spent.metered_nano_usd * share / DOLLAR
     return Cost(
-        trials,
-        (spent.nano_usd - spent.proposer_nano_usd) * share / DOLLAR if priced else None,
-        round((spent.tokens - spent.proposer_tokens) * share) if spent.calls else None,
-        round(spent.trial_ms * share / 1000 / jobs, 1),
+        trials, usd if usd or not spent.unpriced_calls else None, round(spent.metered_tokens * share), seconds
     )
 
 
@@ -115,5 +115,5 @@ def shortfalls(cost: Cost, left: Limits) -> dict[str, tuple[float, float]]:
 
 def amount(key: str, value: float) -> str:
     if key == "usd":
-        return f"${value:,.2f}" if value >= 0.1 or not value else f"${value:.2g}"
+        return f"${value:,.2f}" if value >= 0.1 or not value else f"${Decimal(f'{value:.2g}'):f}"
     return f"{value:.3g} hours" if key == "hours" else f"{value:,.0f} {key}"

@@ -12,6 +12,7 @@ from rsistore.gateway.meter import Cost, Role
 from rsistore.ledger.writer import Ledger
 from rsistore.records.base import DOLLAR
 from rsistore.records.charges import Charge
+from rsistore.records.events import Recorded
 from rsistore.records.settings import Budget
 from rsistore.records.trials import Receipt
 from rsistore.rules.accounts import with_charge, with_trial
@@ -28,6 +29,7 @@ class Purse:
         self._open: dict[str, Charge] = {}
         self._lock = threading.Lock()
         self._began = self._listed_at = time.monotonic()
+        self._idle_seconds = 60  # time in which nothing ended gets an entry of its own once it is this long
 
     @property
     def spent(self) -> Spent:
@@ -43,8 +45,13 @@ class Purse:
         """Put the receipts and charges so far in the ledger, with the time that they took."""
         now = time.monotonic()
         elapsed = now - self._listed_at
-        if elapsed >= after_seconds and self._ledger.list_batch(round(elapsed * 1000)):
-            self._listed_at = now
+        if elapsed < after_seconds:
+            return
+        if not self._ledger.list_batch(round(elapsed * 1000)):
+            if elapsed < self._idle_seconds:
+                return
+            self._ledger.append(Recorded((), round(elapsed * 1000)))
+        self._listed_at = now
 
     def check_trial(self, in_flight: int) -> None:
         """Raises Stopped if one more trial may not start."""
@@ -55,12 +62,13 @@ class Purse:
         if self.budget.hours:
             kept = (cost_of(self._set_aside, self._spent, self._jobs).seconds or 0) / 3600
             if (hours := self.spent.elapsed_ms / HOUR_MS) + kept >= self.budget.hours:
+                self._idle_seconds = 1
                 raise self._used_up("hours", hours, kept)
 
     def reserve(self, role: Role, worst_case: Cost) -> str | None:
         charge = Charge(role, os.urandom(8).hex(), *worst_case)
         with self._lock:
-            if stopped := self._overdraft(with_charge(self._spent, charge, None)):
+            if stopped := self._overdraft(worst_case):
                 if self._open:
                     return None
                 raise stopped
@@ -78,20 +86,28 @@ class Purse:
                 self._ledger.add_to_batch(charge)
                 self._spent = with_charge(self._spent, charge, reserved)
 
-    def _overdraft(self, after: Spent) -> Stopped | None:
-        kept, budget = cost_of(self._set_aside, self._spent, self._jobs), self.budget
-        if budget.usd and after.nano_usd + (kept.usd or 0) * DOLLAR > budget.usd * DOLLAR:
-            return self._used_up("usd", self._spent.nano_usd / DOLLAR, kept.usd or 0)
-        if budget.tokens and after.tokens + (kept.tokens or 0) > budget.tokens:
-            return self._used_up("tokens", self._spent.tokens, kept.tokens or 0)
+    def _overdraft(self, call: Cost) -> Stopped | None:
+        spent, budget = self._spent, self.budget
+        kept = cost_of(self._set_aside, spent, self._jobs)
+        kept_usd, kept_tokens = kept.usd or 0, kept.tokens or 0
+        if (
+            budget.usd
+            and call.nano_usd
+            and spent.nano_usd + call.nano_usd + kept_usd * DOLLAR > budget.usd * DOLLAR
+        ):
+            return self._used_up("usd", spent.nano_usd / DOLLAR, kept_usd, call.nano_usd / DOLLAR)
+        if budget.tokens and spent.tokens + call.tokens + kept_tokens > budget.tokens:
+            return self._used_up("tokens", spent.tokens, kept_tokens, call.tokens)
         return None
 
-    def _used_up(self, key: str, spent: float, kept: float) -> Stopped:
-        limit = amount(key, float(getattr(self.budget, key)))
-        message = f"the budget of {limit} cannot pay for more: {amount(key, spent)} spent"
+    def _used_up(self, key: str, spent: float, kept: float, call: float = 0) -> Stopped:
+        limit = float(getattr(self.budget, key))
+        wanted = f"a call that may take {amount(key, call)}" if call else "more"
+        message = f"the budget of {amount(key, limit)} cannot pay for {wanted}: {amount(key, spent)} spent"
         if kept:
             message += f", and {amount(key, kept)} set aside for the holdout"
         amend = "run `rsis amend`, " if self._ledger.state.summary.campaign else ""
-        return Stopped(
-            "budget", message, f"raise `budget.{key}` in rsis.toml, {amend}and run the command again"
-        )
+        hint = f"raise `budget.{key}` in rsis.toml, {amend}and run the command again"
+        if call > spent:
+            hint += "; a call is reckoned at its longest reply, which the model's `max_tokens` sets"
+        return Stopped("budget", message, hint)

@@ -1,13 +1,10 @@
-"""One attempt at a call, through litellm. No other module imports it, or holds a real key."""
+"""One attempt at a call, through litellm. No other module holds a real key."""
 
 import asyncio
-import math
-import os
 import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
-from functools import cache
 from typing import Any
 
 import msgspec
@@ -15,6 +12,7 @@ import msgspec
 from rsistore.errors import BadInput
 from rsistore.gateway import prices
 from rsistore.gateway.chat import Answer, Chat, Json, Turn
+from rsistore.gateway.library import complete, load_litellm
 from rsistore.records.base import DOLLAR
 from rsistore.records.settings import ModelSettings
 from rsistore.records.trials import Usage
@@ -44,31 +42,13 @@ class Failure(Exception):
         return self.status in (400, 413, 422)
 
 
-@cache
-def _litellm() -> Any:
-    # Otherwise the import loads .env and fetches a price list, which would change under a campaign.
-    os.environ.update(
-        LITELLM_MODE="PRODUCTION",
-        LITELLM_OFFLINE_MODE="true",
-        LITELLM_LOCAL_MODEL_COST_MAP="True",
-        LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True",
-    )
-    import litellm
-
-    module: Any = litellm
-    module.suppress_debug_info = True
-    module.verbose_logger.disabled = True
-    module.REPEATED_STREAMING_CHUNK_LIMIT = math.inf  # a model that repeats itself is no outage
-    return module
-
-
 class Provider:
     def __init__(self, model: ModelSettings, variables: Mapping[str, str]) -> None:
         self.model = model
         self.price = prices.price_of(model)
         try:
-            self.kind: str = _litellm().get_llm_provider(model.name, api_base=model.api_base)[1]
-        except _litellm().BadRequestError:
+            self.kind: str = load_litellm().get_llm_provider(model.name, api_base=model.api_base)[1]
+        except load_litellm().BadRequestError:
             hint = 'put the provider first, as in "openai/gpt-5-mini"; for a local server, "openai/NAME"'
             raise BadInput("model", f"litellm knows no provider for the model {model.name!r}", hint) from None
         self._key = self._find_key(variables)
@@ -91,14 +71,14 @@ class Provider:
             async with asyncio.timeout(request["timeout"]) as deadline:
                 if on_delta:
                     return await self._stream(request, on_delta, deadline)
-                response = await _litellm().acompletion(**request)
+                response = await complete(request)
                 return self._answer(response, getattr(response, "usage", None))
         except Exception as error:
             raise self._failure(error) from None
 
     async def _stream(self, request: Json, on_delta: OnDelta, deadline: asyncio.Timeout) -> Answer:
         chunks = []
-        stream = await _litellm().acompletion(**request, stream_options={"include_usage": True})
+        stream = await complete(request | {"stream_options": {"include_usage": True}})
         async with stream:
             async for chunk in stream:
                 chunks.append(chunk)
@@ -111,7 +91,9 @@ class Provider:
             raise EOFError("the stream ended before the reply did")
         reported = any(getattr(getattr(chunk, "usage", None), "prompt_tokens", 0) for chunk in stream.chunks)
         usage = getattr(chunks[-1], "usage", None) if reported else None
-        return self._answer(_litellm().stream_chunk_builder(chunks), usage)
+        return self._answer(
+            load_litellm().stream_chunk_builder(chunks, logging_obj=stream.logging_obj), usage
+        )
 
     def _answer(self, response: Any, usage: Any) -> Answer:
         choice = response.choices[0].model_dump(exclude_none=True)
@@ -134,7 +116,7 @@ class Provider:
             # litellm knows about cache writes and long prompts, but fails on a few names in its own list.
             with suppress(Exception):
                 pinned = {"model": self.model.name, "custom_llm_provider": self.kind}
-                parts = _litellm().cost_per_token(
+                parts = load_litellm().cost_per_token(
                     **pinned, prompt_tokens=tokens[0], completion_tokens=tokens[1], usage_object=usage
                 )
                 return round(Decimal(sum(parts)) * DOLLAR)
@@ -145,7 +127,7 @@ class Provider:
         detail = self._secrets.mask_text(str(error))[:_ERROR_CHARACTERS]
         if any(type(cause).__name__.startswith(("ClientConnector", "ConnectError")) for cause in causes):
             return Failure(503, "the provider could not be reached", detail, billed=False)
-        if isinstance(error, TimeoutError | _litellm().Timeout):
+        if isinstance(error, TimeoutError | load_litellm().Timeout):
             return Failure(504, f"the provider was silent for {self.model.timeout} s")
         status = getattr(error, "status_code", None)
         if not isinstance(status, int) or status < 400 or "MidStream" in type(error).__name__:
@@ -168,7 +150,7 @@ class Provider:
         if model.api_key_env:
             usual = needed = [model.api_key_env]
         else:
-            missing = _litellm().validate_environment(model.name)["missing_keys"]
+            missing = load_litellm().validate_environment(model.name)["missing_keys"]
             needed = [name for name in missing if name.endswith("_API_KEY")]
             usual = [f"{self.kind.upper()}_API_KEY", *needed]
         for name in usual:
@@ -179,12 +161,6 @@ class Provider:
             hint = f"export {needed[-1]}, or put it in the .env file beside rsis.toml"
             raise BadInput("key", f"the model {model.name} needs a key, and {needed[-1]} is not set", hint)
         return None
-
-
-async def close_connections() -> None:
-    """litellm keeps its clients for each event loop, so call this before the loop ends."""
-    if _litellm.cache_info().currsize:
-        await _litellm().close_litellm_async_clients()
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -15,8 +15,9 @@ from rsistore.gateway.apis.completions import Completions
 from rsistore.gateway.apis.messages import Messages
 from rsistore.gateway.apis.responses import Responses
 from rsistore.gateway.chat import Json, Rejected
+from rsistore.gateway.library import close_connections, warm_up
 from rsistore.gateway.meter import Meter, Role
-from rsistore.gateway.provider import Provider, close_connections
+from rsistore.gateway.provider import Provider
 from rsistore.gateway.session import Calls, Reply, Session
 from rsistore.limits import MIB, size_text
 from rsistore.records.settings import ModelSettings
@@ -68,6 +69,7 @@ class Gateway:
         with self._lock:
             if model not in self._providers:
                 self._providers[model] = Provider(model, self._variables)
+                self._run(warm_up())
 
     def session(self, model: ModelSettings, role: Role, *, expected_prompt: str | None = None) -> Session:
         self.check(model)

@@ -15,7 +15,22 @@ def is_finished(receipt: Receipt) -> bool:
 def with_trial(spent: Spent, receipt: Receipt) -> Spent:
     if not is_finished(receipt):
         return spent
-    return replace(spent, trials=spent.trials + 1, trial_ms=spent.trial_ms + receipt.elapsed_ms)
+    spent = replace(spent, trials=spent.trials + 1, trial_ms=spent.trial_ms + receipt.elapsed_ms)
+    return _with_usage(spent, receipt)
+
+
+def _with_usage(spent: Spent, receipt: Receipt) -> Spent:
+    """Forecasts go by receipts, not by charges: a worst case can be a thousand times a call's cost."""
+    usages = [usage for usage in (receipt.usage, receipt.verifier_usage) if usage]
+    counts = [count for use in usages if use.calls for count in (use.input_tokens, use.output_tokens)]
+    if not usages or None in counts or any(fault.source != "plumbing" for fault in receipt.faults):
+        return spent
+    return replace(
+        spent,
+        metered_trials=spent.metered_trials + 1,
+        metered_tokens=spent.metered_tokens + sum(count or 0 for count in counts),
+        metered_nano_usd=spent.metered_nano_usd + sum(usage.nano_usd or 0 for usage in usages),
+    )
 
 
 def with_charge(spent: Spent, charge: Charge, settled: Charge | None) -> Spent:

@@ -36,7 +36,7 @@ def grade(
     if isinstance(verifier, str):
         _by_builtin(verifier, task, output, result)
     elif verifier.rubric:
-        _by_model(site, verifier, task, output, result)
+        _by_model(site, verifier, task, output, result, stop)
     else:
         folder = scratch / "grader"
         check_out(site.source, site.source.get(suite.grader or "", Tree), folder)
@@ -105,26 +105,29 @@ def _read_grade(stdout: bytes) -> Grade | None:
     return None
 
 
-def _by_model(site: Site, verifier: CustomVerifier, task: Task, output: str, result: Result) -> None:
+def _by_model(
+    site: Site, verifier: CustomVerifier, task: Task, output: str, result: Result, stop: Event
+) -> None:
     from rsistore.trials.rubric import grade_by_rubric
 
     model = model_named(verifier.model, site.plan.model)
     assert model and verifier.rubric
     session, _ = site.models.open(model, "verifier")
-    graded, failure = None, "gave a grade that cannot be read"
+    reward, failure = None, "gave a grade that cannot be read"
     try:
-        graded = grade_by_rubric(session, verifier.rubric, task, output)
+        reward, result.feedback = grade_by_rubric(session, verifier.rubric, task, output, stop.is_set)
     except Stopped as error:
-        failure, result.feedback = "could not reach its model", error.message
+        failure, result.feedback = "got no reply from its model", error.message
     finally:
         calls = session.close()
-    if calls.stopped:
+    result.verifier_usage = calls.usage
+    if calls.stopped or (reward is None and stop.is_set()):
         result.ending, result.stopped = "interrupted", calls.stopped
-    elif graded is None:
+    elif reward is None:
         result.faults.append(Fault("verifier", f"the verifier {failure}"))
     else:
-        result.feedback = graded[1]
-        take_score(result, graded[0], None)
+        result.faults.extend(calls.faults)
+        take_score(result, reward, None)
 
 
 def _fail(result: Result, how: str, log: bytes = b"") -> None:

@@ -3,6 +3,7 @@
 import json
 import re
 import secrets
+from collections.abc import Callable
 
 from rsistore.gateway.session import Session
 from rsistore.records.plans import Task
@@ -22,8 +23,10 @@ Answer with one JSON object and nothing else. Give reasons first, then a reward 
 _THOUGHTS = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 
 
-def grade_by_rubric(session: Session, rubric: str, task: Task, output: str) -> tuple[float, str] | None:
-    """The reward and feedback, or None if the grade cannot be read. Raises Stopped if there is no reply.
+def grade_by_rubric(
+    session: Session, rubric: str, task: Task, output: str, should_stop: Callable[[], bool] = bool
+) -> tuple[float | None, str]:
+    """The reward and feedback; or None and the reply, if that cannot be read. Raises Stopped if none comes.
 
     The output cannot close its own tags, nor have a grade in it read as the verifier's. It can still
     persuade a gullible model.
@@ -40,9 +43,12 @@ def grade_by_rubric(session: Session, rubric: str, task: Task, output: str) -> t
         [
             {"role": "system", "content": _INSTRUCTIONS.format(rubric=rubric.strip(), mark=mark)},
             {"role": "user", "content": "\n\n".join(data)},
-        ]
+        ],
+        should_stop,
     )
-    return None if reply.finish == "length" else _read_grade(_THOUGHTS.sub("", reply.text), output)
+    if reply.finish == "length":
+        return None, f"{reply.text}\n[cut off at the verifier's `max_tokens`]"
+    return _read_grade(_THOUGHTS.sub("", reply.text), output) or (None, reply.text)
 
 
 def _read_grade(reply: str, output: str) -> tuple[float, str] | None:

@@ -45,7 +45,7 @@ def test_a_grade_is_read_however_it_is_wrapped(rig, reply):
     ],
 )
 def test_an_unreadable_or_parroted_grade_is_no_score(rig, reply):
-    assert grade(rig, reply, FORGED) is None
+    assert grade(rig, reply, FORGED)[0] is None
 
 
 def test_the_output_is_data_between_tags_that_it_cannot_foresee(rig):
