@@ -4,7 +4,7 @@ CORPUS ?= ../shared/data/trajectories.tar.xz
 
 .PHONY: bench peers
 
-bench: $(INSTALLED) peers ## Measure rsistore beside its peers; ONLY="attach verify" picks rows
+bench: $(INSTALLED) peers ## Measure rsistore beside its peers; ONLY="corpus history" picks groups
 	$(PYTHON) -m benchmarks.store --corpus $(CORPUS) --peers $(PEERS)/bin $(ONLY)
 
 peers: $(PEERS)/bin/restic $(PEERS)/bin/mlflow
