@@ -1,12 +1,13 @@
 """`rsis log`: commits with what became of them, and the ledger's entries."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import islice
 
 from msgspec import Struct
 
 from rsistore.campaign.revisions import names_of, resolve_commit
+from rsistore.exchange.texts import moment
 from rsistore.ledger.reader import History
 from rsistore.records.events import AnyEvent, Rejected
 from rsistore.records.snapshots import Commit
@@ -78,17 +79,15 @@ def logged_commit(history: History, commit_id: str, names: dict[str, str]) -> Lo
     )
 
 
-def moment(time_ms: int) -> datetime:
-    return datetime.fromtimestamp(time_ms // 1000, UTC)
-
-
 def _fate(history: History, commit: str) -> tuple[str | None, str | None, str | None]:
-    if decisions := history.state.judged.below(f"{commit}/"):
-        decision = history.store.get(decisions[-1], Decision)
+    for decision_id in reversed(history.state.judged.below(f"{commit}/")):
+        decision = history.store.get(decision_id, Decision)
         verdict, arms = decision.verdict, history.store.get(decision.question, Question).arms
+        if verdict.result == "measured":  # as by the holdout, which is no verdict on the commit
+            continue
         if verdict.result == "keep" and arms[verdict.winner].commit != commit:
-            return "discard", "outranked", decisions[-1]
-        return verdict.result, verdict.reason, decisions[-1]
+            return "discard", "outranked", decision_id
+        return verdict.result, verdict.reason, decision_id
     if (seq := history.state.rejections.get(commit)) is not None:
         rejected = history.entry(seq)[1].event
         assert isinstance(rejected, Rejected)

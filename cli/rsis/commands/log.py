@@ -6,27 +6,49 @@ import msgspec
 from rsis.app import App, define
 from rsis.text import Line, Piece, Styled, count, dim, excerpt, joined, named
 from rsis.views.verdicts import verdict_word
+from rsistore.errors import BadInput
 from rsistore.records.events import AnyEvent, Recorded
 from rsistore.reports.history import Log, LoggedCommit, ledger_log, log
+from rsistore.reports.lineage import places
 
 
-@define(Log, "rsis log -n 20", "rsis log last_kept", "rsis log --ledger")
+@define(Log, "rsis log -n 20", "rsis log --graph", "rsis log last_kept", "rsis log --ledger")
 @click.argument("rev", required=False)
 @click.option(
     "-n", "--max-count", "most", type=click.IntRange(0, 2**53), metavar="N", help="Show only the newest N."
 )
+@click.option("--graph", is_flag=True, help="Draw which commit came from which.")
 @click.option("--ledger", is_flag=True, help="List the signed entries in place of the commits.")
 @click.option(
     "--oneline", is_flag=True, hidden=True, expose_value=False
 )  # Git's habit; it is the default here
-def command(app: App, rev: str | None, most: int | None, ledger: bool) -> None:
+def command(app: App, rev: str | None, most: int | None, graph: bool, ledger: bool) -> None:
     """List the commits with their verdicts, newest first.
 
     With REV, only that commit and its ancestors.
     """
+    if ledger and (graph or rev):
+        raise BadInput("usage", "--ledger takes neither --graph nor a REV", "the ledger is one straight line")
     with app.history() as history:
         listed = ledger_log(history, most) if ledger else log(history, rev, most)
-    app.show(listed, view, paged=True)
+    app.show(listed, graph_view if graph else view, paged=True)
+
+
+def graph_view(listed: Log) -> Iterator[Line]:
+    commits = {commit.commit: commit for commit in listed.commits}
+    trunk = next((commit.commit for commit in listed.commits if "last_kept" in commit.refs), None)
+    rows = list(places({name: next(iter(commit.parents), None) for name, commit in commits.items()}, trunk))
+    lanes = max((row.lane for row in rows), default=0)
+    width = max((len(commit.verdict or "") for commit in listed.commits), default=0)
+    for row in rows:
+        commit = commits[row.commit]
+        rails = "│ " * (row.lane - row.forks) + "├─" * row.forks
+        mark = "●" if commit.verdict == "keep" or "H0" in commit.refs else "○"
+        yield [dim(rails), mark, " " * (2 * (lanes - row.lane) + 1), *commit_line(commit, width)]
+        if row.cut:
+            yield [dim("┊")]
+        elif not commit.parents and row is not rows[-1]:
+            yield ""
 
 
 def view(listed: Log) -> Iterator[Line]:

@@ -1,0 +1,54 @@
+"""Stored text on its way out: it may be gone from this copy of the store, and it may hold anything."""
+
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import msgspec
+
+from rsistore.records.plans import Task
+from rsistore.store.objects import Store
+
+_CONTROLS = [*range(0x20), *range(0x7F, 0xA0)]
+_DIRECTION_MARKS = [0x2028, 0x2029, *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
+_ESCAPES = {code: repr(chr(code))[1:-1] for code in _CONTROLS + _DIRECTION_MARKS if chr(code) not in "\t\n"}
+
+
+def visible(text: str) -> str:
+    """With every control character but the tab and the line break spelled out."""
+    return text.replace("\r\n", "\n").translate(_ESCAPES)
+
+
+def shortened(text: str, most: int) -> str:
+    """The beginning and the end, which is where an answer or an error usually is."""
+    if len(text) <= most:
+        return text
+    half = most // 2
+    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"
+
+
+class TaskText(NamedTuple):
+    """`absent` says why there is no text: withheld, redacted or lost."""
+
+    id: str | None = None
+    input: str | None = None
+    target: str | None = None
+    absent: str | None = None
+
+
+def task_text(store: Store, blob: str) -> TaskText:
+    if absent := store.absence(blob):
+        return TaskText(absent=absent)
+    task = msgspec.json.decode(store.read(blob), type=Task)
+    as_it_is = task.target is None or isinstance(task.target, str)
+    return TaskText(
+        task.id, task.input, task.target if as_it_is else msgspec.json.encode(task.target).decode()
+    )
+
+
+def blob_text(store: Store, blob: str | None) -> str | None:
+    """None if the blob is gone from this copy."""
+    return None if blob and store.absence(blob) else store.text(blob)
+
+
+def moment(time_ms: int) -> datetime:
+    return datetime.fromtimestamp(time_ms // 1000, UTC)

@@ -1,0 +1,167 @@
+"""The sections of the HTML page, in their order.
+
+To add one, write a function that gives its template's values, or None where it does not apply; write
+templates/sections/NAME.html; and list it in SECTIONS. Every template also gets the dossier, as `d`.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from rsistore.exchange.tables import selection_scores
+from rsistore.exchange.timeline import Round, tokens_of, usd_of
+from rsistore.gates.base import Gate
+from rsistore.gates.cheaper import Cheaper
+from rsistore.gates.paired import Paired
+from rsistore.gates.registry import gate_of
+from rsistore.records.base import DOLLAR
+from rsistore.records.plans import JUDGE
+from rsistore.records.snapshots import Commit
+from rsistore.reports import charts
+from rsistore.reports.charts import Point, Series
+from rsistore.reports.details import Details
+from rsistore.reports.dossier import Dossier, spent_text
+from rsistore.reports.lineage import places
+from rsistore.reports.wording import count
+from rsistore.rules.state import Spent
+
+MOST_COMMITS = 400
+MOST_DOTS = 1_000
+
+Values = Mapping[str, object] | None
+
+
+class Section(NamedTuple):
+    name: str
+    title: str
+    values: Callable[[Dossier, Details], Values]
+
+
+def holdout(dossier: Dossier, details: Details) -> Values:
+    if not ((report := dossier.holdout) and dossier.verification.intact):
+        return {"report": None, "waiting": len(dossier.plan.tasks("holdout"))}
+    lifts = report.suites.values()
+    suites = [(name, lift, charts.lift_chart(lift, lifts)) for name, lift in report.suites.items()]
+    return {"report": report, "suites": suites, "tasks": details.tasks[report.decision]}
+
+
+def search(dossier: Dossier, details: Details) -> Values:
+    if not (rounds := dossier.timeline.rounds):
+        return None
+    charted = rounds[-MOST_DOTS:]
+    if len(charted) < len(rounds):
+        dossier.left_out.append(f"The scores of the first {count(len(rounds) - len(charted), 'round')}.")
+    unit, spend_chart = _spend_chart(rounds)
+    score_chart = _score_chart(dossier, charted, {one.number for one in details.rounds})
+    return {"score_chart": score_chart, "spend_chart": spend_chart, "unit": unit}
+
+
+def lineage(dossier: Dossier, details: Details) -> Values:
+    timeline, checkpoints = dossier.timeline, dossier.campaign.checkpoints
+    keeps_last = sorted(timeline.rounds, key=lambda one: one.result == "keep")
+    rounds = {one.candidate: one for one in keeps_last if one.candidate}
+    everyone = list(dict.fromkeys([*timeline.commits, *rounds, *checkpoints]))[::-1]
+    chosen = set(sorted(everyone, key=lambda commit: commit not in checkpoints)[:MOST_COMMITS])
+    if more := len(everyone) - len(chosen):
+        dossier.left_out.append(f"{count(more, 'earlier commit')} of the lineage.")
+
+    def origin(commit: str) -> str | None:
+        """The other side of the diff that its round shows."""
+        if commit in checkpoints:
+            return (None, *checkpoints)[checkpoints.index(commit)]
+        if commit in rounds:
+            return rounds[commit].incumbent
+        return next(iter(dossier.history.store.get(commit, Commit).parents), None)
+
+    parents = {commit: origin(commit) for commit in everyone if commit in chosen}
+    linked = {one.number for one in details.rounds}
+    return {"rows": list(places(parents, checkpoints[-1])), "rounds": rounds, "linked": linked}
+
+
+def decisions(dossier: Dossier, details: Details) -> Values:
+    if not details.rounds:
+        return None
+    curves = {}
+    for one in details.rounds:
+        for answer in one.answers:
+            if (listed := details.tasks.get(answer.id)) and (curve := listed.evidence.curve()):
+                curves[answer.id] = curve, charts.curve_chart(curve, answer.decision.verdict.result)
+    store = dossier.history.store
+    return {
+        "rounds": sorted(details.rounds, key=lambda one: one.number),
+        "details": details,
+        "curves": curves,
+        "scores_of": selection_scores,
+        "body_of": lambda commit: store.get(commit, Commit).message.partition("\n")[2].strip(),
+    }
+
+
+def checks(dossier: Dossier, details: Details) -> Values:
+    spec = dossier.plan.stages[JUDGE].gate
+    return {"found": dossier.verification, "gate": spec, "promise": _promise(gate_of(spec))}
+
+
+SECTIONS = [
+    Section("holdout", "Holdout", holdout),
+    Section("search", "Search", search),
+    Section("lineage", "Lineage", lineage),
+    Section("decisions", "Decisions", decisions),
+    Section("checks", "Checks", checks),
+]
+
+
+def _promise(gate: Gate) -> str | None:
+    if not isinstance(gate, Paired) or isinstance(gate, Cheaper) or gate.margin:
+        return None
+    return (
+        f"A {gate.scope} keeps an edit that is no better on the validation tasks "
+        f"at most {float(gate.alpha) * 100:g}% of the time."
+    )
+
+
+def _score_chart(dossier: Dossier, rounds: list[Round], linked: set[int]) -> Markup | None:
+    incumbents, kept, others = list[Point](), list[Point](), list[Point]()
+    for one in rounds:
+        before, after = selection_scores(one.deciding)
+        if before is not None:
+            incumbents.append(Point(one.number, before))
+        if after is not None:
+            tip = f"Round {one.number}, {after:.2f}: {dossier.subject_of(one.candidate)[:80]}"
+            link = f"#round-{one.number}" if one.number in linked else ""
+            (kept if one.result == "keep" else others).append(Point(one.number, after, tip, link))
+    if not kept + others:
+        return None
+    first, last, size = rounds[0].number, rounds[-1].number, 5 if len(rounds) <= 40 else 2.5
+    series = [
+        Series("incumbent", incumbents),
+        Series("incumbent", incumbents if len(rounds) <= 40 else [], dots=2.5),
+        Series("passed", others, dots=size),
+        Series("keep", kept, dots=size + 1),
+    ]
+    x = {first - 0.5: "", **charts.whole_ticks(first, last), last + 0.5: ""}
+    y = {quarter / 4: f"{quarter / 4:.2f}" for quarter in range(5)}
+    return charts.plot("Selection scores by round", series, x, y, x_title="round")
+
+
+def _spend_chart(rounds: list[Round]) -> tuple[str, Markup]:
+    """In the most telling unit that is known."""
+    total = rounds[-1].total
+    unit = "Dollars" if usd_of(total) else "Tokens" if tokens_of(total) else "Trials"
+
+    def amount(spent: Spent) -> float:
+        return {"Dollars": spent.nano_usd / DOLLAR, "Tokens": spent.tokens, "Trials": spent.trials}[unit]
+
+    def label(value: float) -> str:
+        if unit == "Dollars":
+            return f"${value:,.6f}".rstrip("0").rstrip(".")
+        return f"{value / 1e6:g}M" if amount(total) >= 1e6 and value else f"{value:,.0f}"
+
+    points = [
+        Point(one.number, amount(one.total), f"Round {one.number}: {spent_text(one.spent)}") for one in rounds
+    ]
+    line = charts.thinned([Point(0, 0), *points])
+    series = [Series("spend", line, fill=True), Series("spend", points if len(points) <= 40 else [], dots=3)]
+    y = charts.round_ticks(0, max(point.y for point in points), label, least_step=unit != "Dollars")
+    x = charts.whole_ticks(0, len(rounds))
+    return unit, charts.plot(f"{unit} spent by round", series, x, y, x_title="round")
