@@ -4,92 +4,116 @@ Usage: python benchmarks/gates/campaigns.py [--runs N] [--only STRATEGY ...]
 """
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
 import strategies
+from by_gepa import by_gepa
 from common import OUTCOMES, TASKS, TAU_BENCH, TERMINAL_BENCH, print_table, recorded_systems
-from strategies import BUDGET, Campaign, Mix, ScreenAlone, Strategy, by_gepa, gated
+from strategies import Campaign, Mix, SeparateScreen, Strategy, Terms, gated
 
 from rsistore.gates import worlds
 from rsistore.gates.paired import Paired
 from rsistore.gates.policies import Explore, PairedPolicy, ScreenedPolicy, Thorough
 from rsistore.gates.worlds import Chances
+from rsistore.records.plans import JUDGE
 
 # These are assumed, not measured.
 MIXED: Mix = {-0.1: 0.1, -0.05: 0.15, -0.02: 0.15, 0: 0.4, 0.05: 0.1, 0.1: 0.07, 0.15: 0.03}
 HARMFUL: Mix = {-0.1: 0.2, -0.05: 0.25, -0.02: 0.2, 0: 0.3, 0.05: 0.025, 0.1: 0.0175, 0.15: 0.0075}
 SMALL_GAINS: Mix = {-0.1: 0.05, -0.05: 0.1, -0.02: 0.15, 0: 0.3, 0.02: 0.3, 0.05: 0.1}
 
-STRATEGIES: dict[str, Strategy] = {
-    "screened": gated(ScreenedPolicy().gate()),
-    "screened, alpha 0.05": gated(ScreenedPolicy(alpha=Decimal("0.05")).gate()),
-    "paired": gated(PairedPolicy().gate()),
-    "explore": gated(Explore().gate()),
-    "thorough": gated(Thorough().gate()),
-    "greedy": strategies.greedy,
-    "GEPA": by_gepa(),
-    "GEPA, current_best": by_gepa(candidate_selection_strategy="current_best"),
-    "separate screen": gated(ScreenAlone(cap=180), Paired()),
-    "reuse": strategies.reusing,
-    "racing": strategies.racing,
-    "banking": strategies.banking,
+# With each, its share of the runs: most go to the closest contest, and fewest to what is slow.
+STRATEGIES: dict[str, tuple[Strategy, float]] = {
+    "banked": (strategies.banked, 1),
+    "greedy": (strategies.greedy, 1),
+    "paired": (gated(PairedPolicy().gate()), 0.25),
+    "screened": (gated(ScreenedPolicy().gate()), 0.25),
+    "GEPA, current_best": (by_gepa(candidate_selection_strategy="current_best"), 0.075),
+    "GEPA": (by_gepa(), 0.075),
+    "screened, alpha 0.2": (gated(ScreenedPolicy(alpha=Decimal("0.2")).gate()), 0.25),
+    "explore": (gated(Explore().gate()), 0.25),
+    "thorough": (gated(Thorough().gate()), 0.25),
+    "screen on train": (gated(SeparateScreen(), Paired()), 0.25),
+    "reuse in the test": (strategies.reusing, 0.25),
+    "racing": (strategies.racing, 0.25),
 }
+MAIN = list(STRATEGIES)[:5]
 
 
 class Column(NamedTuple):
-    start: Callable[[np.random.Generator], Chances]
-    mix: Mix = MIXED
-    proposal_cost: int = 8
+    terms: Terms
+    start: Callable[[np.random.Generator], Chances] = lambda rng: worlds.typical(rng, TASKS)
+
+    def campaigns(self, strategy: Strategy, runs: int) -> Iterator[Campaign]:
+        for seed in range(max(runs, 2)):
+            campaign = Campaign(seed, self.start(np.random.default_rng(seed)), self.terms)
+            strategy(campaign)
+            yield campaign
 
 
-def columns() -> dict[str, Column]:
-    def typical(rng: np.random.Generator) -> Chances:
-        return worlds.typical(rng, TASKS)
+MIXES = {
+    "mixed": Column(Terms(MIXED)),
+    "mostly harmful": Column(Terms(HARMFUL)),
+    "small gains": Column(Terms(SMALL_GAINS)),
+}
 
+
+def other_columns() -> dict[str, Column]:
     def one_of(file: str) -> Column:
         systems = recorded_systems(file)
-        return Column(lambda rng: systems[rng.integers(len(systems))])
+        return Column(Terms(MIXED), lambda rng: systems[rng.integers(len(systems))])
 
     simulated = {
-        "mixed": Column(typical),
-        "mostly harmful": Column(typical, HARMFUL),
-        "small gains": Column(typical, SMALL_GAINS),
-        "costly proposals": Column(typical, proposal_cost=120),
+        "a proposal costs 120 trials": Column(Terms(MIXED, proposal_cost=120)),
+        "ten rounds, no budget": Column(Terms(MIXED, trials=10**9, rounds=10)),
     }
     if not OUTCOMES.is_dir():
-        print(f"No recorded outcomes in {OUTCOMES}")
+        print(f"\nNo recorded outcomes in {OUTCOMES}")
         return simulated
-    return simulated | {"Terminal-Bench": one_of(TERMINAL_BENCH), "tau-bench": one_of(TAU_BENCH)}
+    return {"Terminal-Bench": one_of(TERMINAL_BENCH), "tau-bench": one_of(TAU_BENCH)} | simulated
 
 
-def measure(strategy: Strategy, column: Column, runs: int) -> tuple[float, float, float]:
-    """The mean lift, its standard error, and the mean number of false keeps."""
-    results = []
-    for seed in range(runs):
-        campaign = Campaign(seed, column.start(np.random.default_rng(seed)), column.mix, column.proposal_cost)
-        strategy(campaign)
-        results.append((campaign.lift, campaign.false_keeps))
-    lifts, false_keeps = np.array(results).T
-    return lifts.mean(), lifts.std() / np.sqrt(runs), false_keeps.mean()
+def print_lifts(title: str, columns: Mapping[str, Column], runs: Mapping[str, int]) -> None:
+    def row(name: str) -> list[str]:
+        cells, errors = [], []
+        for column in columns.values():
+            ended = column.campaigns(STRATEGIES[name][0], runs[name])
+            lifts, false_keeps = np.array([(each.lift, each.false_keeps) for each in ended]).T
+            cells.append(f"{lifts.mean():.3f} / {false_keeps.mean():.2f}")
+            errors.append(lifts.std(ddof=1) / np.sqrt(len(lifts)))
+        return [name, *cells, f"{len(lifts):,}", f"{max(errors):.3f}"]
+
+    print_table(title, ["strategy", *columns, "campaigns", "error of a lift"], map(row, runs))
+
+
+def bound_rows(names: Sequence[str], runs: int) -> Iterator[list[str]]:
+    """Every edit is useless, so every move of `last_kept` is a false one."""
+    for name in names:
+        verdicts = [
+            decision.verdict.result
+            for campaign in Column(Terms({0: 1})).campaigns(STRATEGIES[name][0], runs)
+            for question, decision in campaign.simulation.decided
+            if question.stage == JUDGE
+        ]
+        yield [name, f"{len(verdicts):,}", f"{verdicts.count('keep') / max(len(verdicts), 1):.1%}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=500)
+    parser.add_argument("--runs", type=int, default=800)
     parser.add_argument("--only", nargs="+", choices=STRATEGIES, default=list(STRATEGIES))
-    arguments, table = parser.parse_args(), columns()
-
-    def rows() -> Iterator[list[str]]:
-        for name in arguments.only:
-            cells = [measure(STRATEGIES[name], column, arguments.runs) for column in table.values()]
-            worst_error = max(error for _, error, _ in cells)
-            yield [name, *(f"{lift:.3f} / {false:.2f}" for lift, _, false in cells), f"{worst_error:.3f}"]
-
-    title = f"Final lift / false keeps, {BUDGET:,} trials, {arguments.runs:,} campaigns a cell"
-    print_table(title, ["strategy", *table, "standard error of a lift, at most"], rows())
+    arguments = parser.parse_args()
+    runs = {name: round(arguments.runs * STRATEGIES[name][1]) for name in arguments.only}
+    print_lifts("Final lift / false keeps, 3,600 trials", MIXES, runs)
+    fewer = {name: min(runs[name], arguments.runs // 4) for name in runs if name in MAIN}
+    print_lifts("The mixed proposals, in other settings", other_columns(), fewer)
+    bounded = [name for name in runs if name in ("paired", "screened", "banked")]
+    print_table(
+        "Only useless edits", ["policy", "comparisons", "kept"], bound_rows(bounded, arguments.runs // 2)
+    )
 
 
 if __name__ == "__main__":

@@ -24,9 +24,9 @@ MEDIAN_TOKENS = 10_000
 
 def scope_rows(runs: int) -> Iterator[list[str]]:
     """A gain is tried as the first comparison, and again after ten useless ones."""
-    for gate in (Paired(), Paired(scope="campaign"), Paired(scope="campaign", cap=480)):
+    for gate, campaigns in ((Paired(scope="campaign"), 4 * runs), (Paired(), runs)):
         results = []
-        for seed in range(runs):
+        for seed in range(campaigns):
             rng = np.random.default_rng(seed)
             simulation, chances = Simulation(rng, task_refs(TASKS)), worlds.typical(rng, TASKS)
             incumbent, better = simulation.harness(chances), simulation.harness(worlds.shifted(chances, 0.1))
@@ -36,7 +36,7 @@ def scope_rows(runs: int) -> Iterator[list[str]]:
             kept = [simulation.ask(gate, [incumbent, edit]).result == "keep" for edit in useless]
             last = simulation.ask(gate, [incumbent, better])
             results.append((any(kept), first.result == "keep", last.result == "keep"))
-        yield [f"{gate.scope}, cap {gate.cap}", *(f"{share:.1%}" for share in np.mean(results, axis=0))]
+        yield [gate.scope, f"{campaigns:,}", *(f"{share:.1%}" for share in np.mean(results, axis=0))]
 
 
 class Metered(Simulation):
@@ -67,7 +67,7 @@ def cheaper_rows(runs: int) -> Iterator[list[str]]:
         return "{:.1%} / {:.0f}".format(*np.mean(results, axis=0))
 
     for lift in (0, -0.05, -0.1):
-        yield [f"{lift:+.2f}", *(cell(lift, saving) for saving in (0, 0.1, 0.2, 0.5))]
+        yield [f"{lift:+.2f}", *(cell(lift, saving) for saving in (0, 0.1, 0.2))]
 
 
 def holdout_rows(runs: int) -> Iterator[list[str]]:
@@ -91,12 +91,18 @@ def holdout_rows(runs: int) -> Iterator[list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=4000)
+    parser.add_argument("--runs", type=int, default=500)
     runs = parser.parse_args().runs
     print(f"{runs:,} runs a cell")
-    header = ["scope", "ten useless edits: any kept", "broad +0.10, first", "broad +0.10, eleventh"]
+    header = [
+        "scope",
+        "campaigns",
+        "ten useless edits: any kept",
+        "broad +0.10, first",
+        "broad +0.10, eleventh",
+    ]
     print_table("Kept, by scope", header, scope_rows(runs))
-    header = ["change of score", "no saving", "10% cheaper", "20% cheaper", "50% cheaper"]
+    header = ["change of score", "no saving", "10% cheaper", "20% cheaper"]
     print_table("Cheaper: kept / trials", header, cheaper_rows(runs))
     header = ["sealed tasks", "no change", "reshuffle", "broad +0.10", "narrow +0.10"]
     print_table("Holdout: interval covers the lift / finds a gain / half-width", header, holdout_rows(runs))

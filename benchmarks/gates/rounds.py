@@ -12,7 +12,7 @@ from common import OUTCOMES, TASKS, TAU_BENCH, TERMINAL_BENCH, edited, print_tab
 
 from rsistore.gates import worlds
 from rsistore.gates.base import Case, Gate, Steps
-from rsistore.gates.policies import Explore, PairedPolicy, ScreenedPolicy, Thorough
+from rsistore.gates.policies import DEFAULT_POLICY, Explore, PairedPolicy, ScreenedPolicy, Thorough
 from rsistore.gates.screened import Screened
 from rsistore.gates.simulation import Simulation, task_refs
 from rsistore.gates.sweep import Sweep
@@ -64,9 +64,9 @@ def measure(gate: Gate, draw: Draw, runs: int) -> list[str]:
     return [f"{kept:.1%} / {trials:.0f}" for kept, trials in means]
 
 
-def rows(draw: Draw, runs: int) -> Iterator[list[str]]:
+def rows(draw: Draw, runs: int, default_runs: int) -> Iterator[list[str]]:
     for name, gate in (GATES | {"greedy": HigherScore()}).items():
-        yield [name, *measure(gate, draw, runs)]
+        yield [name, *measure(gate, draw, default_runs if name == DEFAULT_POLICY else runs)]
 
 
 def simulated(rng: np.random.Generator) -> tuple[Chances, list[Chances]]:
@@ -85,7 +85,7 @@ def recorded_rows(runs: int) -> Iterator[list[str]]:
     def edited_airline(rng: np.random.Generator) -> tuple[Chances, list[Chances]]:
         return airline, [airline, worlds.shifted(airline, 0.1)]
 
-    for left, right in zip(rows(two_systems, runs), rows(edited_airline, runs), strict=True):
+    for left, right in zip(rows(two_systems, runs, runs), rows(edited_airline, runs, runs), strict=True):
         yield left + right[1:]
 
 
@@ -93,14 +93,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=10_000)
     runs = parser.parse_args().runs
-    title = f"Kept / trials, {TASKS} simulated tasks, {runs:,} comparisons a cell"
-    print_table(title, ["policy", *EDITS], rows(simulated, runs))
+    title = f"Kept / trials, {TASKS} tasks, {runs:,} comparisons a cell ({runs // 10:,} below the first row)"
+    print_table(title, ["policy", *EDITS], rows(simulated, runs // 10, runs))
     if not OUTCOMES.is_dir():
         print(f"\nNo recorded outcomes in {OUTCOMES}")
         return
     header = ["policy", "same system", "a system 0.075-0.125 better", "tau-bench, no change", "broad +0.10"]
-    title = f"Kept / trials, recorded outcomes, {runs // 5:,} comparisons a cell"
-    print_table(title, header, recorded_rows(runs // 5))
+    title = f"Kept / trials, recorded outcomes, {runs // 10:,} comparisons a cell"
+    print_table(title, header, recorded_rows(runs // 10))
 
 
 if __name__ == "__main__":

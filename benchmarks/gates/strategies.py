@@ -1,31 +1,44 @@
-"""Ways to spend a campaign's budget: the policies, their rivals, and ideas that were not adopted."""
+"""Ways to spend a campaign's budget: the policies, greedy acceptance, and ideas that were not adopted."""
 
+import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
-import gepa
 import numpy as np
 from common import edited
 
 from rsistore.gates.base import CANDIDATE, INCUMBENT, Case, Gate, Outcome, Steps
 from rsistore.gates.paired import Paired
-from rsistore.gates.screened import Screened
+from rsistore.gates.policies import BankedPolicy
+from rsistore.gates.registry import gate_of
+from rsistore.gates.screened import screen
 from rsistore.gates.simulation import Harness, Simulation, task_refs
 from rsistore.gates.sweep import Sweep
 from rsistore.gates.worlds import Chances
-from rsistore.records.trials import Slot, Verdict
+from rsistore.records.plans import JUDGE
+from rsistore.records.proposals import RoundOutcome
+from rsistore.records.trials import Decision, Question, Slot, Verdict
+from rsistore.searches.banking import bank
+from rsistore.searches.base import Answer, Brief
 
-BUDGET = 3600
 Mix = Mapping[float, float]  # a proposal's true lift -> how often
+
+
+class Terms(NamedTuple):
+    mix: Mix
+    proposal_cost: int = 8  # in trials
+    trials: int = 3600
+    rounds: int = 10**9
 
 
 class Campaign:
     """One world and one budget. A seed gives every strategy the same tasks and kinds of proposal."""
 
-    def __init__(self, seed: int, start: Chances, mix: Mix, proposal_cost: int) -> None:
-        self.rng, self._edits = np.random.default_rng([1, seed]), np.random.default_rng([2, seed])
-        self._mix, self._proposal_cost, self._first_score = mix, proposal_cost, start.mean()
+    def __init__(self, seed: int, start: Chances, terms: Terms) -> None:
+        self.rng, self._edits = np.random.default_rng([1, seed]), random.Random(seed)
+        self.terms, self._first_score = terms, float(start.mean())
         self.tasks = task_refs(len(start))
         self.simulation = Simulation(self.rng, self.tasks)
         self.kept = Harness("H0", start)
@@ -33,16 +46,21 @@ class Campaign:
 
     @property
     def left(self) -> int:
-        return BUDGET - self.simulation.trials - self.proposals * self._proposal_cost
+        return self.terms.trials - self.simulation.trials - self.proposals * self.terms.proposal_cost
+
+    @property
+    def goes_on(self) -> bool:
+        return self.left > 0 and self.proposals < self.terms.rounds
 
     @property
     def lift(self) -> float:
-        return float(self.kept.chances.mean() - self._first_score)
+        return float(self.kept.chances.mean()) - self._first_score
 
     def propose(self, parent: Harness) -> Harness:
         """Gains shrink with the room that is left, and losses with the score."""
         self.proposals += 1
-        lift, score = self._edits.choice(list(self._mix), p=list(self._mix.values())), parent.chances.mean()
+        (lift,) = self._edits.choices(list(self.terms.mix), list(self.terms.mix.values()))
+        score = float(parent.chances.mean())
         lift *= min(1, (1 - score) / (1 - self._first_score) if lift > 0 else score / self._first_score)
         return self.simulation.harness(edited(self.rng, parent.chances, lift, self._edits.random() < 0.5))
 
@@ -62,7 +80,7 @@ Strategy = Callable[[Campaign], None]
 
 def gated(*gates: Gate) -> Strategy:
     def run(campaign: Campaign) -> None:
-        while campaign.left > 0:
+        while campaign.goes_on:
             candidate = campaign.propose(campaign.kept)
             if all(campaign.passes(gate, campaign.kept, candidate) for gate in gates):
                 campaign.keep(candidate)
@@ -73,7 +91,7 @@ def gated(*gates: Gate) -> Strategy:
 def greedy(campaign: Campaign) -> None:
     """Keep whatever beats the best score so far in one sweep."""
     (best,) = campaign.simulation.ask(Sweep(), [campaign.kept]).means
-    while campaign.left > 0:
+    while campaign.goes_on:
         candidate = campaign.propose(campaign.kept)
         (score,) = campaign.simulation.ask(Sweep(), [candidate]).means
         if score > best and campaign.left >= 0:
@@ -81,62 +99,58 @@ def greedy(campaign: Campaign) -> None:
             campaign.keep(candidate)
 
 
-class GepaAdapter:
-    """GEPA's view of a campaign. Its reflection is replaced by the proposals that the others get."""
+class BankDesk:
+    """Serves the product's own search from a simulated campaign."""
 
-    def __init__(self, campaign: Campaign) -> None:
-        self._campaign = campaign
-        self.harnesses = {campaign.kept.tree: campaign.kept}
-        self.too_late: set[str] = set()
+    def __init__(self, campaign: Campaign, policy: BankedPolicy) -> None:
+        self._campaign, self.plan = campaign, SimpleNamespace(stages=policy.stages())
+        self._gates = {name: gate_of(stage.gate) for name, stage in self.plan.stages.items()}
+        self._lines = {campaign.kept.tree: [campaign.kept]}  # each harness, after its ancestors
 
-    def evaluate(self, batch: list[str], candidate: dict[str, str], capture_traces: bool = False) -> Any:
-        harness, simulation = self.harnesses[candidate["tree"]], self._campaign.simulation
-        scores = [float(simulation.trial(harness, Slot(0, 0, task)).reward > 0) for task in batch]
-        if self._campaign.left < 0 and len(batch) == len(self._campaign.tasks):
-            self.too_late.add(harness.tree)
-        return gepa.EvaluationBatch(scores, scores, scores if capture_traces else None)
+    @property
+    def incumbent(self) -> str:
+        return self._campaign.kept.tree
 
-    def make_reflective_dataset(self, candidate: Any, batch: Any, components: list[str]) -> Any:
-        return {"tree": [{"scores": batch.scores}]}
+    def earlier(self) -> Sequence[tuple[Question, Decision]]:
+        return self._campaign.simulation.decided
 
-    def propose_new_texts(self, candidate: dict[str, str], dataset: Any, components: Any) -> dict[str, str]:
-        child = self._campaign.propose(self.harnesses[candidate["tree"]])
-        self.harnesses[child.tree] = child
-        return {"tree": child.tree}
+    def is_closing(self) -> bool:
+        campaign, comparison = self._campaign, self._gates[JUDGE].most_trials(Case("", self._campaign.tasks))
+        return campaign.left < comparison or not campaign.goes_on
 
-    def log(self, message: str) -> None:
-        pass
+    def propose(self, brief: Brief) -> list[str]:
+        line = self._lines[brief.parent or self.incumbent]
+        edit = self._campaign.propose(line[-1])
+        self._lines[edit.tree] = [*line, edit]
+        return [edit.tree]
 
+    def admit(self, candidate: str) -> None:
+        return None
 
-def by_gepa(**options: Any) -> Strategy:
-    """Its minibatches come from the tasks that it is scored on. A keep is a change of its best candidate."""
+    def ask(self, stage: str, commits: Sequence[str]) -> Answer:
+        simulation = self._campaign.simulation
+        simulation.ask(self._gates[stage], [self._lines[commit][-1] for commit in commits], stage)
+        return Answer("", simulation.decided[-1][1])
 
-    def run(campaign: Campaign) -> None:
-        adapter, tasks = GepaAdapter(campaign), [task.name for task in campaign.tasks]
-        result = gepa.optimize(
-            {"tree": campaign.kept.tree},
-            tasks,
-            adapter=adapter,
-            logger=adapter,
-            stop_callbacks=lambda _: campaign.left <= 0,
-            track_best_outputs=False,
-            seed=int(campaign.rng.integers(2**31)),
-            **options,
-        )
-        best = result.val_aggregate_scores[0]
-        for candidate, score in zip(result.candidates, result.val_aggregate_scores, strict=True):
-            if score > best and candidate["tree"] not in adapter.too_late:
-                best = score
-                campaign.keep(adapter.harnesses[candidate["tree"]])
-
-    return run
+    def judge(self, candidate: str) -> RoundOutcome:
+        campaign, line = self._campaign, self._lines[candidate]
+        if campaign.passes(self._gates[JUDGE], campaign.kept, line[-1]):
+            campaign.keep(*line[len(self._lines[self.incumbent]) :])
+        return RoundOutcome("undecided", "")
 
 
-class ScreenAlone(Screened, frozen=True):
-    """The screen with no test behind it."""
+def banked(campaign: Campaign) -> None:
+    desk = BankDesk(campaign, BankedPolicy())
+    while campaign.goes_on:
+        bank(desk)
 
-    def compare(self, case: Case) -> Steps:
-        return (yield from self.screen(case)) or Verdict("keep", "passed", winner=CANDIDATE)
+
+class SeparateScreen(Gate, frozen=True):
+    """A screen whose trials the test cannot use. It flatters train, which here is just like validation."""
+
+    def steps(self, case: Case) -> Steps:
+        verdict = yield from screen(case, 180, 2.3)
+        return Verdict("keep", "", CANDIDATE) if verdict.winner == CANDIDATE else verdict
 
 
 class Reusing(Simulation):
@@ -164,7 +178,7 @@ def reusing(campaign: Campaign) -> None:
 
 def racing(campaign: Campaign, rounds: Sequence[int] = (6, 9, 14)) -> None:
     """Halve a field of eight on so many tasks a round, and test the winner."""
-    while campaign.left > 0:
+    while campaign.goes_on:
         field = [(0, campaign.propose(campaign.kept)) for _ in range(2 ** len(rounds))]
         for size in rounds:
             tasks = [campaign.tasks[i] for i in campaign.rng.permutation(len(campaign.tasks))[:size]]
@@ -173,15 +187,3 @@ def racing(campaign: Campaign, rounds: Sequence[int] = (6, 9, 14)) -> None:
             field = sorted(field, key=lambda entry: -entry[0])[: len(field) // 2]
         if campaign.passes(Paired(), campaign.kept, field[0][1]):
             campaign.keep(field[0][1])
-
-
-def banking(campaign: Campaign, size: int = 8, reserve: int = 320) -> None:
-    """Build on whatever passes the screen, and test the pile when it is full or the budget ends."""
-    while campaign.left > 0:
-        pile = [campaign.kept]
-        while campaign.left > (reserve if len(pile) > 1 else 0) and len(pile) <= size:
-            candidate = campaign.propose(pile[-1])
-            if campaign.passes(ScreenAlone(cap=180), pile[-1], candidate):
-                pile.append(candidate)
-        if len(pile) > 1 and campaign.passes(Paired(), campaign.kept, pile[-1]):
-            campaign.keep(*pile[1:])

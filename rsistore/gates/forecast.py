@@ -3,7 +3,7 @@
 The tasks are typical ones, not the user's, so these are forecasts and not guarantees.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import islice
 from statistics import fmean
@@ -26,9 +26,9 @@ from rsistore.records.trials import Verdict
 
 LIFT = 0.1
 
-# Effort is counted in trials, not seconds, so that a forecast is the same on every machine.
-_TRIALS_FOR_CHOSEN, _TRIALS_FOR_OTHERS = 160_000, 40_000
-_FEWEST_CAMPAIGNS, _MOST_CAMPAIGNS = 4, 40
+# Effort is counted in slots read, not seconds, so that a forecast is the same on every machine.
+_SLOTS_FOR_CHOSEN, _SLOTS_FOR_OTHERS = 24_000, 6_000
+_FEWEST_CAMPAIGNS, _MOST_CAMPAIGNS = 3, 20
 _ROUNDS = 10
 _MOST_TASKS = 500
 
@@ -48,24 +48,20 @@ class PolicyForecast(Struct, frozen=True):
     simulated_edits: int  # of each kind
 
 
-def compare_policies(
-    chosen: Policy,
-    *,
-    train: int,
-    validation: int,
-    trials: int | None = None,
-    deterministic: bool = False,
-    baseline: float | None = None,
-) -> list[PolicyForecast]:
+def compare_policies(chosen: Policy, setting: "Setting") -> list[PolicyForecast]:
     """The chosen policy with its settings, then the others with their defaults.
 
-    `trials` is what the budget leaves for comparisons, and `baseline` is H0's score if it is known.
     A policy is left out if it reads more than scores, or needs a split that has no tasks.
     """
-    setting = Setting({"train": train, "validation": validation}, trials, deterministic, baseline)
     others = [kind() for name, kind in POLICIES.items() if name != chosen.name and kind.reads_only_scores]
     policies = [chosen, *others]
     return [_forecast(policy, policy is chosen, setting) for policy in policies if setting.suits(policy)]
+
+
+def keep_is_possible(policy: Policy, setting: "Setting") -> bool:
+    """Whether it ever keeps a candidate that passes every task, within the budget."""
+    rehearsals = (Rehearsal(policy, setting, setting.lowest(seed), seed) for seed in range(_ROUNDS))
+    return any(rehearsal.round(np.ones(len(setting.tasks))).kept for rehearsal in rehearsals)
 
 
 class World(NamedTuple):
@@ -82,11 +78,20 @@ class Round(NamedTuple):
 
 
 class Setting:
-    """The tasks and edits that every policy meets."""
+    """The tasks and edits that every policy meets.
+
+    `trials` is what the budget leaves for comparisons, and `baseline` is H0's score if it is known.
+    """
 
     def __init__(
-        self, sizes: Mapping[Split, int], trials: int | None, deterministic: bool, baseline: float | None
+        self,
+        train: int,
+        validation: int,
+        trials: int | None = None,
+        deterministic: bool = False,
+        baseline: float | None = None,
     ) -> None:
+        sizes: dict[Split, int] = {"train": train, "validation": validation}
         self.trials, self.deterministic, self._baseline = trials, deterministic, baseline
         self._sizes = {split: min(size, _MOST_TASKS) for split, size in sizes.items() if size}
         self.tasks = task_refs(sum(self._sizes.values()))
@@ -142,13 +147,13 @@ class Rehearsal:
             for name, stage in policy.stages().items()
         }
         rng = np.random.default_rng([1, seed])
-        self._simulation = Simulation(rng, setting.tasks, setting.deterministic)
-        self._arms: list[Harness] = [self._simulation.harness(incumbent)]
+        self.simulation = Simulation(rng, setting.tasks, setting.deterministic)
+        self._arms: list[Harness] = [self.simulation.harness(incumbent)]
         policy.rehearse_start(self._ask)
-        self.start_trials = self._simulation.trials
+        self.start_trials = self.simulation.trials
 
     def round(self, candidate: Chances, *, forget: bool = False) -> Round:
-        simulation, budget = self._simulation, self._setting.trials
+        simulation, budget = self.simulation, self._setting.trials
         before, decisions = simulation.trials, len(simulation.decided)
         self._arms[1:] = [simulation.harness(candidate)]
         kept = self._policy.rehearse_round(self._ask)
@@ -160,12 +165,15 @@ class Rehearsal:
     def _ask(self, stage: str, arms: Sequence[int]) -> Verdict:
         gate, splits = self._stages[stage]
         tasks = [task for split, tasks in self._setting.splits.items() if split in splits for task in tasks]
-        return self._simulation.ask(gate, [self._arms[arm] for arm in arms], stage, tasks)
+        harnesses = [self._arms[arm] for arm in arms]
+        if type(gate) is Paired and not self._setting.deterministic:
+            return self.simulation.bet(gate, harnesses, stage, tasks)
+        return self.simulation.ask(gate, harnesses, stage, tasks)
 
 
 def _forecast(policy: Policy, chosen: bool, setting: Setting) -> PolicyForecast:
     useless, useful = list[Round](), list[Round]()
-    effort = _TRIALS_FOR_CHOSEN if chosen else _TRIALS_FOR_OTHERS
+    effort = _SLOTS_FOR_CHOSEN if chosen else _SLOTS_FOR_OTHERS
     for seed in range(_MOST_CAMPAIGNS):
         world = setting.world(seed)
         rehearsal = Rehearsal(policy, setting, world.incumbent, seed)
@@ -173,7 +181,8 @@ def _forecast(policy: Policy, chosen: bool, setting: Setting) -> PolicyForecast:
             # Most of a campaign's edits are useless, so only those make its history.
             useful.append(rehearsal.round(good, forget=True))
             useless.append(rehearsal.round(bad))
-        if seed + 1 >= _FEWEST_CAMPAIGNS and sum(r.trials for r in useless + useful) >= effort:
+        effort -= rehearsal.simulation.slots_read
+        if seed + 1 >= _FEWEST_CAMPAIGNS and effort <= 0:
             break
     (false_keep_rate, useless_trials), (power, useful_trials) = (
         map(fmean, zip(*rounds, strict=True)) for rounds in (useless, useful)
@@ -190,14 +199,9 @@ def _forecast(policy: Policy, chosen: bool, setting: Setting) -> PolicyForecast:
         round(useless_trials),
         round(useful_trials),
         None if budget is None else int(max(budget - rehearsal.start_trials, 0) / max(useless_trials, 1)),
-        power > 0 or _keeps_a_perfect_candidate(policy, setting),
+        power > 0 or keep_is_possible(policy, setting),
         len(useful),
     )
-
-
-def _keeps_a_perfect_candidate(policy: Policy, setting: Setting) -> bool:
-    rehearsals = (Rehearsal(policy, setting, setting.lowest(seed), seed) for seed in range(_ROUNDS))
-    return any(rehearsal.round(np.ones(len(setting.tasks))).kept for rehearsal in rehearsals)
 
 
 def _without_must_pass(gate: Gate) -> Gate:

@@ -8,11 +8,11 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from rsistore.errors import BadInput
+from rsistore.gates import required
 from rsistore.gates.base import CANDIDATE, INCUMBENT, Case, Gate, Need, Outcome, Steps, pair_rewards
 from rsistore.gates.maths import ln
 from rsistore.records.base import ONE, scaled
-from rsistore.records.plans import Plan, Stage, TaskRef
+from rsistore.records.plans import Plan, Stage
 from rsistore.records.trials import Slot, Verdict
 
 Stop = Literal["better", "futile", "cap", "coverage"]
@@ -42,12 +42,7 @@ class Paired(Gate, frozen=True):
             raise ValueError(f"`margin` must be at least 0 and below 1, not {self.margin}")
 
     def check(self, plan: Plan, stage: Stage) -> None:
-        known = {name for task in plan.tasks(*stage.splits) for name in _names(task)}
-        for name in self.must_pass:
-            if name not in known:
-                message = f"rsis.toml: `gate.must_pass` names {name!r}, which is no validation task or suite"
-                hint = "give its id, suite/id or suite, and place it in validation with the task's `split`"
-                raise BadInput("config", message, hint)
+        required.check_names(self.must_pass, plan.tasks(*stage.splits))
 
     def alpha_of(self, number: int) -> float:
         """The bound for a campaign's comparison of this number. The shares telescope to 1."""
@@ -58,19 +53,14 @@ class Paired(Gate, frozen=True):
 
     def most_trials(self, case: Case) -> int:
         draws = 2 * min(self.cap, len(case.tasks)) if case.deterministic else self.cap
-        return len(self._must_pass_slots(case)) + draws * len(self.arms_run(case))
+        return len(required.slots(self.must_pass, case, self.cap)) + draws * len(self.arms_run(case))
 
     def arms_run(self, case: Case) -> Sequence[int]:
         return INCUMBENT, CANDIDATE
 
     def steps(self, case: Case) -> Steps:
-        if slots := self._must_pass_slots(case):
-            outcomes = yield Need(slots)
-            if any(outcome.kind == "plumbing" for outcome in outcomes):
-                return Verdict("discard", "plumbing")
-            if failed := sum(outcome.reward < ONE for outcome in outcomes):
-                return Verdict("discard", "must_pass", figures={"must_pass_failed": failed})
-        return (yield from self.compare(case))
+        failure = yield from required.failure(self.must_pass, case, self.cap)
+        return failure or (yield from self.compare(case))
 
     def compare(self, case: Case) -> Steps:
         bet, tally = Bet(self, case.number), Tally()
@@ -88,13 +78,6 @@ class Paired(Gate, frozen=True):
         if stop == "better" and not (yield from repeats_exactly(differing)):
             return tally.verdict("plumbing", bet)
         return tally.verdict(stop, bet)
-
-    def _must_pass_slots(self, case: Case) -> list[Slot]:
-        if not self.must_pass:
-            return []
-        # Past the last draw, so that no pair reuses a trial that is known to have passed.
-        draw, wanted = 0 if case.deterministic else self.cap, set(self.must_pass)
-        return [Slot(CANDIDATE, draw, task.name) for task in case.tasks if wanted.intersection(_names(task))]
 
 
 class Bet:
@@ -207,8 +190,3 @@ def require_fractions(**values: Decimal) -> None:
     for name, value in values.items():
         if not (value.is_finite() and 1e-9 <= value < 1):
             raise ValueError(f"`{name}` must lie between 0 and 1, not {value}")
-
-
-def _names(task: TaskRef) -> tuple[str, str, str]:
-    suite, _, task_id = task.name.partition("/")
-    return task.name, suite, task_id

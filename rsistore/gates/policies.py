@@ -8,7 +8,8 @@ from msgspec.structs import asdict
 
 from rsistore.errors import BadInput
 from rsistore.gates import presets
-from rsistore.gates.base import Policy, spec_of
+from rsistore.gates.bank import BANK, Bank, PileSize
+from rsistore.gates.base import CANDIDATE, INCUMBENT, Ask, Policy, spec_of
 from rsistore.gates.cheaper import Cheaper, Cost
 from rsistore.gates.paired import Cap, Paired, Scope, require_fractions
 from rsistore.gates.screened import Screened
@@ -75,12 +76,29 @@ class ScreenedPolicy(PairedPolicy, frozen=True):
 
     name = "screened"
 
-    alpha: Decimal = Decimal("0.2")
-    cap: Cap = 180
     target: Decimal = Decimal("0.05")
 
     def gate(self) -> Screened:
         return Screened(**self._settings())
+
+
+class BankedPolicy(PairedPolicy, frozen=True):
+    """For a long loop on a budget of trials. `rsis judge` is the paired test as it is."""
+
+    name = "banked"
+
+    pile: PileSize = 6
+
+    def gate(self) -> Paired:
+        return Paired(**{key: value for key, value in self._settings().items() if key != "pile"})
+
+    def stages(self) -> dict[str, Stage]:
+        bank = Bank(self.pile, self.gate().must_pass)
+        return super().stages() | {BANK: Stage(spec_of(bank), ("validation",))}
+
+    def rehearse_round(self, ask: Ask) -> bool:
+        """As a pile of one."""
+        return ask(BANK, (INCUMBENT, CANDIDATE)).winner == CANDIDATE and super().rehearse_round(ask)
 
 
 class CheaperPolicy(BettingPolicy, frozen=True):
@@ -99,7 +117,14 @@ class CheaperPolicy(BettingPolicy, frozen=True):
 
 
 DEFAULT_POLICY = PairedPolicy.name
-_OWN: tuple[type[Policy], ...] = (PairedPolicy, Explore, Thorough, ScreenedPolicy, CheaperPolicy)
+_OWN: tuple[type[Policy], ...] = (
+    PairedPolicy,
+    Explore,
+    Thorough,
+    ScreenedPolicy,
+    BankedPolicy,
+    CheaperPolicy,
+)
 POLICIES = {policy.name: policy for policy in _OWN + presets.POLICIES}
 
 

@@ -4,6 +4,7 @@ import msgspec
 
 from rsistore.errors import Damaged
 from rsistore.gates import presets
+from rsistore.gates.bank import Bank
 from rsistore.gates.base import Gate, spec_of
 from rsistore.gates.cheaper import Cheaper
 from rsistore.gates.holdout import Holdout
@@ -14,7 +15,7 @@ from rsistore.records.plans import GateSpec
 
 __all__ = ["gate_of", "spec_of"]
 
-_KNOWN: tuple[type[Gate], ...] = (Cheaper, Holdout, Paired, Screened, Sweep, *presets.GATES)
+_KNOWN: tuple[type[Gate], ...] = (Bank, Cheaper, Holdout, Paired, Screened, Sweep, *presets.GATES)
 _GATES = {(gate.name, gate.version): gate for gate in _KNOWN}
 
 

@@ -5,8 +5,8 @@ remembers of each task. That memory is biased in ways that nobody can bound, so 
 every KEEP is one that the paired test would have given on the same trials, and the test's bound holds.
 """
 
-from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator
 
 from rsistore.gates.base import CANDIDATE, INCUMBENT, Case, Need, Outcome, Steps
 from rsistore.gates.paired import Paired, draw_slots
@@ -14,7 +14,7 @@ from rsistore.records.base import ONE, scaled
 from rsistore.records.trials import Slot, Verdict
 
 # Support is an approximate log likelihood ratio of this lift against none. Tuned in simulation.
-_LIFT, _GIVE_UP, _PASS = 0.06, -0.25, 2.3
+_LIFT, _GIVE_UP, _ENOUGH = 0.06, -0.25, 2.3
 _DECISIONS_REMEMBERED = 50
 
 
@@ -22,30 +22,31 @@ class Screened(Paired, frozen=True):
     name = "screened"
 
     def compare(self, case: Case) -> Steps:
-        return (yield from self.screen(case)) or (yield from super().compare(case))
+        verdict = yield from screen(case, self.cap, _ENOUGH)
+        return (yield from super().compare(case)) if verdict.winner == CANDIDATE else verdict
 
-    def screen(self, case: Case) -> Generator[Need, Sequence[Outcome], Verdict | None]:
-        """A discard, or None if the candidate is worth the paired test."""
-        memory = Memory(case)
-        expected = total = squares = 0.0
-        for draw in range(self.cap):
-            slots = memory.slots(draw)
-            outcomes = yield Need(slots, memory.later_slots(draw + 1, self.cap))
-            if any(outcome.kind == "plumbing" for outcome in outcomes):
-                return Verdict("discard", "plumbing")
-            task, count = slots[0].task, draw + 1
-            if slots[0].arm == INCUMBENT:
-                memory.add(task, outcomes[0])
-            usual = memory.score(task)
-            surprise = outcomes[-1].reward / ONE - usual
-            expected, total, squares = expected + usual, total + surprise, squares + surprise * surprise
-            support = _LIFT * (total - count * _LIFT / 2) * (20 + count) / (4 + squares)
-            if support <= _GIVE_UP:
-                means = scaled(expected / count), scaled((expected + total) / count)
-                return Verdict("discard", "screened_out", means=means, figures={"screened": count})
-            if support >= _PASS:
-                break
-        return None
+
+def screen(case: Case, cap: int, enough: float) -> Steps:
+    """The candidate is the winner if its support reaches `enough`, or lasts for `cap` draws."""
+    memory = Memory(case)
+    expected = total = squares = support = 0.0
+    count = 0
+    while count < cap and _GIVE_UP < support < enough:
+        slots = memory.slots(count)
+        count += 1
+        outcomes = yield Need(slots, memory.later_slots(count, cap))
+        if "plumbing" in (outcomes[0].kind, outcomes[-1].kind):
+            return Verdict("discard", "plumbing")
+        if slots[0].arm == INCUMBENT:
+            memory.add(slots[0].task, outcomes[0])
+        usual = memory.score(slots[0].task)
+        surprise = outcomes[-1].reward / ONE - usual
+        expected, total, squares = expected + usual, total + surprise, squares + surprise * surprise
+        support = _LIFT * (total - count * _LIFT / 2) * (20 + count) / (4 + squares)
+    means, figures = (scaled(expected / count), scaled((expected + total) / count)), {"screened": count}
+    if support <= _GIVE_UP:
+        return Verdict("discard", "screened_out", INCUMBENT, means, figures)
+    return Verdict("measured", "banked", CANDIDATE, means, figures)
 
 
 class Memory:
@@ -56,28 +57,28 @@ class Memory:
 
     def __init__(self, case: Case) -> None:
         self._case = case
-        self._trials, self._rewards = Counter[str](), Counter[str]()
+        self._rewards: defaultdict[str, list[int]] = defaultdict(list)
         if case.deterministic:  # the incumbent's own result is exact, and is paid for only once
             return
         incumbent = case.trees[INCUMBENT]
         for question, decision in case.earlier()[-_DECISIONS_REMEMBERED:]:
             winner = decision.verdict.winner
             if question.arms[winner].tree == incumbent:
-                for slot, outcome in case.trials_of(decision):
-                    if winner in (INCUMBENT, slot.arm) and outcome.kind in ("scored", "unscored"):
-                        self.add(slot.task, outcome)
+                for slot, (kind, reward, _) in case.trials_of(decision):
+                    if (winner == INCUMBENT or winner == slot.arm) and kind in ("scored", "unscored"):
+                        self._rewards[slot.task].append(reward)
 
     def add(self, task: str, outcome: Outcome) -> None:
-        self._trials[task] += 1
-        self._rewards[task] += outcome.reward
+        self._rewards[task].append(outcome.reward)
 
     def score(self, task: str) -> float:
-        return self._rewards[task] / (self._trials[task] * ONE)
+        rewards = self._rewards[task]
+        return sum(rewards) / (len(rewards) * ONE)
 
     def slots(self, draw: int) -> list[Slot]:
         """A draw's pair, less the incumbent's trial if the task is remembered."""
         pair = draw_slots(self._case, draw)
-        return [pair[CANDIDATE]] if pair[CANDIDATE].task in self._trials else pair
+        return [pair[CANDIDATE]] if pair[CANDIDATE].task in self._rewards else pair
 
     def later_slots(self, first: int, cap: int) -> Iterator[Slot]:
         for draw in range(first, cap):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rsistore.gates.base import Case, Gate, Outcome
+from rsistore.gates.paired import Bet, Paired
 from rsistore.gates.worlds import Chances
 from rsistore.records.base import ONE
 from rsistore.records.plans import JUDGE, TaskRef
@@ -35,7 +36,7 @@ class Simulation:
         self._first_runs: dict[tuple[str, str], Outcome] = {}
         self._harnesses = 0
         self.decided: list[tuple[Question, Decision]] = []
-        self.trials = 0
+        self.trials = self.slots_read = 0
 
     def harness(self, chances: Chances) -> Harness:
         self._harnesses += 1
@@ -44,19 +45,18 @@ class Simulation:
     def ask(
         self, gate: Gate, arms: Sequence[Harness], stage: str = JUDGE, tasks: Sequence[TaskRef] | None = None
     ) -> Verdict:
-        number = 1 + sum(question.stage == stage for question, _ in self.decided)
-        seed, trees = f"{self._seed}/{len(self._read)}", [arm.tree for arm in arms]
+        question = self._question(stage, arms)
         case = Case(
-            seed,
+            question.seed,
             tasks or self._tasks,
             len(arms),
             self._deterministic,
             earlier=lambda: self.decided,
             trials_of=lambda decision: self._read[decision.question].items(),
-            number=number,
-            trees=trees,
+            number=question.number,
+            trees=[arm.tree for arm in arms],
         )
-        read = self._read[seed] = {}
+        read = self._read[question.seed]
         steps = gate.steps(case)
         try:
             need = next(steps)
@@ -65,11 +65,31 @@ class Simulation:
                     read.get(slot) or read.setdefault(slot, self.trial(arms[slot.arm], slot))
                     for slot in need.slots
                 ]
+                self.slots_read += len(outcomes)
                 need = steps.send(outcomes)
         except StopIteration as done:
-            verdict: Verdict = done.value
-        question = Question("", 1, stage, number, tuple(Arm(tree, tree) for tree in trees), seed)
-        self.decided.append((question, Decision(seed, verdict, ())))
+            return self._decide(question, done.value)
+
+    def bet(self, gate: Paired, arms: Sequence[Harness], stage: str, tasks: Sequence[TaskRef]) -> Verdict:
+        """As `ask` for the plain paired test of a noisy harness, but many times faster: it keeps no trials."""
+        question, positions = self._question(stage, arms), [self._positions[task.name] for task in tasks]
+        before, after = (arm.chances[positions].tolist() for arm in arms)
+        bet, stop, uniform = Bet(gate, question.number), None, self._uniforms.__next__
+        while stop is None:
+            task = int(uniform() * len(tasks))
+            stop = bet.add((uniform() < after[task]) - (uniform() < before[task]))
+        self.trials += 2 * bet.pairs
+        kept = stop == "better"
+        return self._decide(question, Verdict("keep" if kept else "discard", stop, int(kept)))
+
+    def _question(self, stage: str, arms: Sequence[Harness]) -> Question:
+        number = 1 + sum(question.stage == stage for question, _ in self.decided)
+        seed = f"{self._seed}/{len(self._read)}"
+        self._read[seed] = {}
+        return Question("", 1, stage, number, tuple(Arm(arm.tree, arm.tree) for arm in arms), seed)
+
+    def _decide(self, question: Question, verdict: Verdict) -> Verdict:
+        self.decided.append((question, Decision(question.seed, verdict, ())))
         return verdict
 
     def trial(self, harness: Harness, slot: Slot) -> Outcome:

@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 
 from rsistore.gates import worlds
-from rsistore.gates.forecast import compare_policies
+from rsistore.gates.forecast import Setting, compare_policies
 from rsistore.gates.policies import CheaperPolicy, PairedPolicy
 
 
 def forecasts(chosen, **setting):
-    return {
-        each.policy: each for each in compare_policies(chosen, **{"train": 0, "validation": 60} | setting)
-    }
+    table = compare_policies(chosen, Setting(**{"train": 0, "validation": 60} | setting))
+    return {each.policy: each for each in table}
 
 
 def test_a_forecast_is_near_the_measured_rates():

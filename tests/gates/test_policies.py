@@ -19,7 +19,8 @@ def judge_of(name, **table):
         ("paired", (0.05, 240, 0.1, 0.1)),
         ("explore", (0.2, 120, 0.1, 0.2)),
         ("thorough", (0.2, 360, 0.05, 0.1)),
-        ("screened", (0.2, 180, 0.05, 0.1)),
+        ("screened", (0.05, 240, 0.05, 0.1)),
+        ("banked", (0.05, 240, 0.1, 0.1)),
     ],
 )
 def test_a_plan_pins_each_policys_settings(name, settings):

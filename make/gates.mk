@@ -1,0 +1,7 @@
+# The simulations behind the tables in docs/gate.md. They are seeded, so each run prints the same figures.
+.PHONY: gate-benchmark
+
+gate-benchmark: $(INSTALLED) ## Measure the gates beside greedy acceptance and GEPA
+	$(PYTHON) benchmarks/gates/campaigns.py
+	$(PYTHON) benchmarks/gates/rounds.py
+	$(PYTHON) benchmarks/gates/options.py
