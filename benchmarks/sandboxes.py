@@ -1,8 +1,10 @@
 """What a trial costs beyond its own work, in each sandbox and under `harbor run`.
 
 Run `make containers`, then `.venv/bin/python benchmarks/sandboxes.py`. Trials run one at a time.
+It prints the table of docs/sandboxes.md.
 """
 
+import json
 import statistics
 import subprocess
 import sys
@@ -14,78 +16,77 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from rsistore.records.base import ONE
-from rsistore.sandboxes.base import Door
-from support.containers import BASE_IMAGE, Box, echo_server
+from support.containers import BASE_IMAGE, SYSTEM_PATH, write_files
 from support.harbor import bench, harbor_run, write_task
 from support.model_server import ModelServer
 
-COMMANDS = {"process": 300, "bwrap": 200, "docker": 15}
-TRIALS = 5
+ROW_TRIALS = {"process": 200, "bwrap": 200, "docker": 10}
+FOLDER_TRIALS = 5
 
 
-def report(name, seconds):
+def report(task, runner, seconds):
     low, middle, high = (1000 * pick(seconds) for pick in (min, statistics.median, max))
-    print(f"{name:58} {middle:9.1f} ms   {low:.1f} to {high:.1f}, n = {len(seconds)}", flush=True)
+    print(f"| {task} | {runner} | {middle:,.1f} | {low:,.1f} to {high:,.1f} | {len(seconds)} |", flush=True)
+    return middle
 
 
-def timed(times, succeeds):
-    """The first call is not counted."""
+def timed(times, trials):
+    """From the stored tree to the graded result. The first trial is not counted."""
     seconds = []
     for _ in range(times + 1):
         started = time.perf_counter()
-        if not succeeds():
-            raise SystemExit("a trial failed")
+        if (result := trials.perform()).reward != ONE:
+            raise SystemExit(f"a trial failed: {result}")
         seconds.append(time.perf_counter() - started)
     return seconds[1:]
 
 
-def empty_command(root, kind, door):
-    with Box(kind, root) as box:
-        seconds = timed(COMMANDS[kind], lambda: box("true", door=door).ending == "exited")
-    report(f"  {kind}{', with the gateway' * bool(door)}", seconds)
+def row(root, kind, model):
+    write_files(root, {"tasks.jsonl": json.dumps({"id": "task", "input": "echo 1", "target": "1"})})
+    toml = f'image = "{BASE_IMAGE}"\n' * (kind == "docker") + model
+    with bench(root, sandbox=kind, toml=toml, tasks="tasks.jsonl", environ={"PATH": SYSTEM_PATH}) as trials:
+        report("Row", f"`{kind}`{', with the gateway' * bool(model)}", timed(ROW_TRIALS[kind], trials))
 
 
-def native(root, name, toml=""):
-    with bench(root, toml=toml) as trials:
-        report(f"  docker{name}", timed(TRIALS, lambda: trials.perform().reward == ONE))
-
-
-def harbor(root, name, stop_signal):
-    """A trial's own start and end, from Harbor's results, which leave out the start of Harbor itself."""
+def write_tasks(root, names, stop_signal):
     recipe = f"FROM {BASE_IMAGE}\nSTOPSIGNAL {stop_signal}\n"
     image = subprocess.check_output(["docker", "build", "--quiet", "-"], input=recipe, text=True).strip()
-    for number in range(TRIALS):
+    for name in names:
         files = {"solution/solve.sh": "#!/bin/sh\ntouch done\n"}
-        toml = write_task(root / "tasks" / f"task-{number}", files=files) / "task.toml"
+        toml = write_task(root / "tasks" / name, files=files) / "task.toml"
         toml.write_text(toml.read_text().replace(BASE_IMAGE, image))
+
+
+def native(root, model):
+    write_tasks(root, ["task"], "SIGTERM")
+    with bench(root, toml=model) as trials:
+        return report("Harbor", f"`docker`{', with the gateway' * bool(model)}", timed(FOLDER_TRIALS, trials))
+
+
+def harbor(root, note, stop_signal):
+    """A trial's own start and end, from Harbor's results, which leave out the start of Harbor itself."""
+    write_tasks(root, [f"task-{number}" for number in range(FOLDER_TRIALS)], stop_signal)
     results = harbor_run(root / "tasks", root / "jobs", "--agent", "oracle", "--n-concurrent", "1").values()
-    if [result["verifier_result"] for result in results] != [{"rewards": {"reward": 1}}] * TRIALS:
+    if [result["verifier_result"] for result in results] != [{"rewards": {"reward": 1}}] * FOLDER_TRIALS:
         raise SystemExit("a trial failed")
     times = [
         [datetime.fromisoformat(result[key]) for key in ("started_at", "finished_at")] for result in results
     ]
-    report(f"  harbor run{name}", [(end - start).total_seconds() for start, end in times])
+    return report("Harbor", f"`harbor run`{note}", [(end - start).total_seconds() for start, end in times])
 
 
 def main():
-    with tempfile.TemporaryDirectory() as scratch, echo_server() as port, ModelServer() as model:
-        root = Path(scratch)
-        print("The command `true` (median, then range)")
-        report(
-            "  no sandbox: subprocess.run",
-            timed(300, lambda: not subprocess.run("true", shell=True).returncode),
-        )
-        for kind in COMMANDS:
-            empty_command(root, kind, None)
-            if kind != "process":
-                empty_command(root, kind, Door("127.0.0.1", port, "token", "model"))
-
-        print("A Harbor task on a ready image, whose agent touches a file and whose test looks for it")
-        write_task(root / "native" / "tasks" / "task")
-        native(root / "native", "")
-        native(root / "native", ", with the gateway", f"[model]\n{model.toml()}")
-        harbor(root / "usual", "", "SIGTERM")
-        harbor(root / "quick", ", on an image that spares its wait at the end", "SIGKILL")
+    with tempfile.TemporaryDirectory() as scratch, ModelServer() as server:
+        root, models = Path(scratch), ("", f"[model]\n{server.toml()}")
+        print("| Task | Runner | Median, ms | Range | Trials |\n|---|---|--:|--:|--:|")
+        for kind in ROW_TRIALS:
+            for number, model in enumerate(models):
+                row(root / f"{kind}-{number}", kind, model)
+        ours = [native(root / f"native-{number}", model) for number, model in enumerate(models)]
+        usual = harbor(root / "usual", "", "SIGTERM")
+        quick = harbor(root / "quick", ", image with `STOPSIGNAL SIGKILL`", "SIGKILL")
+        print(f"\n`docker` takes {ours[0] / usual:.0%} of the time of `harbor run`,", end=" ")
+        print(f"and {ours[0] / quick:.0%} where the image spares Harbor its wait.")
 
 
 if __name__ == "__main__":

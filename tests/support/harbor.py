@@ -93,12 +93,12 @@ class Bench:
 
 
 @contextlib.contextmanager
-def bench(root, *, sandbox="docker", run="sh", toml="", environ=()):
-    """`root` holds tasks/. `toml` continues the [harness] table."""
+def bench(root, *, sandbox="docker", run="sh", toml="", environ=(), tasks="tasks"):
+    """`root` holds the tasks. `toml` continues the [harness] table."""
     require(sandbox)
     config = f"""
         [suites.terminal]
-        tasks = "tasks"
+        tasks = "{tasks}"
         split = {{ train = 1, validation = 0, holdout = 0 }}
         [harness]
         run = {json.dumps(run)}
