@@ -13,7 +13,7 @@ _READERS = {"log", "show", "diff", "cat", "restore", "report", "export", "status
 
 
 def with_bundle_option(command: click.Command, ctx: click.Context, args: list[str]) -> list[str]:
-    if command.name not in _READERS:
+    if ctx.info_name not in _READERS:
         return args
     options = [param for param in command.get_params(ctx) if isinstance(param, click.Option)]
     take_values = {name for option in options if not option.is_flag for name in option.opts}

@@ -56,7 +56,7 @@ def replayed_bundle(path: Path) -> Iterator[tuple[Cover, Replay]]:
     with path.open("rb") as file, closing(Store(path, Index())) as store:
         if file.read(len(frames.MAGIC)) != frames.MAGIC:
             raise Damaged("bundle", f"{path.name} is not a bundle, or its start is damaged", FRESH_COPY_HINT)
-        check_bounds(path)
+        check_bounds(file.fileno())
         spans = frames.scan(file.fileno(), 0, store.size)
         cover = _read_cover(store, next(spans))
         if contents_of((span.id, span.absence) for span in spans) != cover.contents:

@@ -1,17 +1,20 @@
 """Ending the search, and the one look at the sealed tasks."""
 
+from msgspec import Struct
+
 from rsistore.campaign import budget, results
 from rsistore.campaign.drift import check_live_plan
 from rsistore.campaign.experiment import Experiment
-from rsistore.campaign.seal import attempt_id, check_unspent, reserve
+from rsistore.campaign.revisions import resolve_commit
+from rsistore.campaign.seal import attempt_id, check_unspent, enrol, reserve
 from rsistore.campaign.session import Session, open_session
-from rsistore.errors import Stopped
+from rsistore.errors import Refused, Stopped
 from rsistore.ledger.reader import History
 from rsistore.records import events
-from rsistore.records.base import ONE
+from rsistore.records.base import ONE, short
 from rsistore.records.plans import HOLDOUT, Plan
 from rsistore.records.trials import Decision, Lift, Receipt
-from rsistore.rules import protocol
+from rsistore.rules import protocol, team
 from rsistore.rules.questions import Inquiry
 
 
@@ -23,11 +26,41 @@ def freeze(experiment: Experiment) -> results.Frozen:
             sign_off = protocol.sign_off(campaign, "frozen_candidate", campaign.last_kept)
             ledger.append(events.Frozen(sign_off, protocol.holdout_arms(campaign, ledger.store)))
             campaign = protocol.started(ledger.state)
+        enrol(experiment, ledger)
+        if plan.holdout.approvers and not campaign.approved_by:
+            experiment.observer.warn(
+                "the holdout opens only after one of `holdout.approvers` runs `rsis approve`"
+            )
         if len(campaign.arms) == 1:
             experiment.observer.warn("nothing was kept, so the holdout would spend its tasks on H0 alone")
         trials = budget.most_trials(plan, HOLDOUT, len(campaign.arms))
         return results.Frozen(
             campaign.last_kept, campaign.baseline, [arm.commit for arm in campaign.arms], trials
+        )
+
+
+class Approval(Struct, frozen=True):
+    """`approved_by` and `frozen_by` are public keys."""
+
+    candidate: str
+    baseline: str
+    plan: str
+    frozen_by: str
+    approved_by: list[str]
+
+
+def approve(experiment: Experiment, rev: str | None = None) -> Approval:
+    """Sign off on the frozen candidate as a second person. With `rev`, only if that is the candidate."""
+    with experiment.writing() as ledger:
+        campaign = protocol.frozen(ledger.state)
+        if rev and (meant := resolve_commit(ledger, rev)) != campaign.last_kept:
+            message = f"the frozen candidate is {short(campaign.last_kept)}, not {short(meant)}"
+            raise Refused("not_candidate", message, "see it with `rsis show frozen_candidate`")
+        if ledger.public_key not in campaign.approved_by:
+            ledger.append(events.Approved(campaign.plan, campaign.last_kept))
+        approved_by = list(protocol.frozen(ledger.state).approved_by)
+        return Approval(
+            campaign.last_kept, campaign.baseline, campaign.plan, campaign.frozen_by or "", approved_by
         )
 
 
@@ -59,11 +92,12 @@ def _open(session: Session, *, resume: bool) -> Inquiry:
     attempt = attempt_id(ledger.state)
     if resume and not ledger.witness.attempt(attempt):
         protocol.check_resumable(campaign, witnessed=True)
+    team.check_approved(campaign, plan)
     _check_affordable(session, len(campaign.arms))
     session.check_ready()
     session.live.store_tasks(ledger.store, session.secrets, "holdout")
     question_id = ledger.store.put(session.question(HOLDOUT, [arm.commit for arm in campaign.arms]))
-    look = reserve(ledger, plan)
+    look = reserve(session.experiment, ledger, plan)
     ledger.append(events.HoldoutOpened(protocol.sign_off(campaign, "holdout_consumed", question_id), look))
     ledger.witness.mark_started(attempt)
     return ledger.inquiry(question_id)
@@ -94,6 +128,9 @@ def _check_affordable(session: Session, arms: int) -> None:
 def holdout_report(history: History, decision_id: str) -> results.HoldoutReport:
     store = history.store
     decision = store.get(decision_id, Decision)
+    if history.state.decisions.get(decision.question) != decision_id:
+        message = f"a merge set the decision {short(decision_id)} aside, so it selects nothing"
+        raise Refused("set_aside", message, f"`rsis cat {short(decision_id)}` prints its figures")
     question, verdict = history.inquiry(decision.question).question, decision.verdict
     plan, campaign = store.get(question.plan, Plan), history.state.campaign_numbered(question.campaign)
     return results.HoldoutReport(

@@ -58,7 +58,7 @@ class Bundle(Experiment):
 
     @property
     def _hint(self) -> str:
-        return "use `log`, `show`, `diff`, `report` or `restore --to DIR`, or make a store of it with `rsis clone`"
+        return "use `log`, `show`, `diff`, `report` or `restore --to`, or make a store with `rsis clone`"
 
 
 def bundle(experiment: Experiment, path: Path, withhold: Collection[Sort] = ()) -> Bundled:
@@ -81,13 +81,12 @@ def bundle(experiment: Experiment, path: Path, withhold: Collection[Sort] = ()) 
         )
         signed = cover.signed_by(signer)
         experiment.observer.activity(f"writing {path.name}")
-        with _replacing(path) as draft:
-            with draft.open("wb") as file:
-                file.writelines(frames.object_frames(Kind.BLOB, object_id(Kind.BLOB, signed), [signed]))
-                file.writelines(frames_of(store, objects))
-                file.flush()
-                os.fsync(file.fileno())
-            check_bounds(draft)
+        with _replacing(path) as draft, draft.open("w+b") as file:
+            file.writelines(frames.object_frames(Kind.BLOB, object_id(Kind.BLOB, signed), [signed]))
+            file.writelines(frames_of(store, objects))
+            file.flush()
+            os.fsync(file.fileno())
+            check_bounds(file.fileno())
     if "tasks" in sorts:
         places = "the harness's files, commit messages and attachments" if "outputs" in sorts else None
         experiment.observer.warn(

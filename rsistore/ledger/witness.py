@@ -3,6 +3,7 @@
 A store alone cannot notice that it is a copy, or was rolled back. The witness can.
 """
 
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -20,7 +21,9 @@ _SCHEMA = """
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS heads (store TEXT PRIMARY KEY, seq INTEGER NOT NULL, entry TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS used (fingerprint TEXT PRIMARY KEY) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS attempts (id TEXT PRIMARY KEY, look INTEGER NOT NULL, started INTEGER NOT NULL);
+CREATE TABLE IF NOT EXISTS attempts (
+    id TEXT PRIMARY KEY, look INTEGER NOT NULL, started INTEGER NOT NULL, folder BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS claims (attempt TEXT, folder BLOB, claim TEXT, PRIMARY KEY (attempt, folder));
 CREATE TABLE IF NOT EXISTS spent (fingerprint TEXT, attempt TEXT, PRIMARY KEY (fingerprint, attempt))
     WITHOUT ROWID;
 PRAGMA user_version = 1;
@@ -36,6 +39,7 @@ class Head(NamedTuple):
 class Attempt(NamedTuple):
     look: int
     started: bool
+    folder: Path  # of the store that reserved it
 
 
 def standing(state: State, witnessed: Head | None) -> Standing:
@@ -92,15 +96,33 @@ class Witness:
             self._db.executemany("INSERT OR IGNORE INTO used VALUES (?)", ((task,) for task in fingerprints))
 
     def attempt(self, attempt_id: str) -> Attempt | None:
-        rows = self._select("SELECT look, started FROM attempts WHERE id = ?", attempt_id)
-        return Attempt(rows[0][0], bool(rows[0][1])) if rows else None
+        rows = self._select("SELECT look, started, folder FROM attempts WHERE id = ?", attempt_id)
+        return Attempt(rows[0][0], bool(rows[0][1]), Path(os.fsdecode(rows[0][2]))) if rows else None
 
-    def reserve(self, attempt_id: str, look: int, fingerprints: Iterable[str]) -> None:
+    def reserve(self, attempt_id: str, look: int, folder: Path, fingerprints: Iterable[str]) -> None:
         """Spend the tasks. Call it in the `transaction` that found them unspent."""
-        self._db.execute("INSERT OR IGNORE INTO attempts VALUES (?, ?, 0)", (attempt_id, look))
+        self._db.execute(
+            "INSERT OR REPLACE INTO attempts VALUES (?, ?, 0, ?)", (attempt_id, look, bytes(folder))
+        )
         self._db.executemany(
             "INSERT OR IGNORE INTO spent VALUES (?, ?)", ((task, attempt_id) for task in fingerprints)
         )
+
+    def claim(self, attempt_id: str, folder: Path) -> str | None:
+        """The random value by which this copy of the store knows its own note in a shared witness."""
+        rows = self._select(
+            "SELECT claim FROM claims WHERE attempt = ? AND folder = ?", attempt_id, bytes(folder)
+        )
+        return rows[0][0] if rows else None
+
+    def make_claim(self, attempt_id: str, folder: Path) -> str:
+        """A new one each time, so that a home that was copied after a failed try shares none."""
+        claim = os.urandom(16).hex()
+        with self.transaction():
+            self._db.execute(
+                "INSERT OR REPLACE INTO claims VALUES (?, ?, ?)", (attempt_id, bytes(folder), claim)
+            )
+        return claim
 
     def mark_started(self, attempt_id: str) -> None:
         with self.transaction():

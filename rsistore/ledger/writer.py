@@ -124,6 +124,14 @@ class Ledger(History):
         if self.store.end != self.store.indexed_end:
             self.store.commit()
 
+    def witness_head(self) -> None:
+        """After a pull. A head that the witness saw and this store still lacks stays as it is."""
+        summary = self.state.summary
+        if summary.store and summary.tip and self.standing in ("matched", "absent"):
+            head = Head(summary.entries - 1, summary.tip)
+            if self.witness.advance_if_at(summary.store, self._witnessed, head):
+                self._witnessed = head
+
     def _adopt_receipts(self) -> None:
         fitting = self.count_unlisted()
         self.state.revert()

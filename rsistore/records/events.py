@@ -184,15 +184,13 @@ class Merged(Event, frozen=True, tag="merged"):
 
     replaced: tuple[Id, ...]
     originals: tuple[Id, ...]
-    commits: tuple[Id, ...] = ()
     questions: tuple[Id, ...] = ()
     receipts: tuple[Id, ...] = ()
     charges: tuple[Id, ...] = ()
     others: tuple[Id, ...] = ()
 
     def links(self) -> Iterator[str]:
-        yield from (*self.originals, *self.commits, *self.questions, *self.receipts, *self.charges)
-        yield from self.others
+        yield from (*self.originals, *self.questions, *self.receipts, *self.charges, *self.others)
 
 
 AnyEvent = (

@@ -6,8 +6,9 @@
  4. The plan does not change during a campaign, and a sign-off replays the receipts behind it.
  5. A question is recorded before its trials, once, with a derived seed. A filled slot stays filled.
  6. Holdout tasks are stored only when the attempt opens. After `freeze`, nothing is judged.
- 7. The holdout is consumed before its first trial, with the arms declared at `freeze`. No score of
-    it is shown before the last trial, and it resumes only in the store that the witness knows.
+ 7. The holdout is consumed before its first trial, with the arms declared at `freeze`, and with a
+    second person's sign-off if the plan asks for one. No score of it is shown before the last trial,
+    and it resumes only in the store that the witness knows.
  8. A task that was spent, trained on or selected on cannot be sealed.
  9. `selected` is H0 when a suite finds a loss, or more suites fell than rose.
 10. A verdict is what its gate gives on its receipts, and only the reader's keys are trusted.
@@ -98,6 +99,7 @@ def apply_event(state: State, event: events.AnyEvent, objects: Objects, signer: 
             update(state, accepted_rollbacks=state.summary.accepted_rollbacks + 1)
         case events.Approved():
             check_unconsumed(frozen(state))
+            _replay_keeps(state, frozen(state), objects)
             team.approve(state, frozen(state), event, signer, objects)
         case events.Redacted():
             for blob in event.blobs:
@@ -362,6 +364,7 @@ def holdout_arms(campaign: Campaign, objects: Objects) -> tuple[Arm, ...]:
 def _freeze(state: State, event: events.Frozen, signer: str, objects: Objects) -> None:
     campaign = searching(state)
     expect(event.sign_off, sign_off(campaign, "frozen_candidate", campaign.last_kept), "the sign-off")
+    team.check_approvable(objects.get(campaign.plan, Plan), signer)
     required = holdout_arms(campaign, objects)
     expect(event.arms[: len(required)], required, "the holdout's first arms")
     _replay_keeps(state, campaign, objects)
@@ -407,6 +410,7 @@ def _open_holdout(state: State, event: events.HoldoutOpened, objects: Objects) -
     campaign, question_id = frozen(state), event.sign_off.new
     check_unconsumed(campaign)
     plan = objects.get(campaign.plan, Plan)
+    team.check_approved(campaign, plan)
     expect(event.sign_off, sign_off(campaign, "holdout_consumed", question_id), "the sign-off")
     expect(objects.get(question_id, Question).arms, campaign.arms, "the holdout's arms")
     expect([task.name for task in plan.tasks("holdout") if task.content not in objects], [], "missing tasks")

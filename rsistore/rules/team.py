@@ -9,10 +9,9 @@ from rsistore.errors import Refused
 from rsistore.records import events
 from rsistore.records.base import short
 from rsistore.records.plans import HOLDOUT, Plan
-from rsistore.records.snapshots import Commit
 from rsistore.records.trials import Question, Receipt
 from rsistore.rules import accounts
-from rsistore.rules.checks import expect, expect_commit, note_commit, update
+from rsistore.rules.checks import expect, update
 from rsistore.rules.state import Campaign, Objects, State, TaskHistory
 
 
@@ -62,10 +61,6 @@ def merge(state: State, event: events.Merged, objects: Objects) -> None:
     """Work that is set aside moves no ref. Its cost counts, and the tasks that it saw stay seen."""
     for entry in event.replaced:
         state.merged[entry] = state.summary.entries - 1
-    for commit in event.commits:
-        for parent in objects.get(commit, Commit).parents:
-            expect_commit(state, parent)
-        note_commit(state, commit)
     for question in (objects.get(asked, Question) for asked in event.questions):
         plan, sealed = objects.get(question.plan, Plan), question.stage == HOLDOUT
         expect(question.stage in plan.stages, True, "a known stage")

@@ -1,0 +1,26 @@
+from pathlib import Path
+
+import click
+
+from rsis.app import App, define
+from rsis.signers import keys_in, signers_option
+from rsis.views.transfers import pulled_lines
+from rsistore.exchange.pulling import Pulled, pull
+
+
+@define(Pulled, "rsis pull", "rsis pull --merge", "rsis pull s3://team/intents --signers allowed_signers")
+@click.argument("remote", required=False)
+@click.option("--merge", is_flag=True, help="If the histories have diverged, join yours to the remote's.")
+@signers_option
+def command(app: App, remote: str | None, merge: bool, signers: Path | None) -> None:
+    """Bring in what a remote has and this store lacks.
+
+    All that arrives is verified before any of it is accepted. A clean work folder follows HEAD.
+    """
+    experiment = app.stored()
+    pulled = pull(experiment, remote, keys_in(signers) if signers else None, merge=merge)
+    if pulled.redactions:
+        from rsistore.upkeep.gc import collect
+
+        collect(experiment)  # what a teammate redacted leaves this copy too
+    app.show(pulled, pulled_lines)

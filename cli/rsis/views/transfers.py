@@ -1,0 +1,26 @@
+"""What a clone or a pull brought."""
+
+from collections.abc import Iterator
+
+from rsis.text import Line, count, named, next_step, warnings
+from rsistore.exchange.pulling import Pulled
+
+
+def pulled_lines(pulled: Pulled) -> Iterator[Line]:
+    if not pulled.entries:
+        yield f"{pulled.remote} has nothing new"
+        return
+    entries = count(pulled.entries, "entry", "entries")
+    yield [f"received and verified {entries} from {pulled.remote} · head ", named(pulled.head)]
+    if pulled.harness:
+        yield f"{pulled.harness} holds HEAD"
+    yield from warnings(
+        f"signed by a key that you have not chosen to trust (`rsis key --trust FILE`): {key}"
+        for key in pulled.untrusted
+    )
+    if pulled.merged:
+        yield f"merged {count(pulled.merged, 'entry', 'entries')} of your own"
+        if pulled.set_aside_trials:
+            trials = count(pulled.set_aside_trials, "trial")
+            yield f"both sides moved the campaign, so your {trials} are set aside: they decide nothing"
+        yield next_step("rsis push")
