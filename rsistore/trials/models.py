@@ -65,12 +65,13 @@ def note_calls(result: Result, calls: "Calls", timeout: float) -> None:
     from rsistore.gateway.session import PROMPT_UNSENT
 
     result.usage, result.trajectory = calls.usage, msgspec.json.encode(calls.trajectory)
+    errors = [call.error for call in calls.trajectory.calls if call.error]
+    if errors and (calls.provider_failed or result.ending == "crashed"):
+        result.feedback = errors[-1]  # a harness seldom prints the provider's reason
     if calls.stopped or result.ending == "interrupted":
         result.ending, result.stopped = "interrupted", calls.stopped
     elif calls.provider_failed:
         result.faults.append(Fault("provider", calls.failure or "a model call failed or hung"))
-        errors = [call.error for call in calls.trajectory.calls if call.error]
-        result.feedback = errors[-1] if errors else ""
     elif result.ending == "timeout" and calls.lost_ms > timeout * 1000 * _LOST_SHARE:
         result.faults.append(Fault("provider", "waiting for the provider took the trial's time"))
     else:

@@ -2,6 +2,13 @@
 
 import json
 
+import msgspec
+
+from rsistore.gates.base import classify
+from rsistore.ledger.reach import reachable
+from rsistore.ledger.reader import reading
+from rsistore.records.trajectories import Trajectory
+from rsistore.records.trials import Receipt
 from support.gateway import KEY
 from support.warm import WarmProject
 
@@ -14,6 +21,7 @@ ask() {
     \"messages\": [{\"role\": \"system\", \"content\": \"$prompt\"},
       {\"role\": \"user\", \"content\": \"$1\"}]
   }") || exit 1
+  case $reply in *'data: {"error"'*) exit 1 ;; esac
   reply=${reply##*'"content":"'}
   echo "${reply%%'"'*}"
 }
@@ -50,7 +58,23 @@ class MeteredProject(WarmProject):
     def improve(self):
         return self.commit("tell it to count", {"prompt.md": "Count.\n"})
 
-    def trials(self):
-        """Every receipt as `show` prints it, oldest first."""
+    def receipts(self):
+        """Oldest first."""
         events = [entry["event"] for entry in reversed(self.json("log", "--ledger")["entries"])]
-        return [self.json("show", receipt) for event in events for receipt in event.get("receipts", ())]
+        with reading(self.root / ".rsis") as history:
+            return [
+                history.store.get(each, Receipt) for event in events for each in event.get("receipts", ())
+            ]
+
+    def outcomes(self):
+        return [classify(receipt).kind for receipt in self.receipts()]
+
+    def trajectory(self, receipt):
+        with reading(self.root / ".rsis") as history:
+            return msgspec.json.decode(history.store.read(receipt.trajectory), type=Trajectory)
+
+    def stored_bytes(self):
+        """Every object that the ledger names, decompressed."""
+        with reading(self.root / ".rsis") as history:
+            objects = reachable(history.store, history.state.entries.below())
+            return b"\n".join(history.store.read(each) for each in objects)

@@ -31,6 +31,7 @@ class Say:
     usage: bool = True  # False: billed, but the reply does not say so
     cached: int = 0
     delay: float = 0
+    pace: float = 0  # seconds before each piece of a stream
     broken: bool = False  # billed, and the connection drops half way
     gate: threading.Event | None = None  # a stream waits for it after its first words
 
@@ -222,6 +223,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
         for index, delta in enumerate(deltas):
+            self.server.model.closing.wait(reply.pace)
             send_chunk(choices=[{"index": 0, "delta": delta, "finish_reason": None}])
             if index == 1 and reply.gate:
                 reply.gate.wait(30)
