@@ -34,9 +34,9 @@ class Project:
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # compiling would double the cost of each command
 
     def copy(self, folder, *, home=None):
-        """The same experiment in `folder`. It has a copy of the key and witness, unless it is given a home."""
+        """The same experiment in `folder`, with a copy of the key and witness or else with `home`."""
         shutil.copytree(self.root, folder / "experiment", symlinks=True)
-        return Project(folder / "experiment", home or shutil.copytree(self.home, folder / "home"))
+        return type(self)(folder / "experiment", home or shutil.copytree(self.home, folder / "home"))
 
     def edit(self, name, old, new):
         text = (self.root / name).read_text()

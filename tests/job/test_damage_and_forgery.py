@@ -1,0 +1,108 @@
+"""`verify` exits 5 for a store that was damaged or rewritten, and 0 for one that lost only its index."""
+
+import shutil
+
+import pytest
+
+from rsistore.records.base import ONE, Kind
+from support.forgery import forge, forget_witness, records_of
+
+
+def problems(job):
+    found = job.json("verify", code=5)
+    assert not found["ok"]
+    return {problem["kind"] for problem in found["problems"]}
+
+
+@pytest.mark.parametrize("share", [0, 0.13, 0.5, 0.77, 1])
+def test_a_flipped_byte(finished, share):
+    data = bytearray(finished.pack.read_bytes())
+    data[int(share * (len(data) - 1))] ^= 1
+    finished.pack.write_bytes(data)
+    assert problems(finished)
+
+
+@pytest.mark.parametrize("index", ["kept", "deleted"])
+@pytest.mark.parametrize("lost", [1, 5000])
+def test_a_cut_off_pack(finished, lost, index):
+    finished.pack.write_bytes(finished.pack.read_bytes()[:-lost])
+    if index == "deleted":
+        shutil.rmtree(finished.root / ".rsis" / "index")
+    assert problems(finished)
+    finished.write({"harness/knows": "3\n"}).refusal("commit", code=5)
+
+
+def test_a_rolled_back_store(frozen, finished):
+    frozen.env["RSIS_HOME"] = str(finished.home)
+    found = frozen.json("verify", code=5)
+    assert (found["intact"], found["witness"]) == (True, "behind")
+
+
+def test_deleting_the_index_loses_nothing(frozen):
+    def looks():
+        return [frozen.json(*command.split()) for command in ("status", "log", "show H1", "verify")]
+
+    before = looks()
+    shutil.rmtree(frozen.root / ".rsis" / "index")
+    assert looks() == before
+    frozen.run("holdout", "--once")
+    assert frozen.json("verify")["ok"]
+
+
+def comparisons(job):
+    """The id and record of each comparison's decision, oldest first."""
+    decisions = records_of(job, Kind.DECISION).items()
+    return [(name, found) for name, found in decisions if found["verdict"]["result"] != "measured"]
+
+
+def altered_score(job):
+    receipts, (_, kept) = records_of(job, Kind.RECEIPT), comparisons(job)[0]
+    name = next(name for name in kept["receipts"] if receipts[name]["reward"] == ONE)
+    return {name: receipts[name] | {"reward": 0}}
+
+
+def dropped_discard(job, position=1):
+    name, decision = comparisons(job)[position]
+    receipts = records_of(job, Kind.RECEIPT).items()
+    gone = {name, decision["question"]}
+    gone |= {name for name, receipt in receipts if receipt["question"] == decision["question"]}
+    entries = records_of(job, Kind.ENTRY).items()
+    return dict.fromkeys(gone | {name for name, entry in entries if any(id in str(entry) for id in gone)})
+
+
+def moved_receipt(job):
+    """A loss of one comparison takes the place of a receipt of the next, labelled as that one's."""
+    receipts, (_, (_, earlier), (_, later)) = records_of(job, Kind.RECEIPT), comparisons(job)
+    moved, replaced = receipts[earlier["receipts"][1]], later["receipts"][1]
+    return {replaced: moved | {key: receipts[replaced][key] for key in ("question", "slot")}}
+
+
+def test_rewriting_with_no_change_is_no_forgery(finished):
+    forge(finished, {}, home=finished.home)
+    assert finished.json("verify")["witness"] == "matched"
+
+
+@pytest.mark.parametrize("forgery", [altered_score, dropped_discard, moved_receipt])
+def test_a_forgery_without_the_key_breaks_a_signature(finished, forgery):
+    forge(finished, forgery(finished))
+    forget_witness(finished)
+    assert "signature" in problems(finished)
+
+
+@pytest.mark.parametrize("forgery", [altered_score, dropped_discard, moved_receipt])
+def test_a_forgery_with_the_key_breaks_a_rule(finished, forgery):
+    forge(finished, forgery(finished), home=finished.home)
+    forget_witness(finished)
+    assert problems(finished) == {"protocol"}
+
+
+def test_the_last_discard_dropped_with_the_key_is_caught_by_the_witness(finished):
+    forge(finished, dropped_discard(finished, -1), home=finished.home)
+    assert problems(finished) == {"witness"}
+
+
+def test_a_ledger_signed_with_another_key_is_intact_but_not_trusted(finished, tmp_path):
+    forge(finished, {}, home=tmp_path / "stranger")
+    forget_witness(finished)
+    found = finished.json("verify", code=5)
+    assert (found["intact"], found["trusted"]) == (True, False)
