@@ -12,7 +12,7 @@ import numpy as np
 import strategies
 from by_gepa import by_gepa
 from common import OUTCOMES, TASKS, TAU_BENCH, TERMINAL_BENCH, print_table, recorded_systems
-from strategies import Campaign, Mix, SeparateScreen, Strategy, Terms, gated
+from strategies import Campaign, Mix, SeparateScreen, Strategy, Terms, betting, gated
 
 from rsistore.gates import worlds
 from rsistore.gates.paired import Paired
@@ -29,16 +29,16 @@ SMALL_GAINS: Mix = {-0.1: 0.05, -0.05: 0.1, -0.02: 0.15, 0: 0.3, 0.02: 0.3, 0.05
 STRATEGIES: dict[str, tuple[Strategy, float]] = {
     "banked": (strategies.banked, 1),
     "greedy": (strategies.greedy, 1),
-    "paired": (gated(PairedPolicy().gate()), 0.25),
-    "screened": (gated(ScreenedPolicy().gate()), 0.25),
-    "GEPA, current_best": (by_gepa(candidate_selection_strategy="current_best"), 0.075),
-    "GEPA": (by_gepa(), 0.075),
-    "screened, alpha 0.2": (gated(ScreenedPolicy(alpha=Decimal("0.2")).gate()), 0.25),
-    "explore": (gated(Explore().gate()), 0.25),
-    "thorough": (gated(Thorough().gate()), 0.25),
-    "screen on train": (gated(SeparateScreen(), Paired()), 0.25),
-    "reuse in the test": (strategies.reusing, 0.25),
-    "racing": (strategies.racing, 0.25),
+    "paired": (betting(PairedPolicy().gate()), 0.5),
+    "screened": (gated(ScreenedPolicy().gate()), 0.125),
+    "GEPA, current_best": (by_gepa(candidate_selection_strategy="current_best"), 0.04),
+    "GEPA": (by_gepa(), 0.04),
+    "screened, alpha 0.2": (gated(ScreenedPolicy(alpha=Decimal("0.2")).gate()), 0.125),
+    "explore": (betting(Explore().gate()), 0.5),
+    "thorough": (betting(Thorough().gate()), 0.5),
+    "screen on train": (gated(SeparateScreen(), Paired()), 0.125),
+    "reuse in the test": (strategies.reusing, 0.125),
+    "racing": (strategies.racing, 0.125),
 }
 MAIN = list(STRATEGIES)[:5]
 
@@ -108,11 +108,11 @@ def main() -> None:
     arguments = parser.parse_args()
     runs = {name: round(arguments.runs * STRATEGIES[name][1]) for name in arguments.only}
     print_lifts("Final lift / false keeps, 3,600 trials", MIXES, runs)
-    fewer = {name: min(runs[name], arguments.runs // 4) for name in runs if name in MAIN}
+    fewer = {name: min(runs[name], arguments.runs // 8) for name in runs if name in MAIN}
     print_lifts("The mixed proposals, in other settings", other_columns(), fewer)
     bounded = [name for name in runs if name in ("paired", "screened", "banked")]
     print_table(
-        "Only useless edits", ["policy", "comparisons", "kept"], bound_rows(bounded, arguments.runs // 2)
+        "Only useless edits", ["policy", "comparisons", "kept"], bound_rows(bounded, arguments.runs // 4)
     )
 
 

@@ -24,7 +24,7 @@ MEDIAN_TOKENS = 10_000
 
 def scope_rows(runs: int) -> Iterator[list[str]]:
     """A gain is tried as the first comparison, and again after ten useless ones."""
-    for gate, campaigns in ((Paired(scope="campaign"), 4 * runs), (Paired(), runs)):
+    for gate, campaigns in ((Paired(scope="campaign"), 2 * runs), (Paired(), runs // 2)):
         results = []
         for seed in range(campaigns):
             rng = np.random.default_rng(seed)

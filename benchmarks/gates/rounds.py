@@ -4,7 +4,7 @@ Usage: python benchmarks/gates/rounds.py [--runs N]
 """
 
 import argparse
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import permutations
 
 import numpy as np
@@ -64,14 +64,17 @@ def measure(gate: Gate, draw: Draw, runs: int) -> list[str]:
     return [f"{kept:.1%} / {trials:.0f}" for kept, trials in means]
 
 
-def rows(draw: Draw, runs: int, default_runs: int) -> Iterator[list[str]]:
+def rows(draw: Draw, runs: int) -> Iterator[list[str]]:
     for name, gate in (GATES | {"greedy": HigherScore()}).items():
-        yield [name, *measure(gate, draw, default_runs if name == DEFAULT_POLICY else runs)]
+        yield [name, *measure(gate, draw, runs)]
 
 
-def simulated(rng: np.random.Generator) -> tuple[Chances, list[Chances]]:
-    chances = worlds.typical(rng, TASKS)
-    return chances, [edited(rng, chances, *edit) for edit in EDITS.values()]
+def simulated(edits: Iterable[str]) -> Draw:
+    def draw(rng: np.random.Generator) -> tuple[Chances, list[Chances]]:
+        chances = worlds.typical(rng, TASKS)
+        return chances, [edited(rng, chances, *EDITS[edit]) for edit in edits]
+
+    return draw
 
 
 def recorded_rows(runs: int) -> Iterator[list[str]]:
@@ -85,7 +88,7 @@ def recorded_rows(runs: int) -> Iterator[list[str]]:
     def edited_airline(rng: np.random.Generator) -> tuple[Chances, list[Chances]]:
         return airline, [airline, worlds.shifted(airline, 0.1)]
 
-    for left, right in zip(rows(two_systems, runs, runs), rows(edited_airline, runs, runs), strict=True):
+    for left, right in zip(rows(two_systems, runs), rows(edited_airline, runs), strict=True):
         yield left + right[1:]
 
 
@@ -93,14 +96,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=10_000)
     runs = parser.parse_args().runs
-    title = f"Kept / trials, {TASKS} tasks, {runs:,} comparisons a cell ({runs // 10:,} below the first row)"
-    print_table(title, ["policy", *EDITS], rows(simulated, runs // 10, runs))
+    edits = ["no change", "reshuffle", "broad +0.10"]
+    row = [DEFAULT_POLICY, *measure(GATES[DEFAULT_POLICY], simulated(edits), runs)]
+    print_table(f"Kept / trials, {TASKS} tasks, {runs:,} comparisons a cell", ["policy", *edits], [row])
+    title = f"Kept / trials, {TASKS} tasks, {runs // 20:,} comparisons a cell"
+    print_table(title, ["policy", *EDITS], rows(simulated(EDITS), runs // 20))
     if not OUTCOMES.is_dir():
         print(f"\nNo recorded outcomes in {OUTCOMES}")
         return
     header = ["policy", "same system", "a system 0.075-0.125 better", "tau-bench, no change", "broad +0.10"]
-    title = f"Kept / trials, recorded outcomes, {runs // 10:,} comparisons a cell"
-    print_table(title, header, recorded_rows(runs // 10))
+    title = f"Kept / trials, recorded outcomes, {runs // 20:,} comparisons a cell"
+    print_table(title, header, recorded_rows(runs // 20))
 
 
 if __name__ == "__main__":

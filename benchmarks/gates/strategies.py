@@ -88,12 +88,29 @@ def gated(*gates: Gate) -> Strategy:
     return run
 
 
+def betting(gate: Paired) -> Strategy:
+    """As `gated`, through the simulation's short cut."""
+
+    def run(campaign: Campaign) -> None:
+        while campaign.goes_on:
+            arms = [campaign.kept, campaign.propose(campaign.kept)]
+            if campaign.simulation.bet(gate, arms, JUDGE, campaign.tasks).winner and campaign.left >= 0:
+                campaign.keep(arms[CANDIDATE])
+
+    return run
+
+
 def greedy(campaign: Campaign) -> None:
     """Keep whatever beats the best score so far in one sweep."""
-    (best,) = campaign.simulation.ask(Sweep(), [campaign.kept]).means
+
+    def sweep(harness: Harness) -> int:
+        campaign.simulation.trials += len(campaign.tasks)
+        return np.count_nonzero(campaign.rng.random(len(campaign.tasks)) < harness.chances)
+
+    best = sweep(campaign.kept)
     while campaign.goes_on:
         candidate = campaign.propose(campaign.kept)
-        (score,) = campaign.simulation.ask(Sweep(), [candidate]).means
+        score = sweep(candidate)
         if score > best and campaign.left >= 0:
             best = score
             campaign.keep(candidate)

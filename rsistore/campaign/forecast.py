@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from statistics import fmean, variance
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rsistore.campaign import budget
 from rsistore.campaign.drift import check_live_plan
 from rsistore.campaign.experiment import Experiment
-from rsistore.campaign.planning import Draft, Planner, placement_of
+from rsistore.campaign.planning import Draft, Planner, placement_of, policy_of
 from rsistore.campaign.results import Cost, Limits, SplitCounts
 from rsistore.errors import Refused
 from rsistore.gates import power
@@ -28,6 +30,9 @@ from rsistore.rules.state import Spent, TaskHistory
 from rsistore.store.objects import PACK
 from rsistore.store.secrets import is_credential
 
+if TYPE_CHECKING:
+    from rsistore.gates.rehearsal import Setting
+
 FEW_TASKS = 20
 _MOST_DRAWS = 10
 
@@ -42,23 +47,33 @@ class Forecast(Struct, frozen=True):
     left: Limits
     measured_trials: int
     baseline_score: float | None  # on train
+    baseline_tasks: int  # how many tasks that score rests on
     gate_gain: float | None
     holdout_gain: float
     detectable_gain: float
     warnings: list[str]
+    trials_for_comparisons: int | None = None  # what the budget leaves after the holdout
+    policies: list[power.PolicyForecast] = []
 
 
 def forecast(experiment: Experiment) -> Forecast:
     if not (experiment.folder / PACK).is_file():
-        return forecast_of(experiment, None, next_draft(experiment, None))
+        return _with_policies(experiment, None, next_draft(experiment, None))
     with experiment.reading() as history:
         campaign = history.state.summary.campaign
         if campaign and not campaign.holdout_decision:
             try:
-                return forecast_of(experiment, history, check_live_plan(experiment, history))
+                return _with_policies(experiment, history, check_live_plan(experiment, history))
             except Refused as changed:
                 experiment.observer.warn(f"{changed.message}; this is the forecast for `rsis start --new`")
-        return forecast_of(experiment, history, next_draft(experiment, history, new=campaign is not None))
+        return _with_policies(experiment, history, next_draft(experiment, history, new=campaign is not None))
+
+
+def _with_policies(experiment: Experiment, history: History | None, draft: Draft) -> Forecast:
+    from rsistore.gates.forecast import compare_policies
+
+    result = forecast_of(experiment, history, draft)
+    return replace(result, policies=compare_policies(policy_of(draft.config), _setting(draft.plan, result)))
 
 
 def next_draft(
@@ -123,28 +138,34 @@ def forecast_of(experiment: Experiment, history: History | None, draft: Draft) -
     )
     repeats = 1 if plan.harness.deterministic else plan.holdout.repeats
     gate = gate_of(plan.stages[JUDGE].gate) if JUDGE in plan.stages else None
-    gate_gain = power.gate_gain(gate, noise) if isinstance(gate, Paired) else None
+    gate_gain = power.gate_gain(gate, noise) if type(gate) is Paired else None
     sealed = [len({task.fingerprint for task in suite.holdout}) for suite in plan.suites.values()]
     holdout_gain = power.holdout_gain(max(sealed), repeats, noise)
     comparison = sum(budget.most_trials(plan, stage) for stage in plan.stages if stage not in (RUN, HOLDOUT))
     campaign = history and history.state.summary.campaign
     is_next = campaign and plan.baseline is None
+    left = budget.left_of(terms.budget, Spent() if is_next else spent)
+    affordable, holdout = _affordable(left, spent, experiment.jobs), budget.most_trials(plan, HOLDOUT)
     result = Forecast(
         policy=plan.protocol,
         suites=split_counts(plan),
         comparison=budget.cost_of(comparison, spent, experiment.jobs),
-        holdout=budget.cost_of(budget.most_trials(plan, HOLDOUT), spent, experiment.jobs),
-        left=budget.left_of(terms.budget, Spent() if is_next else spent),
+        holdout=budget.cost_of(holdout, spent, experiment.jobs),
+        left=left,
         measured_trials=spent.trials,
         baseline_score=fmean(map(fmean, rewards.values())) if rewards else None,
+        baseline_tasks=len(rewards),
         gate_gain=gate_gain,
         holdout_gain=holdout_gain,
         detectable_gain=max(gate_gain or 0, holdout_gain),
         warnings=[],
+        trials_for_comparisons=None if affordable is None else max(affordable - holdout, 0),
     )
     result.warnings.extend(_warnings(plan, result))
     if isinstance(gate, Paired) and not power.keep_is_possible(gate):
         result.warnings.append("no KEEP is possible with these gate settings: raise `gate.cap`")
+    elif (_is_tight(result) or not isinstance(gate, Paired)) and (cause := _why_no_keep(draft, result)):
+        result.warnings.append(f"no KEEP is possible {cause}")
     try:
         protocol.check_sealable(
             plan, task_histories(experiment, history, plan.fingerprints("holdout")).values()
@@ -153,6 +174,41 @@ def forecast_of(experiment: Experiment, history: History | None, draft: Draft) -
         if not (campaign and campaign.holdout_consumed and not is_next):
             result.warnings.append(f"{refused.message}; {refused.hint}")
     return result
+
+
+def _affordable(left: Limits, spent: Spent, jobs: int) -> int | None:
+    """The trials that fit the tightest limit whose cost is known."""
+    many = budget.cost_of(10**15, spent, jobs)
+    shares = [has / need for need, has in budget.shortfalls(many, left).values()]
+    return int(many.trials * min(shares) + 1e-6) if shares else None
+
+
+def _setting(plan: Plan, result: Forecast, *, budgeted: bool = True) -> "Setting":
+    from rsistore.gates.rehearsal import Setting
+
+    train, validation = len(plan.tasks("train")), len(plan.tasks("validation"))
+    # A pilot of a few trials says too little of the baseline.
+    baseline = result.baseline_score if result.baseline_tasks >= min(train, FEW_TASKS) else None
+    trials = result.trials_for_comparisons if budgeted else None
+    return Setting(train, validation, trials, plan.harness.deterministic, baseline)
+
+
+def _is_tight(result: Forecast) -> bool:
+    """Otherwise the paired test has the room and the trials for a KEEP, and needs no simulation."""
+    trials = result.trials_for_comparisons
+    return (result.baseline_score or 0) > 0.9 or (trials is not None and trials < result.comparison.trials)
+
+
+def _why_no_keep(draft: Draft, result: Forecast) -> str | None:
+    from rsistore.gates.forecast import keep_is_possible
+
+    policy, setting = policy_of(draft.config), _setting(draft.plan, result)
+    if not setting.suits(policy) or keep_is_possible(policy, setting):
+        return None
+    if keep_is_possible(policy, _setting(draft.plan, result, budgeted=False)):
+        return f"in the {setting.trials:,} trials that the budget leaves after the holdout"
+    score = "" if setting.baseline is None else f" if the baseline scores {setting.baseline:.2f}, as on train"
+    return f"on these tasks{score}: the {policy.name} policy would discard even a perfect candidate"
 
 
 def total_cost(result: Forecast) -> Cost:

@@ -3,52 +3,24 @@
 The tasks are typical ones, not the user's, so these are forecasts and not guarantees.
 """
 
-from collections.abc import Callable, Sequence
-from functools import cache
-from itertools import islice
 from statistics import fmean
-from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
-from msgspec.structs import replace
 
-from rsistore.gates import worlds
-from rsistore.gates.base import Gate, Policy
+from rsistore.gates.base import Policy
 from rsistore.gates.paired import Paired
 from rsistore.gates.policies import POLICIES
+from rsistore.gates.power import PolicyForecast
 from rsistore.gates.registry import gate_of
-from rsistore.gates.simulation import Harness, Simulation, task_refs
-from rsistore.gates.worlds import Chances
+from rsistore.gates.rehearsal import ROUNDS, Rehearsal, Round, Setting
 from rsistore.records.plans import JUDGE
-from rsistore.records.settings import Split
-from rsistore.records.trials import Verdict
-
-LIFT = 0.1
 
 # Effort is counted in slots read, not seconds, so that a forecast is the same on every machine.
-_SLOTS_FOR_CHOSEN, _SLOTS_FOR_OTHERS = 24_000, 6_000
-_FEWEST_CAMPAIGNS, _MOST_CAMPAIGNS = 3, 20
-_ROUNDS = 10
-_MOST_TASKS = 500
+_SLOTS, _FEWEST_CAMPAIGNS, _MOST_CAMPAIGNS = 8_000, 3, 10
+_MORE_FOR_CHOSEN = 2
 
 
-class PolicyForecast(Struct, frozen=True):
-    """Rates are per edit, over the first ten rounds of a campaign."""
-
-    policy: str
-    chosen: bool
-    bound: float | None  # on the false-keep rate, where one is proven
-    false_keep_rate: float
-    power: float  # how often a gain of LIFT is kept
-    useless_trials: int  # the mean cost of a useless edit
-    useful_trials: int
-    rounds: int | None  # how many useless edits the budget pays for
-    keep_is_possible: bool
-    simulated_edits: int  # of each kind
-
-
-def compare_policies(chosen: Policy, setting: "Setting") -> list[PolicyForecast]:
+def compare_policies(chosen: Policy, setting: Setting) -> list[PolicyForecast]:
     """The chosen policy with its settings, then the others with their defaults.
 
     A policy is left out if it reads more than scores, or needs a split that has no tasks.
@@ -58,123 +30,17 @@ def compare_policies(chosen: Policy, setting: "Setting") -> list[PolicyForecast]
     return [_forecast(policy, policy is chosen, setting) for policy in policies if setting.suits(policy)]
 
 
-def keep_is_possible(policy: Policy, setting: "Setting") -> bool:
+def keep_is_possible(policy: Policy, setting: Setting) -> bool:
     """Whether it ever keeps a candidate that passes every task, within the budget."""
-    rehearsals = (Rehearsal(policy, setting, setting.lowest(seed), seed) for seed in range(_ROUNDS))
+    rehearsals = (Rehearsal(policy, setting, setting.lowest(seed), seed) for seed in range(ROUNDS))
     return any(rehearsal.round(np.ones(len(setting.tasks))).kept for rehearsal in rehearsals)
-
-
-class World(NamedTuple):
-    """An incumbent, and for each round one edit of either kind."""
-
-    incumbent: Chances
-    useless: list[Chances]
-    useful: list[Chances]
-
-
-class Round(NamedTuple):
-    kept: bool
-    trials: int
-
-
-class Setting:
-    """The tasks and edits that every policy meets.
-
-    `trials` is what the budget leaves for comparisons, and `baseline` is H0's score if it is known.
-    """
-
-    def __init__(
-        self,
-        train: int,
-        validation: int,
-        trials: int | None = None,
-        deterministic: bool = False,
-        baseline: float | None = None,
-    ) -> None:
-        sizes: dict[Split, int] = {"train": train, "validation": validation}
-        self.trials, self.deterministic, self._baseline = trials, deterministic, baseline
-        self._sizes = {split: min(size, _MOST_TASKS) for split, size in sizes.items() if size}
-        self.tasks = task_refs(sum(self._sizes.values()))
-        unplaced = iter(self.tasks)
-        self.splits = {split: list(islice(unplaced, size)) for split, size in self._sizes.items()}
-        self.world = cache(self._world)
-
-    def suits(self, policy: Policy) -> bool:
-        stages = [stage for stage in policy.stages().values() if "holdout" not in stage.splits]
-        has_tasks = all(split in self.splits for stage in stages for split in stage.splits)
-        return policy.reads_only_scores and has_tasks
-
-    def lowest(self, seed: int) -> Chances:
-        """The incumbent that leaves a candidate the most room, for all that is known."""
-        return np.zeros(len(self.tasks)) if self._baseline is None else self.world(seed).incumbent
-
-    def _world(self, seed: int) -> World:
-        rng = np.random.default_rng(seed)
-        parts = [self._incumbent(rng, size) for size in self._sizes.values()]
-        incumbent = np.concatenate(parts)
-
-        def in_each_split(edit: Callable[[Chances], Chances]) -> Chances:
-            return np.concatenate([edit(part) for part in parts])
-
-        if self.deterministic:
-            broad = narrow = in_each_split(lambda part: worlds.repaired(part, LIFT, to=1).round())
-        else:
-            broad = in_each_split(lambda part: worlds.shifted(part, LIFT))
-            narrow = in_each_split(lambda part: worlds.repaired(part, LIFT))
-        useless = [
-            in_each_split(lambda part: worlds.reshuffled(rng, part)) if number % 2 else incumbent
-            for number in range(_ROUNDS)
-        ]
-        return World(incumbent, useless, [broad, narrow] * (_ROUNDS // 2))
-
-    def _incumbent(self, rng: np.random.Generator, size: int) -> Chances:
-        chances = worlds.typical(rng, size)
-        if self.deterministic:
-            score = chances.mean() if self._baseline is None else self._baseline
-            return rng.permutation(np.arange(size) < round(score * size)).astype(np.float64)
-        if self._baseline is None:
-            return chances
-        return worlds.uncertain(worlds.shifted(chances, self._baseline - float(chances.mean())))
-
-
-class Rehearsal:
-    """One simulated campaign, in which every edit is made to the same incumbent."""
-
-    def __init__(self, policy: Policy, setting: Setting, incumbent: Chances, seed: int) -> None:
-        self._policy, self._setting = policy, setting
-        self._stages = {
-            name: (_without_must_pass(gate_of(stage.gate)), stage.splits)
-            for name, stage in policy.stages().items()
-        }
-        rng = np.random.default_rng([1, seed])
-        self.simulation = Simulation(rng, setting.tasks, setting.deterministic)
-        self._arms: list[Harness] = [self.simulation.harness(incumbent)]
-        policy.rehearse_start(self._ask)
-        self.start_trials = self.simulation.trials
-
-    def round(self, candidate: Chances, *, forget: bool = False) -> Round:
-        simulation, budget = self.simulation, self._setting.trials
-        before, decisions = simulation.trials, len(simulation.decided)
-        self._arms[1:] = [simulation.harness(candidate)]
-        kept = self._policy.rehearse_round(self._ask)
-        if kept or forget:
-            del simulation.decided[decisions:]
-        trials = simulation.trials - before
-        return Round(kept and (budget is None or self.start_trials + trials <= budget), trials)
-
-    def _ask(self, stage: str, arms: Sequence[int]) -> Verdict:
-        gate, splits = self._stages[stage]
-        tasks = [task for split, tasks in self._setting.splits.items() if split in splits for task in tasks]
-        harnesses = [self._arms[arm] for arm in arms]
-        if type(gate) is Paired and not self._setting.deterministic:
-            return self.simulation.bet(gate, harnesses, stage, tasks)
-        return self.simulation.ask(gate, harnesses, stage, tasks)
 
 
 def _forecast(policy: Policy, chosen: bool, setting: Setting) -> PolicyForecast:
     useless, useful = list[Round](), list[Round]()
-    effort = _SLOTS_FOR_CHOSEN if chosen else _SLOTS_FOR_OTHERS
-    for seed in range(_MOST_CAMPAIGNS):
+    share = _MORE_FOR_CHOSEN if chosen else 1
+    effort = share * _SLOTS
+    for seed in range(share * _MOST_CAMPAIGNS):
         world = setting.world(seed)
         rehearsal = Rehearsal(policy, setting, world.incumbent, seed)
         for bad, good in zip(world.useless, world.useful, strict=True):
@@ -202,8 +68,3 @@ def _forecast(policy: Policy, chosen: bool, setting: Setting) -> PolicyForecast:
         power > 0 or keep_is_possible(policy, setting),
         len(useful),
     )
-
-
-def _without_must_pass(gate: Gate) -> Gate:
-    """The user's tasks are not among the simulated ones."""
-    return replace(gate, must_pass=()) if isinstance(gate, Paired) else gate

@@ -4,16 +4,33 @@ import math
 from collections.abc import Callable
 from statistics import NormalDist
 
+from msgspec import Struct
+
 from rsistore.gates.holdout import PRIOR_SQUARES
-from rsistore.gates.maths import t_975
 from rsistore.gates.paired import Bet, Paired
 
 POWER = 0.8
+LIFT = 0.1  # the gain on which policies are compared
 
 # The mean variance of one task's reward in a model fitted to public agent results; see docs/gate.md.
 TYPICAL_VARIANCE = 0.077
 
 _z = NormalDist().inv_cdf
+
+
+class PolicyForecast(Struct, frozen=True):
+    """Rates are per edit, over the first ten rounds of a campaign."""
+
+    policy: str
+    chosen: bool
+    bound: float | None  # on the false-keep rate, where one is proven
+    false_keep_rate: float
+    power: float  # how often a gain of LIFT is kept
+    useless_trials: int  # the mean cost of a useless edit
+    useful_trials: int
+    rounds: int | None  # how many useless edits the budget pays for
+    keep_is_possible: bool
+    simulated_edits: int  # of each kind
 
 
 def pairs_needed(lift: float, alpha: float, variance: float = TYPICAL_VARIANCE) -> int:
@@ -31,7 +48,9 @@ def holdout_gain(tasks: int, repeats: int, variance: float) -> float:
     """Assumes that a lift falls whole on a few tasks, which is the hardest way to confirm it."""
     if tasks < 2:
         return 1.0
-    quantile = t_975(tasks - 1)
+    # Student's quantile by its Cornish-Fisher series, since importing scipy would slow `start` and `plan`.
+    z, degrees = _z(0.975), tasks - 1
+    quantile = z + (z**3 + z) / (4 * degrees) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * degrees**2)
 
     def confirmed(lift: float) -> bool:
         spread = lift * (1 - lift) + 2 * variance / repeats

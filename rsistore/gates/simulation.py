@@ -71,7 +71,7 @@ class Simulation:
             return self._decide(question, done.value)
 
     def bet(self, gate: Paired, arms: Sequence[Harness], stage: str, tasks: Sequence[TaskRef]) -> Verdict:
-        """As `ask` for the plain paired test of a noisy harness, but many times faster: it keeps no trials."""
+        """As `ask` for the plain paired test of a noisy harness, but faster, for it keeps no trials."""
         question, positions = self._question(stage, arms), [self._positions[task.name] for task in tasks]
         before, after = (arm.chances[positions].tolist() for arm in arms)
         bet, stop, uniform = Bet(gate, question.number), None, self._uniforms.__next__

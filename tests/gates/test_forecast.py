@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from rsistore.gates import worlds
-from rsistore.gates.forecast import Setting, compare_policies
-from rsistore.gates.policies import CheaperPolicy, PairedPolicy
+from rsistore.gates.forecast import compare_policies
+from rsistore.gates.policies import CheaperPolicy, Explore, PairedPolicy
+from rsistore.gates.rehearsal import Setting
+from rsistore.gates.simulation import Simulation, task_refs
 
 
 def forecasts(chosen, **setting):
@@ -55,3 +57,15 @@ def test_a_simulated_edit_has_the_lift_that_it_claims(edit, lift):
         after = edit(before, lift)
         assert after.mean() - before.mean() == pytest.approx(lift)
         assert 0 <= after.min() <= after.max() <= 1
+
+
+def test_the_short_cut_agrees_with_the_gate_itself():
+    def rates(decide):
+        rng = np.random.default_rng(0)
+        simulation, chances = Simulation(rng, tasks), worlds.typical(rng, 60)
+        arms = [simulation.harness(each) for each in (chances, worlds.shifted(chances, 0.07))]
+        kept = [decide(simulation, gate, arms, "judge", tasks).winner for _ in range(300)]
+        return np.mean(kept), simulation.trials
+
+    gate, tasks = Explore().gate(), task_refs(60)
+    assert rates(Simulation.bet) == pytest.approx(rates(Simulation.ask), rel=0.12)

@@ -3,10 +3,11 @@ from collections.abc import Iterator
 import click
 
 from rsis.app import App, define
-from rsis.text import Line, count, fields, warnings
+from rsis.text import Line, Piece, bold, count, dim, fields, table, warnings
 from rsis.views.costs import cost_text, limits_text, split_lines
 from rsistore.campaign import scoring
 from rsistore.campaign.forecast import Forecast, forecast
+from rsistore.gates.power import LIFT, PolicyForecast
 
 
 @define(Forecast, "rsis plan", "rsis plan --pilot 10")
@@ -19,6 +20,7 @@ from rsistore.campaign.forecast import Forecast, forecast
 def command(app: App, pilot: int | None) -> None:
     """Forecast the splits, the cost and the smallest gain that can show.
 
+    It also compares the gate policies on a task set and a budget of this size, by simulation.
     Without --pilot it runs no trial and writes nothing.
     """
     experiment = app.experiment()
@@ -33,7 +35,7 @@ def view(plan: Forecast) -> Iterator[Line]:
     parts = (
         f" (gate {plan.gate_gain:+.2f}, holdout {plan.holdout_gain:+.2f})"
         if plan.gate_gain is not None
-        else ""
+        else " (in the holdout)"
     )
     yield from fields(
         ("policy", plan.policy),
@@ -44,4 +46,32 @@ def view(plan: Forecast) -> Iterator[Line]:
         ("baseline", None if plan.baseline_score is None else f"{plan.baseline_score:.2f} on train"),
         ("can detect", f"a gain of {plan.detectable_gain:+.2f}, four times in five{parts}"),
     )
+    yield from _policy_lines(plan)
+    if plan.warnings:
+        yield ""
     yield from warnings(plan.warnings)
+
+
+def _policy_lines(plan: Forecast) -> Iterator[Line]:
+    if not plan.policies:
+        return
+    heads = ["policy", ">false keeps", ">at most", f">keeps {LIFT:+.2f}", ">trials: useless", ">useful"]
+    if plan.trials_for_comparisons is not None:
+        heads.append(">rounds in budget")
+    yield ""
+    yield from table(heads, map(_policy_row, plan.policies))
+    edits = sorted(policy.simulated_edits for policy in plan.policies)
+    sizes = f"{edits[0]} to {edits[-1]}" if edits[0] < edits[-1] else f"{edits[0]}"
+    yield [dim(f"Rough: simulated on typical tasks, with {sizes} edits a figure. Only `at most` is proven.")]
+
+
+def _policy_row(forecast: PolicyForecast) -> list[Piece]:
+    return [
+        bold(f"{forecast.policy} (yours)") if forecast.chosen else forecast.policy,
+        f"{forecast.false_keep_rate:.0%}",
+        "no bound" if forecast.bound is None else f"{forecast.bound * 100:g}%",
+        f"{forecast.power:.0%}" if forecast.keep_is_possible else "never",
+        f"{forecast.useless_trials:,}",
+        f"{forecast.useful_trials:,}",
+        *([] if forecast.rounds is None else [f"{forecast.rounds:,}"]),
+    ]
