@@ -52,6 +52,14 @@ def proposals(history: History) -> list[Proposal]:
     return [history.store.get(found, Proposal) for key in keys if (found := history.state.proposals.get(key))]
 
 
+def incumbent_of(history: History, proposal: Proposal) -> str:
+    """`last_kept` when it was made: its parent, unless that was only banked."""
+    commit, checkpoints = proposal.parent, protocol.started(history.state).checkpoints
+    while commit not in checkpoints:
+        commit = history.store.get(commit, Commit).parents[0]
+    return commit
+
+
 def attempts(history: History) -> list[Attempt]:
     """The rounds so far, and the edits that were judged by hand, oldest first."""
     campaign, store = protocol.started(history.state), history.store

@@ -2,27 +2,29 @@
 
 from collections.abc import Sequence
 
-from rsistore.campaign import admission, briefing
+from rsistore.campaign import admission, briefing, budget
 from rsistore.campaign.judging import judged_commits
 from rsistore.campaign.proposing import Consultation
 from rsistore.campaign.session import Session
 from rsistore.campaign.tryouts import try_out
 from rsistore.proposers.base import Proposer
-from rsistore.records.plans import JUDGE
+from rsistore.records.plans import HOLDOUT, JUDGE
 from rsistore.records.proposals import Proposal, RoundOutcome
 from rsistore.records.settings import ProposerSettings
+from rsistore.records.trials import Decision, Question
 from rsistore.rules import protocol
 from rsistore.searches.base import Answer, Brief, Search
 
 
 class RoundDesk:
-    def __init__(self, session: Session, proposer: Proposer, settings: ProposerSettings) -> None:
+    def __init__(self, session: Session, proposer: Proposer, settings: ProposerSettings, rounds: int) -> None:
+        self._rounds = rounds
         self._session, self._proposer, self._settings = session, proposer, settings
         campaign = protocol.started(session.ledger.state)
         self.plan, self.round = session.plan, campaign.rounds + 1
         begun = briefing.proposals(session.ledger)[campaign.rounds :]
         self.proposal: Proposal | None = begun[0] if begun else None
-        self.incumbent = begun[0].parent if begun else campaign.last_kept
+        self.incumbent = briefing.incumbent_of(session.ledger, begun[0]) if begun else campaign.last_kept
 
     def play(self, search: Search) -> RoundOutcome:
         last_kept = protocol.started(self._session.ledger.state).last_kept
@@ -31,9 +33,22 @@ class RoundDesk:
             return RoundOutcome("discard", "superseded", next(iter(self.proposal.commits), None))
         return search(self)
 
+    def earlier(self) -> Sequence[tuple[Question, Decision]]:
+        state, store = self._session.ledger.state, self._session.ledger.store
+        outcomes = state.rounds_of(protocol.started(state).number)
+        decisions = [store.get(outcome.decision, Decision) for outcome in outcomes if outcome.decision]
+        return [(store.get(decision.question, Question), decision) for decision in decisions]
+
+    def is_closing(self) -> bool:
+        purse, trials = self._session.purse, sum(budget.most_trials(self.plan, s) for s in (JUDGE, HOLDOUT))
+        needed = budget.cost_of(trials, purse.spent, self._session.experiment.jobs)
+        short = budget.shortfalls(needed, budget.left_of(purse.budget, purse.spent))
+        return self.round >= self._rounds or bool(short)
+
     def propose(self, brief: Brief) -> Sequence[str]:
         if not self.proposal:
-            self.proposal = Consultation(self._session, self._proposer, self._settings).propose(brief)
+            parent = brief.parent or self.incumbent
+            self.proposal = Consultation(self._session, self._proposer, self._settings, parent).propose(brief)
             self._session.recheck_plan()  # an unconfined proposer can reach the grader
         return self.proposal.commits
 

@@ -97,7 +97,8 @@ def judgement_of(history: History, decision_id: str) -> Judgement:
     arms = inquiry.question.arms
     shown = verdict.winner or min(1, len(arms) - 1)
     receipts = [store.get(receipt, Receipt) for receipt in decision.receipts]
-    costs = [receipt.usage.nano_usd for receipt in receipts if receipt.usage and receipt.usage.calls]
+    usages = [usage for receipt in receipts for usage in (receipt.usage, receipt.verifier_usage)]
+    costs = [usage.nano_usd for usage in usages if usage and usage.calls]
     faults = [fault.detail for receipt in receipts for fault in receipt.faults if fault.source == "plumbing"]
     flags = [
         f"a tool call holds hidden text of task {task}" for receipt in receipts for task in receipt.flags

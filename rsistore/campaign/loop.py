@@ -45,7 +45,7 @@ def loop(
         for earlier in ended:
             experiment.observer.round_ended(earlier, rounds)
         while not (stopped := _reason_to_stop(ended, rounds, settings)):
-            desk = RoundDesk(session, proposer, settings)
+            desk = RoundDesk(session, proposer, settings, rounds)
             try:
                 ended.append(_play(session, desk))
             except Exhausted:
@@ -56,6 +56,9 @@ def loop(
                 error.partial = _looped(session, [*ended, *_unfinished(session, desk, kind)], kind)
                 raise
             experiment.observer.round_ended(ended[-1], rounds)
+        pile = list(takewhile(lambda earlier: "pairs" not in earlier.figures, reversed(ended)))
+        if top := next((earlier.candidate for earlier in pile if earlier.reason == "banked"), None):
+            experiment.observer.warn(f"banked edits are still untested: run `rsis judge {top[:12]}`")
         return _looped(session, ended, stopped)
 
 
@@ -90,7 +93,7 @@ def _configured_proposer(session: Session) -> Proposer:
 def _reason_to_stop(ended: list[Round], rounds: int, settings: ProposerSettings) -> str | None:
     if len(ended) >= rounds:
         return "rounds"
-    misses = list(takewhile(lambda earlier: earlier.verdict != "keep", reversed(ended)))
+    misses = list(takewhile(lambda earlier: earlier.verdict not in ("keep", "undecided"), reversed(ended)))
     return "patience" if settings.patience and len(misses) >= settings.patience else None
 
 
@@ -132,9 +135,10 @@ def _round(history: History, proposal: Proposal, outcome: RoundOutcome) -> Round
         rejection = admission.recorded_rejection(history, outcome.commit) if outcome.commit else None
         detail = rejection.detail if rejection else proposal.failure or ""
         judged = unmeasured(history, outcome.commit, outcome.result, outcome.reason, detail)
-    last_kept = judged.candidate if outcome.result == "keep" else proposal.parent
+    incumbent = briefing.incumbent_of(history, proposal)
+    last_kept = judged.candidate if outcome.result == "keep" else incumbent
     judged = replace(judged, verdict=outcome.result, reason=outcome.reason, last_kept=last_kept)
-    return Round(**asdict(judged) | {"incumbent": proposal.parent}, round=proposal.round)
+    return Round(**asdict(judged) | {"incumbent": incumbent}, round=proposal.round)
 
 
 def _looped(session: Session, rounds: list[Round], stopped: str) -> Looped:

@@ -35,11 +35,11 @@ _PROGRAM_BYTES = 256 * limits.KIB
 class Consultation:
     """A round's dealings with the proposer."""
 
-    def __init__(self, session: Session, proposer: Proposer, settings: ProposerSettings) -> None:
+    def __init__(self, session: Session, proposer: Proposer, settings: ProposerSettings, parent: str) -> None:
         self._session, self._proposer, self._settings = session, proposer, settings
         self._ledger, self._store = session.ledger, session.ledger.store
         self._campaign = protocol.started(session.ledger.state)
-        self._parent, self._round = self._campaign.last_kept, self._campaign.rounds + 1
+        self._parent, self._round = parent, self._campaign.rounds + 1
         self._tree = self._store.get(self._parent, Commit).tree
         self._tried = {self._tree: self._parent}
 

@@ -1,12 +1,15 @@
 """The words and figures that the terminal and the reports share."""
 
+from math import floor, log10
+
 REASONS = {
     "futile": "no sign of a gain worth more trials",
     "cap": "the evidence fell short by the last pair",
     "coverage": "it crashes or times out more often than the incumbent",
     "plumbing": "the evidence contradicts the plan",
     "must_pass": "it failed a task that must pass",
-    "screened_out": "it did not look better on train",
+    "screened_out": "it did not look better in the screen",
+    "banked": "it is banked: later edits build on it, and one test will judge them together",
     "cheaper": "it is cheaper, and as good",
     "not_cheaper": "it is not cheaper",
     "not_as_good": "it is not shown to be as good",
@@ -34,7 +37,8 @@ def count(number: int, thing: str, things: str = "") -> str:
 
 
 def dollars(usd: float) -> str:
-    return f"${usd:,.2f}" if usd >= 0.1 or not usd else f"${usd:.4f}"
+    """A small cost keeps two digits, so that it never reads as free."""
+    return f"${usd:,.2f}" if usd >= 0.1 or usd <= 0 else f"${usd:.{1 - floor(log10(usd))}f}"
 
 
 def duration(seconds: float) -> str:

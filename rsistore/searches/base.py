@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 from rsistore.gates.sweep import Sweep
 from rsistore.records.plans import Plan
 from rsistore.records.proposals import RoundOutcome
-from rsistore.records.trials import Decision
+from rsistore.records.trials import Decision, Question
 
 
 class Brief(NamedTuple):
@@ -18,6 +18,7 @@ class Brief(NamedTuple):
 
     candidates: int = 1
     evidence: Sweep | None = None  # the incumbent's train trials to learn from; by default, one pass
+    parent: str | None = None  # the commit to edit; by default, the incumbent
 
 
 class Answer(NamedTuple):
@@ -33,6 +34,12 @@ class Desk(Protocol):
     @property
     def incumbent(self) -> str:
         """`last_kept` as it was when the round began."""
+
+    def earlier(self) -> Sequence[tuple[Question, Decision]]:
+        """The decisions that ended the rounds before this one."""
+
+    def is_closing(self) -> bool:
+        """Whether this is the last round, or the budget has at most one comparison left in it."""
 
     def propose(self, brief: Brief) -> Sequence[str]:
         """The round's candidates, which may be none."""

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from rsistore.ledger.signing import KEY_FILE, own_signer
+from rsistore.ledger.keys import KEY_FILE, own_signer
 
 DEMO_HOME = ".rsis-home"
 _MARK = "made_here"

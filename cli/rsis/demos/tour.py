@@ -24,7 +24,7 @@ from rsistore.campaign.judging import judge
 from rsistore.campaign.results import HoldoutReport, Judgement
 from rsistore.campaign.start import start as start_campaign
 from rsistore.errors import Refused
-from rsistore.ledger.signing import own_keys
+from rsistore.ledger.keys import own_keys
 
 T = TypeVar("T")
 

@@ -71,7 +71,7 @@ def _row(cells: list[Piece]) -> Line:
 
 
 def summary_lines(looped: Looped) -> Iterator[Line]:
-    ended = [one for one in looped.rounds if one.verdict != "undecided"]
+    ended = [one for one in looped.rounds if one.verdict != "undecided" or one.reason == "banked"]
     kept = sum(one.verdict == "keep" for one in ended)
     if ended:
         yield ""

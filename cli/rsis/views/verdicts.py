@@ -18,7 +18,7 @@ def judgement_lines(judged: Judgement) -> Iterator[Line]:
     yield [verdict_word(judged.verdict), "  ", named(judged.candidate), "  ", judged.hypothesis]
     if evidence := evidence_text(judged):
         yield indent + evidence
-    if judged.verdict == "undecided":
+    if judged.verdict == "undecided" and judged.reason != "banked":
         yield f"{indent}stopped before a verdict"
     elif judged.reason != "better":
         yield indent + reason_text(judged.reason) + (f": {judged.detail}" if judged.detail else "")
@@ -36,7 +36,7 @@ def scores_text(judged: Judgement) -> str:
 
 def evidence_text(judged: Judgement) -> str:
     figures, scores = judged.figures, scores_text(judged)
-    split = "train" if judged.reason == "screened_out" else judged.splits[-1] if judged.splits else ""
+    split = judged.splits[-1] if judged.splits else ""
     return joined(
         scores and f"{scores} on {split}",
         _size_text(judged),
