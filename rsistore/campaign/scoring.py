@@ -63,7 +63,7 @@ def trial_row(store: Store, receipt_id: str, receipt: Receipt) -> results.TrialR
         outcome=outcome.kind,
         ending=receipt.ending,
         reward=outcome.reward / ONE if outcome.kind == "scored" else None,
-        input=msgspec.json.decode(store.read(receipt.task), type=Task).input,
+        input=_input_of(store, receipt.task),
         output=store.text(receipt.output),
         stderr=store.text(receipt.stderr),
         feedback="\n".join(
@@ -72,6 +72,10 @@ def trial_row(store: Store, receipt_id: str, receipt: Receipt) -> results.TrialR
         seconds=receipt.elapsed_ms / 1000,
         receipt=receipt_id,
     )
+
+
+def _input_of(store: Store, task: str) -> str:
+    return store.text(task) if store.absence(task) else msgspec.json.decode(store.read(task), type=Task).input
 
 
 @contextmanager

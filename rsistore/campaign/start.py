@@ -7,6 +7,7 @@ from rsistore.campaign.drift import changed_keys, check_live_plan
 from rsistore.campaign.experiment import Experiment
 from rsistore.campaign.forecast import Forecast, forecast_of, next_draft, task_histories, total_cost
 from rsistore.campaign.revisions import resolve_commit
+from rsistore.campaign.seal import enrol
 from rsistore.campaign.work import uncommitted
 from rsistore.config.keys import CONFIG_FILE
 from rsistore.errors import BadInput, Refused
@@ -52,6 +53,7 @@ def start(experiment: Experiment, *, new: bool = False, rev: str | None = None) 
         plan_id = draft.store_plan(ledger.store, secrets)
         old = previous.last_kept if previous else None
         ledger.append(events.Started(events.SignOff("last_kept", old, baseline, plan_id, None), terms))
+        enrol(experiment, ledger)
         number = ledger.state.summary.campaign_number
         return results.Started(number, plan_id, baseline, forecast.suites, forecast.holdout, warnings)
 

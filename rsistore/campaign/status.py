@@ -14,25 +14,23 @@ from rsistore.store.snapshots import hash_tree
 
 
 def status(experiment: Experiment) -> results.Status:
-    if not (experiment.folder / PACK).parent.exists():
-        return _status(experiment, Summary(), Tree({}), None, judged=False)
+    if not (experiment.folder.is_file() or (experiment.folder / PACK).parent.exists()):
+        return _status(experiment, None)
     with experiment.reading() as history:
-        summary = history.state.summary
-        head = tree_of(history, summary.head) if summary.head else Tree({})
-        selected = tree_of(history, summary.campaign.selected) if summary.campaign else None
-        return _status(experiment, summary, head, selected, judged=_head_was_judged(history))
+        return _status(experiment, history)
 
 
-def _status(
-    experiment: Experiment, summary: Summary, head: Tree, selected: Tree | None, *, judged: bool
-) -> results.Status:
+def _status(experiment: Experiment, history: History | None) -> results.Status:
+    summary = history.state.summary if history else Summary()
     campaign, warnings = summary.campaign, []
+    work = head = tree_of(history, summary.head) if history and summary.head else Tree({})
+    limits = campaign.terms.budget if campaign else Budget()
     config: Config | None = None
-    work, limits = head, campaign.terms.budget if campaign else Budget()
     try:
-        config = experiment.config()
-        work = hash_tree(experiment.harness_files(config))
-        limits = budget.budget_in_force(config, campaign)
+        if not experiment.folder.is_file():  # a bundle has no work folder
+            config = experiment.config()
+            work = hash_tree(experiment.harness_files(config), history.store if history else None)
+            limits = budget.budget_in_force(config, campaign)
     except BadInput as error:
         if campaign is None:
             raise
@@ -40,7 +38,7 @@ def _status(
     if summary.accepted_rollbacks:
         warnings.append("this store was rolled back, and the user accepted that")
     changed = work.changed_paths(head)
-    phase, step = _phase(summary, bool(changed), judged, shipped=work == selected)
+    phase, step = _phase(summary, bool(changed), judged=bool(history and _head_was_judged(history)))
     return results.Status(
         campaign=summary.campaign_number,
         phase=phase,
@@ -72,7 +70,7 @@ def _head_was_judged(history: History) -> bool:
     return same or answered or head in campaign.checkpoints
 
 
-def _phase(summary: Summary, dirty: bool, judged: bool, *, shipped: bool) -> tuple[str, str]:
+def _phase(summary: Summary, dirty: bool, *, judged: bool) -> tuple[str, str]:
     """The phase, and what a user would do next."""
     campaign = summary.campaign
     if campaign is None:
@@ -81,7 +79,8 @@ def _phase(summary: Summary, dirty: bool, judged: bool, *, shipped: bool) -> tup
             "rsis plan, then rsis start" if summary.head and not dirty else 'rsis commit -m "baseline"',
         )
     if campaign.holdout_decision:
-        return "finished", "rsis verify, or rsis start --new" if shipped else "rsis restore selected"
+        shipped = summary.head == campaign.selected and not dirty
+        return "finished", "rsis report, or rsis start --new" if shipped else "rsis restore selected"
     if campaign.holdout_consumed:
         return "holdout", "rsis holdout --resume"
     if campaign.frozen_candidate:

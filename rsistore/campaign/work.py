@@ -26,8 +26,9 @@ def commit(experiment: Experiment, message: str) -> results.Committed:
         raise BadInput("file", f"the harness folder {config.harness.path} has no files", hint)
     with experiment.writing(create=True) as ledger:
         store, head = ledger.store, ledger.state.summary.head
-        tree_id = store_tree(store, files, secrets)
+        tree_id = store_tree(store, files, secrets, remember=True)
         if head and store.get(head, Commit).tree == tree_id:
+            store.commit()  # what was learnt of the files' stamps
             return results.Committed(head, tree_id, [], len(files))
         changed = store.get(tree_id, Tree).changed_paths(tree_of(ledger, head) if head else Tree({}))
         revision = _git_revision(experiment.path(config.harness.path))
@@ -38,7 +39,7 @@ def commit(experiment: Experiment, message: str) -> results.Committed:
 
 def uncommitted(experiment: Experiment, history: History) -> list[str]:
     head = history.state.summary.head
-    work = hash_tree(experiment.harness_files(experiment.config()))
+    work = hash_tree(experiment.harness_files(experiment.config()), history.store)
     return work.changed_paths(tree_of(history, head) if head else Tree({}))
 
 
@@ -88,13 +89,16 @@ def restore_to(experiment: Experiment, rev: str, folder: Path) -> results.Restor
 
 
 def restore(experiment: Experiment, rev: str) -> results.Restored:
-    """Make the work folder match a commit. Work that no commit holds is committed on the side first."""
+    """Make the work folder match a commit, which becomes HEAD so that the next commit descends from it.
+
+    Work that no commit holds is committed on the side first.
+    """
     config = experiment.config()
     folder, saved = experiment.path(config.harness.path), None
     with experiment.writing() as ledger:
         store, source = ledger.store, resolve_commit(ledger, rev)
         files = experiment.harness_files(config) if folder.exists() else {}
-        work, wanted = hash_tree(files), tree_of(ledger, source)
+        work, wanted = hash_tree(files, store), tree_of(ledger, source)
         changed = work.changed_paths(wanted)
         if changed and files and record_id(work) not in store:
             head = ledger.state.summary.head or source
@@ -107,6 +111,8 @@ def restore(experiment: Experiment, rev: str) -> results.Restored:
             if name not in wanted.files:
                 _remove(folder, name)
         check_out(store, wanted, folder, [name for name in changed if name in wanted.files])
+        if source != ledger.state.summary.head:
+            ledger.append(events.Committed(source, moves_head=True))
     return results.Restored(source, config.harness.path, changed, saved)
 
 

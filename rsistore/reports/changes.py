@@ -32,7 +32,8 @@ def since(experiment: Experiment, history: History, rev: str) -> Changes:
         path = files[name].path
         return os.fsencode(os.readlink(path)) if file.mode == "link" else path.read_bytes()
 
-    return Changes(commit, None, diff_trees(history.store, tree_of(history, commit), hash_tree(files), read))
+    work = hash_tree(files, history.store)
+    return Changes(commit, None, diff_trees(history.store, tree_of(history, commit), work, read))
 
 
 def made_by(history: History, commit: str) -> list[FileDiff]:

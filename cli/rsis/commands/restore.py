@@ -16,7 +16,8 @@ from rsistore.campaign.work import restore, restore_to
 def command(app: App, rev: str, to: Path | None) -> None:
     """Put a commit's files in the harness folder, or in another.
 
-    Uncommitted work that it replaces is saved as a commit first. HEAD stays where it is.
+    In the harness folder, REV becomes HEAD, and uncommitted work is saved as a commit first.
+    `rsis log` still lists every commit.
     """
     app.show(restore_to(app.stored(), rev, to) if to else restore(app.experiment(), rev), view)
 
