@@ -6,9 +6,11 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+COMMON = {"the", "and", "our", "has", "have", "are", "there", "for", "from", "with", "can", "won", "doesn"}
+
 
 def stems(text: str) -> set[str]:
-    return {word[:5] for word in re.findall(r"[a-z]{3,}", text.lower())}
+    return {word[:4] for word in re.findall(r"[a-z]{3,}", text.lower()) if word not in COMMON}
 
 
 known: dict[str, set[str]] = {}
