@@ -26,13 +26,14 @@ base-image: ## Build the terminal template's image from Debian's packages, with 
 			--change 'ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin' \
 			"$$work/root.tar" $(BASE_IMAGE); }
 
-harbor: $(HARBOR_DIR)/bin/harbor ## Install Harbor, with the Python and the Docker plug-ins that it needs
+harbor: $(HARBOR_DIR)/bin/harbor ## Install Harbor, with the Python and the Compose plug-in that it needs
 
-# The plug-ins go in a Docker configuration of their own, so that the user's stays as it is.
+# The plug-in goes in a Docker configuration of its own, so that the user's stays as it is. Compose uses
+# the engine's own builder: it refuses conda-forge's Buildx, which reports no version.
 $(HARBOR_DIR)/bin/harbor:
-	micromamba create -q -y -p $(HARBOR_DIR)/conda -c conda-forge python=3.12 uv docker-compose docker-buildx
+	micromamba create -q -y -p $(HARBOR_DIR)/conda -c conda-forge python=3.12 uv docker-compose
 	$(HARBOR_DIR)/conda/bin/uv pip install -q --compile-bytecode --python $(HARBOR_DIR)/conda/bin/python \
 		harbor==$(HARBOR_VERSION)
 	mkdir -p $(HARBOR_DIR)/bin $(HARBOR_DIR)/docker/cli-plugins
-	ln -sf ../../conda/bin/docker-compose ../../conda/bin/docker-buildx $(HARBOR_DIR)/docker/cli-plugins/
+	ln -sf ../../conda/bin/docker-compose $(HARBOR_DIR)/docker/cli-plugins/
 	ln -sf ../conda/bin/harbor $@
