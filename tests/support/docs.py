@@ -1,7 +1,7 @@
 """Following a Markdown page as its reader would, in one shell.
 
 A `sh` block is typed. `python` blocks with no `sh` between them are one script. A block marked `file=PATH` is
-saved there. A `text` block is what the block before it prints, ids aside. `<!-- not run: why -->` skips a block.
+saved there. A `text` block is what is printed, ids aside. `<!-- not run: why -->` skips the next block.
 """
 
 import re
