@@ -1,6 +1,8 @@
 """Between the work folder and the store: commit, attach and restore."""
 
+import os
 import subprocess
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,9 +15,10 @@ from rsistore.ledger.reader import History
 from rsistore.ledger.writer import now_ms
 from rsistore.records import events
 from rsistore.records.base import record_id
-from rsistore.records.snapshots import Commit, Tree
+from rsistore.records.snapshots import Commit, File, Tree
 from rsistore.store.folders import Selection, find_files
-from rsistore.store.snapshots import check_out, hash_tree, store_tree
+from rsistore.store.objects import hash_file
+from rsistore.store.snapshots import check_out, hash_tree, remove_folder, store_tree
 
 
 def commit(experiment: Experiment, message: str) -> results.Committed:
@@ -100,6 +103,8 @@ def restore(experiment: Experiment, rev: str) -> results.Restored:
         files = experiment.harness_files(config) if folder.exists() else {}
         work, wanted = hash_tree(files, store), tree_of(ledger, source)
         changed = work.changed_paths(wanted)
+        for name in wanted.files.keys() - files.keys():
+            _check_room(folder, name, wanted.files[name], files)
         if changed and files and record_id(work) not in store:
             head = ledger.state.summary.head or source
             tree = store_tree(store, files, experiment.secrets(config))
@@ -110,10 +115,31 @@ def restore(experiment: Experiment, rev: str) -> results.Restored:
         for name in changed:
             if name not in wanted.files:
                 _remove(folder, name)
+        for name in changed:
+            if name in wanted.files and _is_folder(folder / name):
+                remove_folder(folder / name)
         check_out(store, wanted, folder, [name for name in changed if name in wanted.files])
         if source != ledger.state.summary.head:
             ledger.append(events.Committed(source, moves_head=True))
     return results.Restored(source, config.harness.path, changed, saved)
+
+
+def _check_room(folder: Path, name: str, wanted: File, tracked: Collection[str]) -> None:
+    """Refuses to replace what a snapshot leaves out, since no commit could save it."""
+    path = folder / name
+    below = path.rglob("*") if _is_folder(path) else ()
+    for other in (path, *below, *(folder / parent for parent in Path(name).parents[:-1])):
+        inner = other.relative_to(folder)
+        if _is_folder(other) or not os.path.lexists(other):
+            continue
+        same = other == path and path.is_file() and hash_file(path)[0] == wanted.blob
+        if not (same or inner.as_posix() in tracked or "__pycache__" in inner.parts):
+            message = f"{other} is in the way, and snapshots leave it out, so it could not be saved"
+            raise BadInput("file", message, "move it away, or restore into another folder with `--to DIR`")
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
 
 
 def _remove(folder: Path, name: str) -> None:

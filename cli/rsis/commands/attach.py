@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from rsis.app import App, define
+from rsis.completing import complete_rev
 from rsis.text import Line, count, named
 from rsistore.campaign.results import Attached
 from rsistore.campaign.work import attach
@@ -12,7 +13,7 @@ from rsistore.limits import size_text
 
 @define(Attached, "rsis attach notes.md", "rsis attach logs/ H1", "rsis cat H1:logs/run.txt")
 @click.argument("path", type=click.Path(path_type=Path))
-@click.argument("rev", default="HEAD")
+@click.argument("rev", default="HEAD", shell_complete=complete_rev)
 def command(app: App, path: Path, rev: str) -> None:
     """Store a file or folder as evidence on a commit.
 

@@ -6,6 +6,7 @@ import click
 from msgspec import Struct
 
 from rsis.app import App, define
+from rsis.completing import complete_rev
 from rsis.terminal import print_json, print_lines
 from rsis.text import lines_of
 from rsistore import limits
@@ -25,7 +26,7 @@ class Content(Struct, frozen=True):
 
 
 @define(Content, "rsis cat H0:prompt.md", "rsis cat selected:agent.py > agent.py", "rsis cat HEAD")
-@click.argument("name", metavar="REV[:PATH]")
+@click.argument("name", metavar="REV[:PATH]", shell_complete=complete_rev)
 def command(app: App, name: str) -> None:
     """Print a stored file or object.
 

@@ -19,7 +19,7 @@ class Completion(Struct, frozen=True):
 )
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"], case_sensitive=False))
 def command(app: App, shell: str) -> None:
-    """Print the script that completes commands in your shell."""
+    """Print the script that completes commands, options and REVs in your shell."""
     completer = get_completion_class(shell)
     assert completer
     script = completer(click.get_current_context().find_root().command, {}, "rsis", "_RSIS_COMPLETE").source()

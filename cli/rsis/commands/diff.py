@@ -1,13 +1,14 @@
 import click
 
 from rsis.app import App, define
+from rsis.completing import complete_rev
 from rsis.views.diffs import patch_lines, stat_lines
 from rsistore.reports.changes import Changes, between, since
 
 
 @define(Changes, "rsis diff", "rsis diff last_kept", "rsis diff H0 selected --stat")
-@click.argument("before", default="HEAD", metavar="[REV")
-@click.argument("after", required=False, metavar="[REV]]")
+@click.argument("before", default="HEAD", metavar="[REV", shell_complete=complete_rev)
+@click.argument("after", required=False, metavar="[REV]]", shell_complete=complete_rev)
 @click.option("--stat", is_flag=True, help="Only count the changed lines of each file.")
 def command(app: App, before: str, after: str | None, stat: bool) -> None:
     """Show what changed between two commits, or since one.

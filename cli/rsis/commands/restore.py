@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from rsis.app import App, define
+from rsis.completing import complete_rev
 from rsis.text import Line, count, named
 from rsis.views.diffs import paths_text
 from rsistore.campaign.results import Restored
@@ -11,7 +12,7 @@ from rsistore.campaign.work import restore, restore_to
 
 
 @define(Restored, "rsis restore selected", "rsis restore last_kept", "rsis restore H0 --to baseline")
-@click.argument("rev")
+@click.argument("rev", shell_complete=complete_rev)
 @click.option("--to", type=click.Path(path_type=Path), metavar="DIR", help="Write to a new or empty folder.")
 def command(app: App, rev: str, to: Path | None) -> None:
     """Put a commit's files in the harness folder, or in another.

@@ -3,13 +3,14 @@ from collections.abc import Iterator
 import click
 
 from rsis.app import App, define
+from rsis.completing import complete_rev
 from rsis.text import Line, Piece, Styled, bold, count, dim, excerpt, named, table
 from rsistore.campaign.results import Ran, TrialRow
 from rsistore.campaign.scoring import run
 
 
 @define(Ran, "rsis run", "rsis run H0 --repeats 3", "rsis run --json | jq '.tasks[] | select(.reward == 0)'")
-@click.argument("rev", default="HEAD")
+@click.argument("rev", default="HEAD", shell_complete=complete_rev)
 @click.option("--repeats", type=click.IntRange(1, 1000), default=1, metavar="N", help="Trials of each task.")
 @click.option("--fresh", is_flag=True, help="Run new trials, and do not reuse finished ones.")
 def command(app: App, rev: str, repeats: int, fresh: bool) -> None:

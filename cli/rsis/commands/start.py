@@ -3,6 +3,7 @@ from collections.abc import Iterator
 import click
 
 from rsis.app import App, define
+from rsis.completing import complete_rev
 from rsis.text import Line, named, next_step
 from rsis.views.costs import cost_text, split_lines
 from rsistore.campaign.results import Started
@@ -10,7 +11,7 @@ from rsistore.campaign.start import start
 
 
 @define(Started, "rsis start", "rsis start --new", "rsis start --new HEAD")
-@click.argument("rev", required=False)
+@click.argument("rev", required=False, shell_complete=complete_rev)
 @click.option(
     "--new", is_flag=True, help="Begin the next campaign, from `selected`. Only unseen tasks are sealed."
 )

@@ -1,0 +1,4 @@
+.PHONY: schemas
+
+schemas: $(INSTALLED) ## Write schemas/ and docs/commands.md from the types and the commands' help
+	$(PYTHON) schemas/generate.py

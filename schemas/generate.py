@@ -1,0 +1,111 @@
+"""Writes the JSON Schemas in this folder from the types, and docs/commands.md from the commands' help.
+
+Run `make schemas`.
+"""
+
+import inspect
+import json
+from pathlib import Path
+
+import click
+import msgspec
+
+from rsis.app import shared_options
+from rsis.main import SECTIONS, rsis
+from rsistore.config.keys import Config
+from rsistore.gates.policies import DEFAULT_POLICY, POLICIES
+from rsistore.records.catalog import RECORD_TYPES
+from rsistore.records.plans import Task
+from rsistore.records.trajectories import Trajectory
+
+ROOT = Path(__file__).parents[1]
+MANUAL = "docs/commands.md"
+MARK = "<!-- `make schemas` writes the rest of this page from the commands' help. -->\n"
+
+
+class Error(msgspec.Struct):
+    """`kind` is for programs; `message` and `hint` are for people."""
+
+    kind: str
+    message: str
+    hint: str
+
+
+class Failure(msgspec.Struct):
+    """What any command prints when it fails. If it had a partial result, those keys stand beside `error`."""
+
+    error: Error
+
+
+def commands_of(section):
+    """Each command by the words that are typed, with a group's commands in place of the group."""
+    for name in SECTIONS[section]:
+        command = rsis.get_command(click.Context(rsis), name)
+        if isinstance(command, click.Group):
+            yield from ((f"{name} {inner}", found) for inner, found in command.commands.items())
+        elif command:
+            yield name, command
+
+
+def config_schema():
+    """For rsis.toml in its plain spelling. The reader also takes other cases, and numbers in quotes."""
+    (root, *policies), parts = msgspec.json.schema_components([Config, *POLICIES.values()])
+    for name, policy in zip(POLICIES, policies, strict=True):
+        table = parts[policy["$ref"].rpartition("/")[2]]
+        table["properties"]["policy"] = {"const": name}
+        table["required"] += ["policy"] * (name != DEFAULT_POLICY)
+    parts["Config"]["properties"]["gate"] = {"anyOf": policies}
+    return with_numbers(root | {"$defs": parts})
+
+
+def with_numbers(schema):
+    """Records hold a decimal as text, but TOML has it as a number."""
+    if isinstance(schema, list):
+        return list(map(with_numbers, schema))
+    if not isinstance(schema, dict):
+        return schema
+    if schema.get("format") == "decimal":
+        return {"type": "number"} | ({"default": float(schema["default"])} if "default" in schema else {})
+    return {key: with_numbers(value) for key, value in schema.items()}
+
+
+def schemas():
+    types = {f"records/{kind.label}": record for kind, record in RECORD_TYPES.items()}
+    types |= {"records/task": Task, "records/trajectory": Trajectory, "commands/error": Failure}
+    for section in SECTIONS:
+        types |= {f"commands/{name.replace(' ', '-')}": found.result for name, found in commands_of(section)}
+    made = {name: msgspec.json.schema(its) for name, its in types.items()} | {"rsis.toml": config_schema()}
+    draft = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return {name: draft | msgspec.to_builtins(schema) for name, schema in made.items()}
+
+
+def manual_of(name, command):
+    context, shared = click.Context(command), {option.name for option in shared_options()}
+    records = (option.get_help_record(context) for option in command.params if option.name not in shared)
+    options = [f"- `{flags}`: {text}" for flags, text in filter(None, records)]
+    usage = " ".join(["rsis", name, *command.collect_usage_pieces(context)[1:]])
+    help_text = inspect.cleandoc(command.help).replace("\b\n", "")
+    examples = "\n".join(["```text", *command.examples, "```"])
+    return "\n\n".join(filter(None, [f"### `{usage}`", help_text, "\n".join(options), examples]))
+
+
+def manual():
+    parts = [(ROOT / MANUAL).read_text("utf-8").partition(MARK)[0] + MARK.strip()]
+    for section in SECTIONS:
+        parts += [f"## {section}", *(manual_of(*named) for named in commands_of(section))]
+    return "\n\n".join(parts) + "\n"
+
+
+def files():
+    """The text of each generated file, by its path in the checkout."""
+    texts = {name: json.dumps(schema, indent=1, ensure_ascii=False) for name, schema in schemas().items()}
+    return {f"schemas/{name}.json": text + "\n" for name, text in texts.items()} | {MANUAL: manual()}
+
+
+if __name__ == "__main__":
+    made = files()
+    for stale in (ROOT / "schemas").rglob("*.json"):
+        stale.unlink()
+    for name, text in made.items():
+        (ROOT / name).parent.mkdir(exist_ok=True)
+        (ROOT / name).write_text(text, "utf-8")
