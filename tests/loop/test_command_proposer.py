@@ -74,7 +74,8 @@ esac"""
 def test_a_passed_key_reaches_the_command_but_not_the_store(project):
     key = "sk-agent-0123456789abcdef"
     project.env |= {"AGENT_KEY": key, "OPENAI_API_KEY": "sk-host-0123456789abcdef"}
-    script = "env | tee hypothesis.md; echo $AGENT_KEY >harness/$([ $RSIS_ROUND = 1 ] && echo key || echo .env); echo 9 >harness/knows"
+    script = "env | tee hypothesis.md; echo $((RSIS_ROUND + 8)) >harness/knows"
+    script += "; [ $RSIS_ROUND != 1 ] || echo $AGENT_KEY >harness/key"
     start_with(project, command(script) + 'env = ["AGENT_KEY"]')
 
     looped = project.json("loop", "--rounds", 2)

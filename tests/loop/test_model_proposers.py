@@ -9,7 +9,7 @@ from support.model_server import ModelServer, Say, Status
 from support.warm import WarmProject
 
 PROMPTED = {
-    "harness/answer.sh": 'read n word; read prompt <prompt.md; [ "$prompt" = Count. ] && echo $n || echo no\n',
+    "harness/answer.sh": 'read n word; read told <prompt.md; [ "$told" = Count. ] && echo $n || echo no\n',
     "harness/prompt.md": "Answer.\n",
     ".env": f"OPENAI_API_KEY={KEY}\n",
     "program.md": "Make it count.\n",

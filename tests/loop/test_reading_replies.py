@@ -46,7 +46,8 @@ def test_what_is_not_plain_is_not_guessed(reply):
 
 
 def test_several_files_need_their_names():
-    reply = '<hypothesis>both</hypothesis>\n<file path="a.py">\n```python\nx = 1\n```\n</file>\n<file path="b.md">\nb\n</file>'
+    reply = '<hypothesis>both</hypothesis>\n<file path="a.py">\n```python\nx = 1\n```\n</file>\n'
+    reply += '<file path="b.md">\nb\n</file>'
     assert read_edit(reply, ["a.py", "b.md"]) == ("both", {"a.py": "x = 1\n", "b.md": "b\n"})
     with pytest.raises(Unreadable):
         read_edit("```\nwhich?\n```", ["a.py", "b.md"])
