@@ -81,7 +81,10 @@ def schemas():
 
 def manual_of(name, command):
     context, shared = click.Context(command), {option.name for option in shared_options()}
-    records = (option.get_help_record(context) for option in command.params if option.name not in shared)
+    own = [
+        option for option in command.params if isinstance(option, click.Option) and option.name not in shared
+    ]
+    records = (option.get_help_record(context) for option in own)
     options = [f"- `{flags}`: {text}" for flags, text in filter(None, records)]
     usage = " ".join(["rsis", name, *command.collect_usage_pieces(context)[1:]])
     help_text = inspect.cleandoc(command.help).replace("\b\n", "")
