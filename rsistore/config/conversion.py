@@ -137,7 +137,7 @@ class _Converter:
         return self._error(f"`{key}` is missing", f"add `{name} = …`" + (f" to [{table}]" if table else ""))
 
     def _error(self, message: str, hint: str) -> BadInput:
-        return BadInput("bad_config", f"{self._source}: {message}", hint)
+        return BadInput("config", f"{self._source}: {message}", hint)
 
 
 def _options(wanted: types.Type) -> tuple[types.Type, ...]:

@@ -59,7 +59,7 @@ def _syntax_error(text: str, error: Exception) -> BadInput:
     # Before Python 3.14, tomllib gives the position only in its message.
     found = re.fullmatch(r"(.*) \(at (?:line (\d+), column \d+|end of document)\)", str(error), re.DOTALL)
     if not found:
-        return BadInput("bad_config", f"{CONFIG_FILE} has a value that is too long or too deep to read", hint)
+        return BadInput("config", f"{CONFIG_FILE} has a value that is too long or too deep to read", hint)
     lines = text.split("\n")
     number = int(found[2]) if found[2] else text.rstrip().count("\n") + 1
     cause = found[1][0].lower() + found[1][1:]
@@ -67,4 +67,4 @@ def _syntax_error(text: str, error: Exception) -> BadInput:
         cause, hint = "this key or table is given twice", "keep one of the two"
     else:
         hint = next((advice for slip, advice in _SLIPS if re.search(slip, lines[number - 1][:1000])), hint)
-    return BadInput("bad_config", f"{CONFIG_FILE}, line {number}: {cause}", hint)
+    return BadInput("config", f"{CONFIG_FILE}, line {number}: {cause}", hint)

@@ -15,7 +15,7 @@ def read_text(path: Path, limit: int) -> str:
             data = file.read(limit + 1)
     except OSError as error:
         message = f"cannot read {path}: {error.strerror}"
-        raise BadInput("unreadable", message, "check the path and its permissions") from error
+        raise BadInput("file", message, "check the path and its permissions") from error
     if len(data) > limit:
         message = f"{path.name} is larger than the limit of {size_text(limit)}"
         raise BadInput("too_large", message, "check that it is the right file, or make it smaller")
@@ -24,7 +24,7 @@ def read_text(path: Path, limit: int) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         message = f"{path.name}, line {line}: the file is not UTF-8 text"
-        raise BadInput("bad_encoding", message, 'save it as UTF-8 (in Excel, as "CSV UTF-8")') from error
+        raise BadInput("encoding", message, 'save it as UTF-8 (in Excel, as "CSV UTF-8")') from error
 
 
 def folded(name: str) -> str:

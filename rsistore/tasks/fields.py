@@ -36,7 +36,7 @@ class Row(NamedTuple):
 
 
 def bad_row(where: str, cause: str, hint: str) -> BadInput:
-    return BadInput("bad_tasks", f"{where}: {cause}", hint)
+    return BadInput("tasks", f"{where}: {cause}", hint)
 
 
 def row_too_large(where: str) -> BadInput:
@@ -61,7 +61,7 @@ def build_tasks(rows: Iterable[Row], names: ColumnNames, source: str) -> list[Ta
         if cells := {name: value for name, value in cells.items() if not _is_blank(value)}:
             filled.append((row.where, cells))
     if not filled:
-        raise BadInput("bad_tasks", f"{source} has no tasks", "add a row for each task, with its `input`")
+        raise BadInput("tasks", f"{source} has no tasks", "add a row for each task, with its `input`")
     names.check(found, source)
 
     tasks, first_use = [], dict[str, str]()

@@ -22,11 +22,11 @@ def read_rows(path: Path, columns: Columns) -> list[Task]:
     names, suffix = ColumnNames(columns), path.suffix.lower()
     rows: Iterable[Row]
     if not os.path.exists(path):
-        raise BadInput("unreadable", f"there is no task file {path}", "correct the suite's `tasks` path")
+        raise BadInput("file", f"there is no task file {path}", "correct the suite's `tasks` path")
     if path.is_dir():
         if not (shards := shards_in(path)):
             message = f"the folder {path.name} holds no Parquet files"
-            raise BadInput("bad_tasks", message, "set the suite's `tasks` to the task file itself")
+            raise BadInput("tasks", message, "set the suite's `tasks` to the task file itself")
         rows = parquet_rows(shards, path.parent)
     elif suffix == ".parquet":
         rows = parquet_rows([path], path.parent)
@@ -36,7 +36,7 @@ def read_rows(path: Path, columns: Columns) -> list[Task]:
         rows = csv_rows(read_text(path, TASK_FILE_BYTES), path.name, names, "\t" if suffix == ".tsv" else ",")
     else:
         message = f"{path.name} is not a .jsonl, .json, .csv, .tsv or .parquet file"
-        raise BadInput("bad_tasks", message, 'save it as one of those (in Excel, as "CSV UTF-8")')
+        raise BadInput("tasks", message, 'save it as one of those (in Excel, as "CSV UTF-8")')
     return build_tasks(rows, names, path.name)
 
 

@@ -56,7 +56,8 @@ def test_a_timeout_ends_every_child_and_counts_as_0(job):
 
 def test_a_key_that_the_harness_prints_is_kept_nowhere_and_the_rest_is_unharmed(job):
     key = "made-up-0123456789abcdef"
-    script = 'echo "a $SHOP_KEY b $DEBUG 1"; echo "$SHOP_KEY" >&2; echo "c $SHOP_KEY" >"$RSIS_OUTPUT/$SHOP_KEY.txt"'
+    script = 'echo "a $SHOP_KEY b $DEBUG 1"; echo "$SHOP_KEY" >&2\n'
+    script += 'echo "c $SHOP_KEY" >"$RSIS_OUTPUT/$SHOP_KEY.txt"'
     job.set_up(answer=script, more=ONE_TASK).edit(
         "rsis.toml", '"TRIAL_LOG"', '"TRIAL_LOG", "SHOP_KEY", "DEBUG"'
     )

@@ -81,7 +81,7 @@ def test_the_arms_of_a_pair_share_a_seed_and_pairs_differ(started):
 
 
 def test_a_noisy_harness_declared_deterministic_is_not_kept(job):
-    once = 'read n word; [ "$knows" = 16 ] && [ $(grep -c "^t$n .* 16$" "$TRIAL_LOG") = 1 ] && echo $n || echo no'
+    once = 'read n word; [ $(grep -c "^t$n .* 16$" "$TRIAL_LOG") = 1 ] && [ $knows = 16 ] && echo $n || :'
     job.set_up(answer=once, harness="deterministic = true").run("start")
     job.commit("right only the first time", {"knows": "16\n"})
     judged = job.json("judge")
