@@ -1,4 +1,4 @@
-"""Bundles and remotes that no rsistore would write. Each is signed with a trusted key, so only its fault counts."""
+"""Bundles and remotes that no rsistore would write. A trusted key signs each, so only its fault counts."""
 
 import json
 import resource
@@ -35,7 +35,7 @@ def zeros(blob, chunks, kind=Kind.BLOB):
     return more * (chunks - 1) + last
 
 
-# A tree's files (a link has text, and a number is a claimed size), frames in place of BLOB's, the error's kind.
+# A tree's files (text is a link, a number a claimed size), frames in place of BLOB's, and the error's kind.
 FAULTS = {
     "a path upwards": ({"../../outside": None}, None, "unsafe_path"),
     "a path into the store": ({".rsis/remote": None}, None, "unsafe_path"),

@@ -46,12 +46,18 @@ def holdout_lines(report: HoldoutReport) -> Iterator[Line]:
     ]
 
 
+def _signed(value: float) -> str:
+    """A finding turns on which side of zero an end lies, so a small one keeps its first digit."""
+    places = next((places for places in range(2, 7) if round(value, places)), 2)
+    return f"{value:+.{places}f}"
+
+
 def lift_cells(lift: SuiteLift) -> list[Piece]:
     return [
         f"{lift.tasks:,}",
         f"{lift.baseline:.2f}",
         f"{lift.candidate:.2f}",
-        f"{lift.lift:+.2f}",
-        f"{lift.interval[0]:+.2f} to {lift.interval[1]:+.2f}",
+        _signed(lift.lift),
+        " to ".join(map(_signed, lift.interval)),
         Styled(lift.finding, _COLOURS[lift.finding]),
     ]
