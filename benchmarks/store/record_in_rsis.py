@@ -36,7 +36,7 @@ class Coin:
 
 experiment = Experiment(Path.cwd(), Path(os.environ["RSIS_HOME"]), os.environ, runner=lambda *_: Coin())
 if sys.argv[1] == "run":
-    assert len(run(experiment).trials) == int(sys.argv[2])
+    assert len(run(experiment).tasks) == int(sys.argv[2])
 while sys.argv[1] == "search" and (done := status(experiment).trials) < int(sys.argv[2]):
     Path("harness/prompt.md").write_text(f"after {done} trials\n")
     commit(experiment, f"candidate after {done} trials")

@@ -1,6 +1,5 @@
 """The difference between two trees, in Git's unified form."""
 
-import difflib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
@@ -49,7 +48,9 @@ def _diff_file(path: str, old: File | None, new: File | None, read_old: Read, re
     elif before is None or after is None:
         body = [f"Binary or large files {names[0]} and {names[1]} differ\n"]
     else:
-        body = list(difflib.unified_diff(before, after, *names))
+        from difflib import unified_diff
+
+        body = list(unified_diff(before, after, *names))
     ended = (line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in body)
     return FileDiff(
         path,

@@ -3,10 +3,11 @@
 import os
 import stat
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from filecmp import cmp
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from rsistore import limits
 from rsistore.errors import BadInput
@@ -21,7 +22,7 @@ Stamp = tuple[int, int, int, int]
 _NEVER = {".rsis", ".rsis-home", ".git", "__pycache__"}
 
 
-class Found(NamedTuple):
+class Found(Struct, frozen=True, gc=False):
     location: str
     mode: Mode
     size: int
@@ -32,8 +33,7 @@ class Found(NamedTuple):
         return Path(self.location)
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(Struct, frozen=True):
     """What to leave out, what to refuse, and how much to take."""
 
     omit: frozenset[Path] = frozenset()
@@ -46,7 +46,7 @@ class Selection:
     hint: str = "list what the harness does not need in `harness.exclude` or .gitignore"
 
 
-class _Ignore(NamedTuple):
+class _Ignore(Struct, frozen=True):
     """Patterns that apply below one folder. `lead` is the path from there to the folder being walked."""
 
     lead: str
@@ -67,10 +67,12 @@ def find_files(root: Path, selection: Selection) -> dict[str, Found]:
     else:
         files = iter([(root.name, _describe(str(root), root.lstat()))])
     task_sizes = {path: path.stat().st_size for path in selection.task_files if path.is_file()}
+    suspect_sizes = set(task_sizes.values())
     found: dict[str, Found] = {}
     total = 0
     for name, file in files:
-        _check_file(root, name, file, task_sizes, selection)
+        if file.mode == "link" or file.size in suspect_sizes or not name.isascii():
+            _check_file(root, name, file, task_sizes, selection)
         found[name] = file
         total += file.size
         if len(found) > selection.max_files:
@@ -84,7 +86,7 @@ def find_files(root: Path, selection: Selection) -> dict[str, Found]:
 def _check_file(
     root: Path, name: str, file: Found, task_sizes: dict[Path, int], selection: Selection
 ) -> None:
-    if not name.isascii() and any("\ud800" <= character <= "\udfff" for character in name):
+    if any("\ud800" <= character <= "\udfff" for character in name):
         raise BadInput("file", f"the name of {name!a} is not UTF-8", "rename it")
     if file.mode == "link":
         if escapes(name, os.readlink(file.path)) or not Path(os.path.realpath(file.path)).is_relative_to(

@@ -9,7 +9,9 @@ import os
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from rsistore.errors import Damaged
 from rsistore.limits import MIB
@@ -35,7 +37,7 @@ TOMBSTONES = {absence: codec for codec, absence in ABSENCES.items()}
 KINDS = {int(kind): kind for kind in Kind}
 
 
-class Header(NamedTuple):
+class Header(Struct, frozen=True, gc=False):
     offset: int
     type: int
     codec: int
@@ -44,13 +46,10 @@ class Header(NamedTuple):
     size: int
     stored_size: int
     crc: int
-
-    @property
-    def end(self) -> int:
-        return self.offset + HEADER_SIZE + self.stored_size
+    end: int
 
 
-class Span(NamedTuple):
+class Span(Struct, frozen=True, gc=False):
     """Where one whole object, or the tombstone of a blob, lies in a pack."""
 
     id: str
@@ -60,7 +59,7 @@ class Span(NamedTuple):
     absence: Absence | None = None
 
 
-class Preface(NamedTuple):
+class Preface(Struct, frozen=True):
     label: str | None
     dictionaries: list[Header]
     end: int
@@ -121,7 +120,8 @@ def read_header(fd: int, offset: int) -> Header:
         allowed = codec <= WITH_DICTIONARY
     if not allowed or last > 1 or not stored_size <= size <= CHUNK:
         raise damage(offset, "has a type, codec or length that this version does not allow")
-    return Header(offset, frame_type, codec, last == 1, raw_id.hex(), size, stored_size, crc)
+    end = offset + HEADER_SIZE + stored_size
+    return Header(offset, frame_type, codec, last == 1, raw_id.hex(), size, stored_size, crc, end)
 
 
 def read_payload(fd: int, header: Header) -> bytes:
@@ -143,7 +143,7 @@ def read_chunk(fd: int, header: Header, dictionaries: Dictionaries) -> bytes:
 
 
 def read_preface(fd: int) -> Preface:
-    """As much of the preface as has sound headers. `scan` reports what is wrong with it."""
+    """As much of the preface as has sound headers. `check_preface` reports what is wrong with it."""
     label, dictionaries, end = None, [], 0
     try:
         while (header := read_header(fd, end)).type == (DICTIONARY if end else LABEL):
@@ -182,19 +182,28 @@ def read_span(fd: int, start: int) -> Span:
     """The object that begins at `start`, if all its frames pass their checksums."""
     for header in headers_of(fd, start):
         read_payload(fd, header)
-    return Span(header.id, KINDS[header.type], start, header.end, ABSENCES.get(header.codec))
+    return span_to(start, header)
+
+
+def span_to(start: int, last: Header) -> Span:
+    return Span(last.id, KINDS[last.type], start, last.end, ABSENCES.get(last.codec))
 
 
 def scan(fd: int, start: int, end: int) -> Iterator[Span]:
     """The whole objects from `start` to `end`. Raises at the first one that is cut off or broken."""
-    if start == 0 and (preface := read_preface(fd)).label:
-        for header in (read_header(fd, 0), *preface.dictionaries):
-            read_payload(fd, header)
-        start = preface.end
+    start = start or check_preface(fd)
     while start < end:
         span = read_span(fd, start)
         yield span
         start = span.end
+
+
+def check_preface(fd: int) -> int:
+    """Returns where the first object begins."""
+    preface = read_preface(fd)
+    for header in (read_header(fd, 0), *preface.dictionaries) if preface.label else ():
+        read_payload(fd, header)
+    return preface.end
 
 
 def damage(offset: int, what: str, kind: str = "pack") -> Damaged:

@@ -1,5 +1,8 @@
 """One writer at a time. Readers take no lock."""
 
+import fcntl
+import os
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -7,24 +10,39 @@ from pathlib import Path
 from rsistore.errors import Refused
 
 _QUEUE_SECONDS = 120
+_POLL_SECONDS = 0.02
 
 
 @contextmanager
 def write_lock(folder: Path, *, lengthy: bool) -> Iterator[None]:
     """Brief commands queue for their turn. Nobody queues behind a lengthy one, which runs trials."""
-    from filelock import FileLock, Timeout
-
-    turn = FileLock(folder / "turn.lock", timeout=_QUEUE_SECONDS)
-    with ExitStack() as held:
-        try:
-            held.enter_context(turn)
-            held.enter_context(FileLock(folder / "write.lock", timeout=0))
-        except Timeout:
-            raise Refused(
-                "in_use",
-                "another rsis command is writing to this experiment",
-                "wait for it to end; `rsis status` and `rsis log` work meanwhile",
-            ) from None
+    with ExitStack() as turn, ExitStack() as writing:
+        turn.enter_context(_locked(folder / "turn.lock", _QUEUE_SECONDS))
+        writing.enter_context(_locked(folder / "write.lock", 0))
         if lengthy:
-            turn.release()
+            turn.close()
         yield
+
+
+@contextmanager
+def _locked(path: Path, seconds: float) -> Iterator[None]:
+    """The system frees it when its holder dies. To import filelock would add an eighth to every commit."""
+    fd, deadline = os.open(path, os.O_RDWR | os.O_CREAT, 0o666), time.monotonic() + seconds
+    try:
+        while not _take(fd):
+            if time.monotonic() >= deadline:
+                hint = "wait for it to end; `rsis status` and `rsis log` work meanwhile"
+                raise Refused("in_use", "another rsis command is writing to this experiment", hint)
+            time.sleep(_POLL_SECONDS)
+        yield
+    finally:
+        fcntl.flock(fd, fcntl.LOCK_UN)  # a forked child may still have it open
+        os.close(fd)
+
+
+def _take(fd: int) -> bool:
+    try:
+        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

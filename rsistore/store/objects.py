@@ -7,17 +7,20 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from rsistore import limits
-from rsistore.errors import BadInput, Damaged, Refused
+from rsistore.errors import Damaged, Refused
 from rsistore.records.base import Kind, R, Record, decode, encode, hasher, object_id, short
 from rsistore.store import frames
 from rsistore.store.codecs import Dictionaries
 from rsistore.store.durable import create_once, sync_folder
+from rsistore.store.files import file_chunks as file_chunks
+from rsistore.store.files import file_frames
+from rsistore.store.files import hash_file as hash_file
 from rsistore.store.index import Index
-from rsistore.store.parallel import in_order
 
 PACK = Path("packs", "000001.pack")
 
 _OBJECT = "o/"
+_EVIDENCE = (Kind.RECEIPT, Kind.DECISION)
 _END = "end"
 _LABEL = "label/1"  # the number is the index's layout: an index of another is rebuilt
 
@@ -52,9 +55,9 @@ class Store:
     def __init__(self, pack: Path, index: Index, *, writable: bool = False) -> None:
         self.pack = pack
         self.index = index
-        self._fd = os.open(pack, os.O_RDWR if writable else os.O_RDONLY)
-        self.preface = frames.read_preface(self._fd)
-        self._dictionaries = Dictionaries(partial(frames.sound_payloads, self._fd, self.preface.dictionaries))
+        self.fd = os.open(pack, os.O_RDWR if writable else os.O_RDONLY)
+        self.preface = frames.read_preface(self.fd)
+        self._dictionaries = Dictionaries(partial(frames.sound_payloads, self.fd, self.preface.dictionaries))
         try:
             if self.preface.label and index.get(_LABEL) != self.preface.label.encode():
                 index.reset()  # it describes the pack that this one replaced
@@ -68,13 +71,15 @@ class Store:
         self._provisional: list[str] = []
         self._append_lock = threading.RLock()
         self._cached = lru_cache(maxsize=64)(self._load)
+        # A writer reads and hashes evidence afresh each time, so that a sign-off rests on what is on disk.
+        self._evidence = self._load if writable else lru_cache(maxsize=4096)(self._load)
 
     def close(self) -> None:
-        os.close(self._fd)
+        os.close(self.fd)
 
     @property
     def size(self) -> int:
-        return os.fstat(self._fd).st_size
+        return os.fstat(self.fd).st_size
 
     def kind_of(self, object_id: str) -> Kind | None:
         """The object's kind, or None if it is not stored."""
@@ -106,7 +111,7 @@ class Store:
         location = self.index.get(_OBJECT + object_id)
         if location is None:
             raise Damaged("missing", f"object {short(object_id)} is not in the store")
-        return sum(header.size for header in frames.headers_of(self._fd, int.from_bytes(location[2:])))
+        return sum(header.size for header in frames.headers_of(self.fd, int.from_bytes(location[2:])))
 
     def stream(self, object_id: str, kind: Kind = Kind.BLOB) -> Iterator[bytes]:
         """The object's bytes. The last piece is held back until the whole has matched its id."""
@@ -119,10 +124,10 @@ class Store:
 
     def stream_at(self, start: int, object_id: str, kind: Kind) -> Iterator[bytes]:
         hashed = hasher(kind)
-        for header in frames.headers_of(self._fd, start):
+        for header in frames.headers_of(self.fd, start):
             if header.codec in frames.ABSENCES:
                 raise Absent(object_id, frames.ABSENCES[header.codec])
-            chunk = frames.read_chunk(self._fd, header, self._dictionaries)
+            chunk = frames.read_chunk(self.fd, header, self._dictionaries)
             hashed.update(chunk)
             if header.last and (actual := hashed.hexdigest()) != object_id:
                 raise Damaged("hash", f"{kind.label} {short(object_id)} hashes to {short(actual)}")
@@ -146,8 +151,7 @@ class Store:
             return f"[{absent.kind}]"
 
     def get(self, object_id: str, record_type: type[R]) -> R:
-        # Evidence is read and hashed afresh each time, so that a sign-off rests on what is on disk.
-        load = self._load if record_type.kind in (Kind.RECEIPT, Kind.DECISION) else self._cached
+        load = self._evidence if record_type.kind in _EVIDENCE else self._cached
         record = load(object_id, record_type)
         assert isinstance(record, record_type)
         return record
@@ -204,13 +208,13 @@ class Store:
                 if fills_tombstone:  # an entry names it already
                     self.keep()
             except BaseException:
-                os.ftruncate(self._fd, self.end)
+                os.ftruncate(self.fd, self.end)
                 raise
 
     def _write(self, data: bytes, offset: int) -> int:
         view = memoryview(data)
         while view:
-            written = os.pwrite(self._fd, view, offset)
+            written = os.pwrite(self.fd, view, offset)
             view, offset = view[written:], offset + written
         return offset
 
@@ -220,11 +224,18 @@ class Store:
         self.index.put(_OBJECT + span.id, bytes((span.kind, codec)) + span.start.to_bytes(8))
         self.end = span.end
 
+    def learn(self, span: frames.Span) -> None:
+        """Note an object that was in the pack already."""
+        self.note(span)
+        self._kept_end = self.end
+
+    def first_unindexed(self) -> int:
+        return frames.check_preface(self.fd) if self.end == self.preface.end else self.end
+
     def unindexed(self) -> Iterator[frames.Span]:
         """Learn and yield the objects past the indexed end. Raises at the first broken one."""
-        for span in frames.scan(self._fd, 0 if self.end == self.preface.end else self.end, self.size):
-            self.note(span)
-            self._kept_end = self.end
+        for span in frames.scan(self.fd, self.first_unindexed(), self.size):
+            self.learn(span)
             yield span
 
     def keep(self) -> None:
@@ -236,14 +247,14 @@ class Store:
         """Take back what was put since `keep`, so that a refused command has written nothing."""
         with self._append_lock:
             if self.end > self._kept_end:
-                os.ftruncate(self._fd, self._kept_end)
+                os.ftruncate(self.fd, self._kept_end)
                 for provisional in self._provisional:
                     self.index.forget(_OBJECT + provisional)
                 self.end, self._provisional = self._kept_end, []
 
     def sync(self) -> None:
         self.keep()
-        os.fsync(self._fd)
+        os.fsync(self.fd)
 
     def commit(self, to: Index | None = None) -> None:
         """Make the pack durable, and only then the index that points into it, or a copy of it in `to`."""
@@ -260,48 +271,9 @@ class Store:
         saved = save_in / f"{self.end}-{os.urandom(4).hex()}.bytes"
         with saved.open("xb") as copy:
             for offset in range(self.end, self.size, frames.CHUNK):
-                copy.write(os.pread(self._fd, frames.CHUNK, offset))
+                copy.write(os.pread(self.fd, frames.CHUNK, offset))
             copy.flush()
             os.fsync(copy.fileno())
         sync_folder(save_in)
-        os.ftruncate(self._fd, self.end)
+        os.ftruncate(self.fd, self.end)
         return saved
-
-
-def file_chunks(path: Path | str) -> Iterator[bytes]:
-    with open(path, "rb", buffering=0) as file:
-        # To ask for a whole CHUNK is to allocate one, which costs more than reading a small file.
-        size = min(max(os.fstat(file.fileno()).st_size, 4 * limits.KIB), frames.CHUNK)
-        yield from iter(partial(file.read, size), b"")
-
-
-def hash_chunks(chunks: Iterable[bytes], inspect: Callable[[bytes], None] | None = None) -> tuple[str, int]:
-    hashed, size = hasher(Kind.BLOB), 0
-    for chunk in chunks:
-        if inspect:
-            inspect(chunk)
-        hashed.update(chunk)
-        size += len(chunk)
-    return hashed.hexdigest(), size
-
-
-def hash_file(path: Path | str, inspect: Callable[[bytes], None] | None = None) -> tuple[str, int]:
-    return hash_chunks(file_chunks(path), inspect)
-
-
-def file_frames(path: Path | str, blob: str) -> Iterator[bytes]:
-    """The frames of a file that was hashed before. Raises if it has changed since."""
-    return in_order(
-        lambda piece: frames.pack_frame(Kind.BLOB, blob, *piece),
-        frames.with_last(_unchanged_chunks(path, blob)),
-        lambda piece: len(piece[0]),
-    )
-
-
-def _unchanged_chunks(path: Path | str, blob: str) -> Iterator[bytes]:
-    hashed = hasher(Kind.BLOB)
-    for chunk in file_chunks(path):
-        hashed.update(chunk)
-        yield chunk
-    if hashed.hexdigest() != blob:
-        raise BadInput("file", f"{path} changed while it was being read", "let its writer end, and try again")

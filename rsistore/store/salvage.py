@@ -34,7 +34,7 @@ class Salvage(Store):
         self.sound: dict[str, Kind] = {}
         self.damaged: dict[str, Kind] = {}  # those whose header still says what they were
         self.dictionaries: list[frames.Header] = []
-        self._dictionaries = Dictionaries(partial(frames.sound_payloads, self._fd, self.dictionaries))
+        self._dictionaries = Dictionaries(partial(frames.sound_payloads, self.fd, self.dictionaries))
         self._rescued: dict[str, bytes] = {}
         offset = 0
         while offset < self.size:
@@ -78,18 +78,18 @@ class Salvage(Store):
     def _survey(self, offset: int) -> int:
         """Take in what lies at `offset`, and return where the next thing does."""
         try:
-            header = frames.read_header(self._fd, offset)
+            header = frames.read_header(self.fd, offset)
         except Damaged:
             end = self._next_header(offset + 1)
             self._rescue(offset + frames.HEADER_SIZE, end)
             return self._gap(offset, end)
         try:
             if header.type not in frames.KINDS:
-                frames.read_payload(self._fd, header)
+                frames.read_payload(self.fd, header)
                 if header.type == frames.DICTIONARY:
                     self.dictionaries.append(header)
                 return header.end
-            span = frames.read_span(self._fd, offset)
+            span = frames.read_span(self.fd, offset)
             if not span.absence:
                 for _ in self.stream_at(offset, span.id, span.kind):
                     pass
@@ -114,17 +114,17 @@ class Salvage(Store):
 
     def _next_header(self, start: int) -> int:
         for base in range(start, self.size, MIB):
-            block, at = os.pread(self._fd, MIB + len(frames.MAGIC) - 1, base), -1
+            block, at = os.pread(self.fd, MIB + len(frames.MAGIC) - 1, base), -1
             while (at := block.find(frames.MAGIC, at + 1)) >= 0:
                 with suppress(Damaged):
-                    return frames.read_header(self._fd, base + at).offset
+                    return frames.read_header(self.fd, base + at).offset
         return self.size
 
     def _rescue(self, start: int, end: int) -> None:
         """The payload behind a broken header may be whole. It gets the id of every kind that it might be."""
         if not 0 <= end - start <= frames.CHUNK:
             return
-        payload = os.pread(self._fd, end - start, start)
+        payload = os.pread(self.fd, end - start, start)
         for codec in (ZSTD, WITH_DICTIONARY, PLAIN):
             try:
                 data = self._dictionaries.expand(codec, payload, range(frames.CHUNK + 1))

@@ -11,9 +11,10 @@ from rsistore.errors import BadInput, Damaged
 from rsistore.records.base import Kind, R, object_id
 from rsistore.records.snapshots import File, Tree
 from rsistore.store import stamps
+from rsistore.store.files import file_chunks, file_frames, hash_chunks, hash_file
 from rsistore.store.folders import Found, escapes
 from rsistore.store.frames import pack_frame
-from rsistore.store.objects import Store, file_chunks, file_frames, hash_chunks, hash_file
+from rsistore.store.objects import Store
 from rsistore.store.parallel import in_order
 from rsistore.store.secrets import Secrets
 
