@@ -14,6 +14,7 @@ from rsistore.campaign.drift import check_live_plan
 from rsistore.campaign.experiment import Experiment
 from rsistore.campaign.planning import Draft, Planner, placement_of, policy_of
 from rsistore.campaign.results import Cost, Limits, SplitCounts
+from rsistore.campaign.seal import team_histories
 from rsistore.errors import Refused
 from rsistore.gates import power
 from rsistore.gates.paired import Paired
@@ -107,13 +108,13 @@ def _same_shares(before: Plan, after: Plan) -> bool:
 def task_histories(
     experiment: Experiment, history: History | None, tasks: set[str]
 ) -> dict[str, TaskHistory]:
-    """What the witness or this store knows of those tasks of which either knows anything."""
+    """What the witnesses or this store know of those tasks of which any knows anything."""
     with closing(Witness(experiment.home)) as witness:
         known = witness.histories(tasks)
-    for task in tasks:
-        if history and (own := history.state.tasks.get(task)):
-            other = known.get(task, own)
-            known[task] = TaskHistory(own.used or other.used, max(own.looks, other.looks))
+    own = [(task, past) for task in tasks if history and (past := history.state.tasks.get(task))]
+    for task, past in [*own, *team_histories(experiment, tasks).items()]:
+        other = known.get(task, past)
+        known[task] = TaskHistory(past.used or other.used, max(past.looks, other.looks))
     return known
 
 

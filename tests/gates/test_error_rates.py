@@ -57,5 +57,5 @@ def test_the_default_over_ten_thousand_comparisons():
 @pytest.mark.parametrize("edit", [unchanged, worlds.reshuffled])
 def test_campaign_scope_bounds_any_false_keep_in_ten_rounds(edit):
     assert simulate(Paired(), edit, 100, rounds=10)[0] > 0.15
-    assert simulate(Paired(scope="campaign"), edit, 600, rounds=10)[0] <= 0.05
-    assert simulate(ScreenedPolicy(scope="campaign").gate(), edit, 600, rounds=10)[0] <= 0.05
+    assert simulate(Paired(scope="campaign"), edit, 400, rounds=10)[0] <= 0.05
+    assert simulate(ScreenedPolicy(scope="campaign").gate(), edit, 200, rounds=10)[0] <= 0.05

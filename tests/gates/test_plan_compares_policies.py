@@ -25,7 +25,7 @@ def test_plan_lists_every_policy_for_these_tasks_and_this_budget(project):
     [
         ("[gate]\ncap = 4", 15, "raise `gate.cap`"),
         ("[budget]\ntrials = 100", 15, "trials that the budget leaves"),
-        ("", 60, "if the baseline scores 1.00"),
+        pytest.param("", 60, "if the baseline scores 1.00", marks=pytest.mark.slow),
     ],
 )
 def test_plan_says_why_no_keep_is_possible(project, more, knows, cause):

@@ -67,7 +67,7 @@ def test_the_screens_trials_are_the_tests_own():
     screened, paired = (drive(gate, differences(1), case) for gate in (Screened(), Paired()))
     assert screened.verdict.result == "keep"
     assert set(paired.slots) <= set(screened.slots)
-    assert len(screened.slots) <= len(paired.slots) + 3
+    assert {slot.arm for slot in set(screened.slots) - set(paired.slots)} == {CANDIDATE}
 
 
 def test_the_incumbent_runs_only_tasks_that_are_not_remembered():
