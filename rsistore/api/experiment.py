@@ -31,7 +31,7 @@ from rsistore.campaign.revisions import resolve_commit, tree_of
 from rsistore.campaign.start import start
 from rsistore.config.loader import find_root
 from rsistore.errors import BadInput, Refused
-from rsistore.ledger.signing import own_keys
+from rsistore.ledger.keys import own_keys
 from rsistore.records.plans import JUDGE
 from rsistore.records.trials import Decision
 from rsistore.rules import protocol

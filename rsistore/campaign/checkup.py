@@ -23,7 +23,7 @@ from rsistore.config.keys import CONFIG_FILE, Config
 from rsistore.config.loader import find_root
 from rsistore.config.variables import passed_variables
 from rsistore.errors import BadInput, Damaged, RsisError, Stopped
-from rsistore.ledger.signing import KEY_FILE, own_keys
+from rsistore.ledger.keys import KEY_FILE, own_keys
 from rsistore.ledger.witness import Witness, standing
 from rsistore.ledger.writer import ROLLBACK_HINT, rollback_message
 from rsistore.proposers.registry import proposer_of

@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 from msgspec import structs
 
@@ -73,7 +74,7 @@ def compare(
         passed_variables(caller.root, config.harness, caller.environ)
     assembly.write_files(experiment.root, {".gitignore": b"*\n", CONFIG_FILE: text.encode()})
     candidate, plan = _begin(experiment, contenders, files)
-    about = {
+    about: dict[str, Any] = {
         "store": os.path.relpath(experiment.root) if not stores.is_absolute() else str(experiment.root),
         "tasks": len(plan.tasks(*plan.stages[JUDGE].splits)),
         "sealed_tasks": len(plan.tasks("holdout")),

@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any
 
 from rsistore import limits
+from rsistore.records.trials import Ending
 from rsistore.sandboxes.base import POLL_SECONDS, Exit, elapsed_ms
 
 
@@ -46,7 +47,7 @@ def call(
             return Exit("not_run", None, b"", log, elapsed_ms(began), "raised ConnectionError")
         return Exit("crashed", 1, b"", log, elapsed_ms(began))
     output = returned.result()
-    ending = "output_limit" if len(output) > limits.OUTPUT_BYTES else "exited"
+    ending: Ending = "output_limit" if len(output) > limits.OUTPUT_BYTES else "exited"
     return Exit(ending, 0, output[: limits.OUTPUT_BYTES], b"", elapsed_ms(began))
 
 
