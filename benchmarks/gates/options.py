@@ -17,6 +17,7 @@ from rsistore.gates.paired import Paired
 from rsistore.gates.policies import CheaperPolicy
 from rsistore.gates.simulation import Harness, Simulation, task_refs
 from rsistore.records.base import ONE
+from rsistore.records.plans import JUDGE
 from rsistore.records.trials import Slot, Usage
 
 MEDIAN_TOKENS = 10_000
@@ -24,17 +25,18 @@ MEDIAN_TOKENS = 10_000
 
 def scope_rows(runs: int) -> Iterator[list[str]]:
     """A gain is tried as the first comparison, and again after ten useless ones."""
-    for gate, campaigns in ((Paired(scope="campaign"), 2 * runs), (Paired(), runs // 2)):
+    tasks, campaigns = task_refs(TASKS), 4 * runs
+    for gate in (Paired(), Paired(scope="campaign")):
         results = []
         for seed in range(campaigns):
             rng = np.random.default_rng(seed)
-            simulation, chances = Simulation(rng, task_refs(TASKS)), worlds.typical(rng, TASKS)
+            simulation, chances = Simulation(rng, tasks), worlds.typical(rng, TASKS)
             incumbent, better = simulation.harness(chances), simulation.harness(worlds.shifted(chances, 0.1))
-            first = simulation.ask(gate, [incumbent, better])
+            first = simulation.bet(gate, [incumbent, better], JUDGE, tasks)
             simulation.decided.clear()
             useless = [simulation.harness(edited(rng, chances, 0, number % 2 > 0)) for number in range(10)]
-            kept = [simulation.ask(gate, [incumbent, edit]).result == "keep" for edit in useless]
-            last = simulation.ask(gate, [incumbent, better])
+            kept = [simulation.bet(gate, [incumbent, edit], JUDGE, tasks).winner for edit in useless]
+            last = simulation.bet(gate, [incumbent, better], JUDGE, tasks)
             results.append((any(kept), first.result == "keep", last.result == "keep"))
         yield [gate.scope, f"{campaigns:,}", *(f"{share:.1%}" for share in np.mean(results, axis=0))]
 

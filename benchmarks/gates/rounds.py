@@ -11,15 +11,16 @@ import numpy as np
 from common import OUTCOMES, TASKS, TAU_BENCH, TERMINAL_BENCH, edited, print_table, recorded_systems
 
 from rsistore.gates import worlds
-from rsistore.gates.base import Case, Gate, Steps
-from rsistore.gates.policies import DEFAULT_POLICY, Explore, PairedPolicy, ScreenedPolicy, Thorough
-from rsistore.gates.screened import Screened
+from rsistore.gates.base import Case, Gate, Policy, Steps
+from rsistore.gates.policies import DEFAULT_POLICY, POLICIES, BankedPolicy, PairedPolicy, ScreenedPolicy
+from rsistore.gates.rehearsal import Rehearsal, Round, Setting
 from rsistore.gates.simulation import Simulation, task_refs
 from rsistore.gates.sweep import Sweep
 from rsistore.gates.worlds import Chances
 from rsistore.records.trials import Verdict
 
 Draw = Callable[[np.random.Generator], tuple[Chances, Sequence[Chances]]]
+Judge = Callable[[int, Chances, Sequence[Chances]], Iterable[Round]]
 
 EDITS = {
     "no change": (0, False),
@@ -40,33 +41,41 @@ class HigherScore(Gate, frozen=True):
         return Verdict("keep" if after > before else "discard", "")
 
 
-GATES = {policy.name: policy().gate() for policy in (PairedPolicy, Thorough, Explore, ScreenedPolicy)}
-
-
-def measure(gate: Gate, draw: Draw, runs: int) -> list[str]:
-    """`draw` gives an incumbent and a candidate for each column."""
-    results = []
-    for seed in range(runs):
-        rng = np.random.default_rng(seed)
-        chances, candidates = draw(rng)
-        simulation = Simulation(rng, task_refs(len(chances)))
-        incumbent = simulation.harness(chances)
-        if isinstance(gate, Screened):  # it remembers, so give it the past of an eleventh round
-            for number in range(10):
-                simulation.ask(gate, [incumbent, simulation.harness(edited(rng, chances, 0, number % 2 > 0))])
-            simulation.decided = [pair for pair in simulation.decided if pair[1].verdict.result != "keep"]
+def by_gate(gate: Gate) -> Judge:
+    def judge(seed: int, chances: Chances, candidates: Sequence[Chances]) -> Iterator[Round]:
+        simulation = Simulation(np.random.default_rng([1, seed]), task_refs(len(chances)))
         for candidate in candidates:
             before = simulation.trials
-            verdict = simulation.ask(gate, [incumbent, simulation.harness(candidate)])
-            simulation.decided.pop()
-            results.append((verdict.result == "keep", simulation.trials - before))
-    means = np.array(results).reshape(runs, -1, 2).mean(axis=0)
-    return [f"{kept:.1%} / {trials:.0f}" for kept, trials in means]
+            verdict = simulation.ask(gate, [simulation.harness(each) for each in (chances, candidate)])
+            yield Round(verdict.result == "keep", simulation.trials - before)
+
+    return judge
+
+
+def by_policy(policy: Policy) -> Judge:
+    """For a policy that reads train, train is a copy of validation."""
+
+    def judge(seed: int, chances: Chances, candidates: Sequence[Chances]) -> Iterator[Round]:
+        rehearsal = Rehearsal(policy, Setting(len(chances), len(chances)), np.tile(chances, 2), seed)
+        if isinstance(policy, ScreenedPolicy | BankedPolicy):  # they remember, so give them a past
+            rng = np.random.default_rng([2, seed])
+            for number in range(10):
+                rehearsal.round(np.tile(edited(rng, chances, 0, number % 2 > 0), 2))
+        return (rehearsal.round(np.tile(candidate, 2), forget=True) for candidate in candidates)
+
+    return judge
+
+
+def measure(judge: Judge, draw: Draw, runs: int) -> list[str]:
+    """`draw` gives an incumbent and a candidate for each column."""
+    results = [list(judge(seed, *draw(np.random.default_rng(seed)))) for seed in range(runs)]
+    return [f"{kept:.1%} / {trials:.0f}" for kept, trials in np.mean(results, axis=0)]
 
 
 def rows(draw: Draw, runs: int) -> Iterator[list[str]]:
-    for name, gate in (GATES | {"greedy": HigherScore()}).items():
-        yield [name, *measure(gate, draw, runs)]
+    judges = {name: by_policy(policy()) for name, policy in POLICIES.items() if policy.reads_only_scores}
+    for name, judge in (judges | {"greedy": by_gate(HigherScore())}).items():
+        yield [name, *measure(judge, draw, runs)]
 
 
 def simulated(edits: Iterable[str]) -> Draw:
@@ -97,7 +106,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=10_000)
     runs = parser.parse_args().runs
     edits = ["no change", "reshuffle", "broad +0.10"]
-    row = [DEFAULT_POLICY, *measure(GATES[DEFAULT_POLICY], simulated(edits), runs)]
+    row = [DEFAULT_POLICY, *measure(by_gate(PairedPolicy().gate()), simulated(edits), runs)]
     print_table(f"Kept / trials, {TASKS} tasks, {runs:,} comparisons a cell", ["policy", *edits], [row])
     title = f"Kept / trials, {TASKS} tasks, {runs // 20:,} comparisons a cell"
     print_table(title, ["policy", *EDITS], rows(simulated(EDITS), runs // 20))
