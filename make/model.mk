@@ -17,7 +17,9 @@ model-start: model-install ## Serve the test model on loopback
 	@$(OLLAMA) list >/dev/null 2>&1 || { \
 		$(OLLAMA) serve >$(MODEL_DIR)/log 2>&1 </dev/null & echo $$! >$(MODEL_DIR)/pid; }
 	@for try in $$(seq 60); do $(OLLAMA) list >/dev/null 2>&1 && exit; sleep 0.5; done; cat $(MODEL_DIR)/log; exit 1
-	@$(OLLAMA) show smol135 >/dev/null 2>&1 || $(OLLAMA) create smol135 -q q8_0 -f $(MODEL_DIR)/Modelfile
+	@$(OLLAMA) show smol135 >/dev/null 2>&1 \
+		|| $(OLLAMA) create smol135 -q q8_0 -f $(MODEL_DIR)/Modelfile >$(MODEL_DIR)/create.log 2>&1 \
+		|| { tail -n 3 $(MODEL_DIR)/create.log; exit 1; }
 	@echo "openai/smol135 answers at http://127.0.0.1:$(MODEL_PORT)/v1"
 
 # The id in an old pid file may belong to another process by now.

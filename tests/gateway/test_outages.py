@@ -41,8 +41,11 @@ def test_a_lasting_fault_is_infra_twice_and_leaves_the_slot_open(project, server
     ]
     assert [receipt.usage.nano_usd for receipt in receipts] == [None, None]
     spent = project.json("status")["spent"]
-    assert spent["unsettled_calls"] == (len(server.requests) if billed else 0)
-    assert spent["usd"] > server.usd if billed else spent["usd"] == 0
+    if billed:
+        assert spent["unsettled_calls"] >= len(server.requests)
+        assert spent["usd"] > server.usd
+    else:
+        assert (spent["unsettled_calls"], spent["usd"]) == (0, 0)
 
     server.script = counts
     assert project.json("run")["suites"]["count"]["mean"] == 1

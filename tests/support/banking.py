@@ -11,7 +11,7 @@ OLLAMA = f"http://127.0.0.1:{PORT}/v1"
 
 def read_splits(path):
     rows = [json.loads(line) for line in Path(path).read_text("utf-8").splitlines()]
-    return {"train": rows[:300], "validation": rows[300:400], "holdout": rows[400:440]}
+    return {"train": rows[:300], "validation": rows[300:400], "holdout": rows[400:500]}
 
 
 def json_lines(rows):

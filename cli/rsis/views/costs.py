@@ -26,6 +26,7 @@ def spending_text(spent: Spending) -> str:
         count(spent.trials, "trial"),
         dollars(spent.usd) if spent.usd else None,
         count(spent.tokens, "token") if spent.tokens else None,
+        "price unknown" if spent.tokens and spent.usd is None else None,
         duration(spent.hours * 3600) if spent.hours else None,
         f"{count(unsettled, 'call')} of unknown usage counted at the worst case" if unsettled else None,
     )
