@@ -14,6 +14,7 @@ from rsistore.records.events import HoldoutOpened, Merged
 from rsistore.records.snapshots import Commit, Tree
 from rsistore.rules import protocol
 from rsistore.rules.state import State
+from rsistore.store.checking import Checked, checked_objects
 from rsistore.store.frames import Span
 from rsistore.store.objects import Store
 
@@ -41,13 +42,14 @@ class Replay:
         self._file_sizes: dict[str, int] = {}  # of those that a tree names
         self._chain_holds = True
         try:
-            for span in store.unindexed():
-                self._check(span)
+            for checked in checked_objects(store):
+                self._check(checked)
         except Damaged as damage:
             self.broken_tail = damage
         self._check_tombstones(withholding)
 
-    def _check(self, span: Span) -> None:
+    def _check(self, checked: Checked) -> None:
+        span = checked.span
         if span.absence:
             self._tombstones[span.id] = None
             return
@@ -56,7 +58,9 @@ class Replay:
             if span.kind == Kind.ENTRY:
                 self._check_entry(span.id)
             elif span.kind == Kind.BLOB:
-                self._recent_sizes[span.id] = sum(map(len, self.store.stream(span.id)))
+                if checked.fault:
+                    raise checked.fault
+                self._recent_sizes[span.id] = checked.size
             else:
                 self._check_record(span)
         except RsisError as error:
@@ -70,7 +74,7 @@ class Replay:
                 raise Damaged("missing", message)
         if isinstance(record, Tree):
             check_tree(self.store, record, self._size_of)
-        elif isinstance(record, Commit):
+        elif isinstance(record, Commit) and not self.store.absence(record.tree):
             check_harness_size(self.store.get(record.tree, Tree))
 
     def _size_of(self, blob: str) -> int:

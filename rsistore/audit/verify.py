@@ -56,6 +56,8 @@ def verify(folder: Path, home: Path, trusted_keys: Collection[str]) -> Verificat
         try:
             with closing(open_index(folder)) as index, closing(Store(pack, index)) as indexed:
                 indexed_end, indexed_summary = indexed.indexed_end, State(index).summary
+                for _ in index.committed():  # reading a value checks it
+                    pass
         except Damaged as damage:
             problems.append(
                 Problem(damage.kind, None, f"{damage.message}; deleting .rsis/{INDEX} loses nothing")

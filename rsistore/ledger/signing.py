@@ -78,9 +78,3 @@ def _signed_data(message: bytes) -> bytes:
 def _envelope(key_blob: bytes, raw: bytes) -> bytes:
     fields = _strings(key_blob, NAMESPACE.encode(), b"", b"sha512", _strings(_ALGORITHM, raw))
     return base64.b64encode(b"SSHSIG" + (1).to_bytes(4) + fields)
-
-
-def __getattr__(name: str) -> object:
-    from rsistore.ledger import keys
-
-    return getattr(keys, name)
