@@ -51,7 +51,8 @@ class Provider:
         except load_litellm().BadRequestError:
             hint = 'put the provider first, as in "openai/gpt-5-mini"; for a local server, "openai/NAME"'
             raise BadInput("model", f"litellm knows no provider for the model {model.name!r}", hint) from None
-        self._key = self._find_key(variables)
+        self.keys = self._find_key(variables)  # by its variable's name; empty if it needs none
+        self._key = next(iter(self.keys.values()), None)
         self._secrets = Secrets({"API_KEY": self._key} if self._key else {})
 
     async def ask(self, chat: Chat, on_delta: OnDelta | None) -> Answer:
@@ -145,7 +146,7 @@ class Provider:
             wait=_retry_after(error),
         )
 
-    def _find_key(self, variables: Mapping[str, str]) -> str | None:
+    def _find_key(self, variables: Mapping[str, str]) -> dict[str, str]:
         model = self.model
         if model.api_key_env:
             usual = needed = [model.api_key_env]
@@ -155,12 +156,12 @@ class Provider:
             usual = [f"{self.kind.upper()}_API_KEY", *needed]
         for name in usual:
             if key := variables.get(name, "").strip():
-                return key
+                return {name: key}
         # A local server needs no key, and some clouds find their credentials by themselves.
         if needed and (model.api_key_env or not model.api_base):
             hint = f"export {needed[-1]}, or put it in the .env file beside rsis.toml"
             raise BadInput("key", f"the model {model.name} needs a key, and {needed[-1]} is not set", hint)
-        return None
+        return {}
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -71,6 +71,11 @@ class Gateway:
                 self._providers[model] = Provider(model, self._variables)
                 self._run(warm_up())
 
+    def keys(self) -> dict[str, str]:
+        """The variables that hold the keys of the models that were checked."""
+        with self._lock:
+            return {name: key for each in self._providers.values() for name, key in each.keys.items()}
+
     def session(self, model: ModelSettings, role: Role, *, expected_prompt: str | None = None) -> Session:
         self.check(model)
         provider, revoke = self._providers[model], self._sessions.pop

@@ -39,7 +39,7 @@ def trial_models(plan: Plan) -> list[ModelSettings]:
 
 class Models:
     def __init__(self, meter: Meter, variables: Mapping[str, str]) -> None:
-        self._meter, self._variables = meter, variables
+        self.meter, self._variables = meter, variables
         self._lock, self._stack = threading.Lock(), ExitStack()
         self._gateway: Gateway | None = None
 
@@ -49,12 +49,16 @@ class Models:
             if self._gateway is None:
                 from rsistore.gateway.server import Gateway
 
-                self._gateway = self._stack.enter_context(Gateway(self._meter, self._variables))
+                self._gateway = self._stack.enter_context(Gateway(self.meter, self._variables))
             return self._gateway
 
     def open(self, model: ModelSettings, role: Role, prompt: str | None = None) -> tuple["Session", Door]:
         session = self.gateway.session(model, role, expected_prompt=prompt)
         return session, Door(self.gateway.host, self.gateway.port, session.token, model.name)
+
+    def keys(self) -> dict[str, str]:
+        """What a gateway on another machine needs of the variables, for the models that were checked."""
+        return self._gateway.keys() if self._gateway else {}
 
     def close(self) -> None:
         self._stack.close()
