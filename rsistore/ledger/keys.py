@@ -6,9 +6,6 @@ from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-
 from rsistore.config.text import read_text
 from rsistore.errors import BadInput
 from rsistore.ledger.signing import NAMESPACE, AgentSigner, KeySigner, Signer
@@ -37,6 +34,7 @@ def own_signer(home: Path) -> Signer:
         signer.sign(b"")  # so that an agent without the key stops a command before it spends anything
         return signer
     if not (home / KEY_FILE).exists():
+        from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
         from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -47,6 +45,8 @@ def own_signer(home: Path) -> Signer:
 
 def signer_at(path: Path) -> Signer:
     """A public key, or a private one with a passphrase, signs through ssh-agent."""
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
     from cryptography.hazmat.primitives.serialization import load_ssh_private_key
 
     text = read_text(path, CONFIG_BYTES)

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from rsistore.errors import BadInput, Damaged, Refused
+from rsistore.ledger.signing import signature_holds
 from rsistore.records.base import Kind, decode, short
 from rsistore.records.events import Entry, Recorded
 from rsistore.rules import protocol
@@ -27,13 +28,9 @@ def split_entry(data: bytes) -> tuple[bytes, bytes]:
 def read_entry(store: Store, entry_id: str, *, check_signature: bool = False) -> Entry:
     signed, signature = split_entry(store.read(entry_id, Kind.ENTRY))
     entry = decode(signed, Entry, entry_id)
-    if check_signature:
-        from rsistore.ledger.signing import signature_holds
-
-        if not signature_holds(entry.signer, signed, signature):
-            raise Damaged(
-                "signature", f"entry {entry.seq} ({short(entry_id)}) has a signature that does not hold"
-            )
+    if check_signature and not signature_holds(entry.signer, signed, signature):
+        message = f"entry {entry.seq} ({short(entry_id)}) has a signature that does not hold"
+        raise Damaged("signature", message)
     return entry
 
 

@@ -1,15 +1,14 @@
 """Ed25519 signatures in OpenSSH's SSHSIG form, so that `ssh-keygen -Y verify` can check an entry."""
 
 import base64
-import hashlib
 import os
 from pathlib import Path
-from typing import Protocol
-
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from typing import TYPE_CHECKING, Protocol
 
 from rsistore.errors import BadInput
+
+if TYPE_CHECKING:  # commands that only read load no cryptography
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 NAMESPACE = "rsistore"
 
@@ -24,7 +23,7 @@ class Signer(Protocol):
 
 
 class KeySigner:
-    def __init__(self, key: Ed25519PrivateKey) -> None:
+    def __init__(self, key: "Ed25519PrivateKey") -> None:
         self._key = key
         self._blob = _strings(_ALGORITHM, key.public_key().public_bytes_raw())
         self.public_key = f"ssh-ed25519 {base64.b64encode(self._blob).decode()}"
@@ -57,6 +56,9 @@ class AgentSigner:
 
 
 def signature_holds(public_key: str, message: bytes, signature: bytes) -> bool:
+    from cryptography.exceptions import InvalidSignature
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
     try:
         blob = base64.b64decode(public_key.removeprefix("ssh-ed25519 "), validate=True)
         raw = base64.b64decode(signature, validate=True)[-64:]
@@ -72,6 +74,8 @@ def _strings(*values: bytes) -> bytes:
 
 
 def _signed_data(message: bytes) -> bytes:
+    import hashlib
+
     return b"SSHSIG" + _strings(NAMESPACE.encode(), b"", b"sha512", hashlib.sha512(message).digest())
 
 

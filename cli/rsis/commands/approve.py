@@ -3,12 +3,13 @@ from collections.abc import Iterator
 import click
 
 from rsis.app import App, define
+from rsis.completing import complete_rev
 from rsis.text import Line, named, next_step
 from rsistore.campaign.holdout import Approval, approve
 
 
 @define(Approval, "rsis approve", "rsis approve 3f9a1c2")
-@click.argument("rev", required=False)
+@click.argument("rev", required=False, shell_complete=complete_rev)
 def command(app: App, rev: str | None) -> None:
     """Agree, as a second person, that the holdout may open.
 
