@@ -10,8 +10,9 @@ from rsistore.errors import BadInput
 from rsistore.records.snapshots import File, Tree
 from rsistore.records.trials import Fault, Receipt, Slot
 from rsistore.rules.questions import Inquiry
+from rsistore.store.files import file_chunks
 from rsistore.store.folders import Found, Selection, find_files
-from rsistore.store.objects import Store, file_chunks
+from rsistore.store.objects import Store
 from rsistore.store.secrets import Secrets
 from rsistore.store.snapshots import remove_folder
 from rsistore.trials.base import Result

@@ -6,9 +6,10 @@ from rsistore.campaign.revisions import tree_of
 from rsistore.config.keys import Config
 from rsistore.errors import BadInput
 from rsistore.ledger.reader import History
+from rsistore.records.plans import JUDGE
 from rsistore.records.settings import Budget
 from rsistore.records.snapshots import Commit, Tree
-from rsistore.rules.state import Campaign, Summary
+from rsistore.rules.state import Campaign, Summary, asking_key
 from rsistore.store.objects import PACK
 from rsistore.store.snapshots import hash_tree
 
@@ -65,9 +66,11 @@ def _head_was_judged(history: History) -> bool:
     state, campaign, head = history.state, history.state.summary.campaign, history.state.summary.head
     if not (campaign and head):
         return False
-    same = history.store.get(head, Commit).tree == history.store.get(campaign.last_kept, Commit).tree
+    trees = [history.store.get(commit, Commit).tree for commit in (campaign.last_kept, head)]
+    asked = state.questions.get(asking_key(campaign.number, campaign.plan, JUDGE, trees))
+    known = trees[0] == trees[1] or bool(asked and state.decisions.get(asked))
     answered = bool(state.judged.below(f"{head}/")) or state.rejections.get(head) is not None
-    return same or answered or head in campaign.checkpoints
+    return known or answered or head in campaign.checkpoints
 
 
 def _phase(summary: Summary, dirty: bool, *, judged: bool) -> tuple[str, str]:

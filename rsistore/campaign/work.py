@@ -1,7 +1,6 @@
 """Between the work folder and the store: commit, attach and restore."""
 
 import os
-import subprocess
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -16,8 +15,8 @@ from rsistore.ledger.writer import now_ms
 from rsistore.records import events
 from rsistore.records.base import record_id
 from rsistore.records.snapshots import Commit, File, Tree
+from rsistore.store.files import hash_file
 from rsistore.store.folders import Selection, find_files
-from rsistore.store.objects import hash_file
 from rsistore.store.snapshots import check_out, hash_tree, remove_folder, store_tree
 
 
@@ -152,6 +151,8 @@ def _remove(folder: Path, name: str) -> None:
 def _git_revision(folder: Path) -> str | None:
     if not any((above / ".git").exists() for above in (folder, *folder.parents)):
         return None
+    import subprocess
+
     try:
         asked = subprocess.run(
             ["git", "rev-parse", "-q", "--verify", "HEAD"], cwd=folder, capture_output=True, text=True

@@ -58,6 +58,7 @@ class Record(Part, frozen=True):
 R = TypeVar("R", bound=Record)
 
 _encoder = msgspec.json.Encoder(order="sorted")
+_TAGS = {kind: kind.label.encode() + b"\0" for kind in Kind}
 
 
 def encode(value: object) -> bytes:
@@ -72,7 +73,7 @@ def decode(data: bytes, record_type: type[R], object_id: str) -> R:
 
 
 def hasher(kind: Kind) -> blake3:
-    return blake3(kind.label.encode() + b"\0")
+    return blake3(_TAGS[kind])
 
 
 def object_id(kind: Kind, data: bytes) -> str:

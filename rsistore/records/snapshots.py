@@ -9,7 +9,7 @@ from rsistore.records.base import Count, Id, Kind, Part, Record
 Mode = Literal["file", "executable", "link"]
 
 
-class File(Part, frozen=True):
+class File(Part, frozen=True, gc=False):
     """A file's content. A link's content is the path that it points to."""
 
     blob: Id
@@ -32,8 +32,8 @@ class Tree(Record, frozen=True):
         return sum(file.size for file in self.files.values())
 
     def changed_paths(self, other: "Tree") -> list[str]:
-        paths = self.files.keys() | other.files.keys()
-        return sorted(path for path in paths if self.files.get(path) != other.files.get(path))
+        changed = [path for path, file in self.files.items() if other.files.get(path) != file]
+        return sorted([*changed, *(other.files.keys() - self.files.keys())])
 
     def unsafe_paths(self) -> list[str]:
         """Paths that would land outside the folder, in a store, or below a file or link."""

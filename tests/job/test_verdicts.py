@@ -69,6 +69,7 @@ def test_a_tree_that_was_judged_is_recognised_under_a_new_commit(started):
     first, trials = started.json("judge"), started.trials()
     started.commit("something else", {"knows": "2\n"})
     started.commit("try again", {"knows": "1\n"})
+    assert "judge" not in started.json("status")["next"]
     again = started.json("judge")
     assert (again["decision"], again["recorded"], started.trials()) == (first["decision"], True, trials)
 
