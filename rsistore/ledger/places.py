@@ -27,6 +27,7 @@ MARKER = "rsistore.json"
 DOCUMENT_BYTES = 64 * MIB
 DAMAGED_HINT = "nothing of it was accepted; push a sound copy of the store to a new place"
 
+_TRIES = 4
 _S3_VARIABLES = {
     "AWS_ACCESS_KEY_ID": "access_key_id",
     "AWS_SECRET_ACCESS_KEY": "secret_access_key",
@@ -86,14 +87,20 @@ class Place:
             raise Stopped("remote", message, "use a server that honours them, or a folder")
 
     def create(self, name: str, data: bytes) -> bool:
-        """All or nothing. False if the name was taken."""
-        from obstore.exceptions import AlreadyExistsError
+        """All or nothing. False if the name was taken, perhaps by an own try whose answer was lost."""
+        from obstore.exceptions import AlreadyExistsError, GenericError
 
+        # A server may hang up after it turns a write down, and obstore does not resend a conditional one.
         with self._translated():
-            try:
-                self._store.put(self._inside(name), data, mode="create", use_multipart=False)
-            except AlreadyExistsError:
-                return False
+            for tries_left in reversed(range(_TRIES)):
+                try:
+                    self._store.put(self._inside(name), data, mode="create", use_multipart=False)
+                    break
+                except AlreadyExistsError:
+                    return False
+                except GenericError:
+                    if not tries_left:
+                        raise
         self._sync(name)
         return True
 
@@ -199,5 +206,5 @@ def _bucket(address: str, environ: Mapping[str, str]) -> "S3Store":
         prefix=prefix or None,
         config=config,
         client_options={"allow_http": endpoint.startswith("http://"), "timeout": timedelta(minutes=3)},
-        retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=30)},
+        retry_config={"max_retries": _TRIES, "retry_timeout": timedelta(seconds=30)},
     )

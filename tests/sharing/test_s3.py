@@ -35,7 +35,7 @@ def pushed(author, server, remote):
 def test_the_server_honours_conditional_writes_under_contention(server, remote):
     place = Place(remote, server)
     with ThreadPoolExecutor(8) as pool:
-        for name in map(str, range(25)):
+        for name in map(str, range(100)):
             won = list(pool.map(place.create, [name] * 8, [bytes([n]) for n in range(8)]))
             assert won.count(True) == 1
             assert place.read(name, 1) == bytes([won.index(True)])

@@ -1,5 +1,6 @@
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from rsistore.campaign.holdout import holdout
 from rsistore.errors import Stopped
 from rsistore.ledger.places import Place
+from rsistore.ledger.shared_witness import Note, SharedWitness
 from rsistore.ledger.witness import Witness
 from support import s3
 from support.sharing import begun, experiment_of, person, raced, summary, teammate
@@ -93,7 +95,11 @@ def test_without_credentials_nobody_is_asked_for_any(author, careless):
     assert careless.requests == 0
 
 
-def test_a_folder_honours_conditional_writes(tmp_path):
-    place = Place.made(str(tmp_path / "place"), {})
-    assert (place.create("name", b"first"), place.create("name", b"second")) == (True, False)
-    assert place.read("name", 10) == b"first"
+def test_in_a_folder_every_racing_note_gets_a_number_of_its_own(tmp_path):
+    def add(number):
+        witness = SharedWitness(Place.made(str(tmp_path / "place"), {}))
+        witness.add(lambda: Note(f"plan {number}", "someone", 0))
+        return len(witness.notes)
+
+    with ThreadPoolExecutor(8) as pool:
+        assert sorted(pool.map(add, range(24))) == list(range(1, 25))
