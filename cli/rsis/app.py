@@ -4,8 +4,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -17,8 +18,11 @@ from rsistore.api.home import user_home
 from rsistore.campaign.experiment import STORE_FOLDER, Experiment
 from rsistore.config.keys import CONFIG_FILE
 from rsistore.config.loader import find_root
-from rsistore.errors import RsisError
+from rsistore.errors import BadInput, RsisError
 from rsistore.ledger.reader import History
+
+if TYPE_CHECKING:
+    from rsistore.trials.base import Runner, Site
 
 T = TypeVar("T")
 View = Callable[[T], Iterable[Line]]
@@ -32,6 +36,8 @@ class App:
     json: bool = False
     jobs: int | None = None
     bundle: Path | None = None
+    runner: str | None = None
+    ray_address: str | None = None
     terminal: Terminal = field(default_factory=Terminal)
 
     @property
@@ -46,7 +52,16 @@ class App:
             return Bundle(self.bundle, self.home, os.environ, observer=self.terminal)
         root = root or find_root(Path.cwd())
         home = root / DEMO_HOME if is_own_demo(root) else self.home
-        return Experiment(root, home, os.environ, self.jobs or _DEFAULT_JOBS, self.terminal)
+        return Experiment(root, home, os.environ, self.jobs or _DEFAULT_JOBS, self.terminal, self._runner())
+
+    def _runner(self) -> "Callable[[Site, int], Runner] | None":
+        if self.runner != "ray":
+            if self.ray_address:
+                raise BadInput("usage", "--ray-address is for the Ray runner", "add `--runner ray`")
+            return None
+        from rsistore.trials.cluster.runner import RayRunner
+
+        return partial(RayRunner, self.ray_address or os.environ.get("RAY_ADDRESS"))
 
     def stored(self) -> Experiment:
         """For commands that only read the store, which need no rsis.toml beside it."""
@@ -110,10 +125,6 @@ def define(result: Any, *examples: str, name: str | None = None) -> Callable[[Ca
 def shared_options() -> list[click.Parameter]:
     """They may stand before or after the command's name."""
 
-    def remember(ctx: click.Context, option: click.Parameter, value: object) -> None:
-        if value:
-            setattr(ctx.ensure_object(App), option.name or "", value)
-
     def enter(ctx: click.Context, option: click.Parameter, place: str | None) -> None:
         if place and os.path.isdir(place):
             os.chdir(place)
@@ -135,13 +146,27 @@ def shared_options() -> list[click.Parameter]:
             type=click.IntRange(1, 4096),
             metavar="N",
             help="Trials at once. By default one for each core, up to 8.",
-            callback=remember,
+            callback=_remember,
             expose_value=False,
         ),
         click.Option(
-            ["--json"], is_flag=True, help="Print one JSON document.", callback=remember, expose_value=False
+            ["--json"], is_flag=True, help="Print one JSON document.", callback=_remember, expose_value=False
         ),
     ]
+
+
+def runner_options(function: Callable[..., None]) -> Callable[..., None]:
+    """For the commands that run trials."""
+    option = partial(click.option, callback=_remember, expose_value=False)
+    kinds = click.Choice(["local", "ray"], case_sensitive=False)
+    runner = option("--runner", type=kinds, help="Where trials run. By default local.")
+    address = option("--ray-address", metavar="HOST:PORT", help="A cluster. By default Ray starts here.")
+    return runner(address(function))
+
+
+def _remember(ctx: click.Context, option: click.Parameter, value: object) -> None:
+    if value:
+        setattr(ctx.ensure_object(App), option.name or "", value)
 
 
 check_option = click.option("--check", is_flag=True, help=f"Exit {NOT_KEPT} unless there is a gain. For CI.")

@@ -1,6 +1,7 @@
 """The entry point: finds the command, and turns every expected failure into a message and an exit code."""
 
 import errno
+import gc
 import os
 import sys
 from contextlib import closing
@@ -105,6 +106,7 @@ def main() -> NoReturn:
         code = 0
     except (RsisError, click.ClickException, click.Abort, OSError) as error:
         code = _report(_explained(error), as_json=app.json or "--json" in arguments)
+    gc.freeze()  # or Python searches every object once more on its way out
     sys.exit(code)
 
 

@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from rsis.app import NOT_KEPT, App, check_option, close_failed_option, define
+from rsis.app import NOT_KEPT, App, check_option, close_failed_option, define, runner_options
 from rsis.views.verdicts import judgement_lines
 from rsistore.campaign.judging import judge
 from rsistore.campaign.results import Judgement
@@ -12,6 +12,7 @@ from rsistore.campaign.results import Judgement
 @click.argument("rev", default="HEAD")
 @check_option
 @close_failed_option
+@runner_options
 def command(app: App, rev: str, check: bool, close_failed: bool) -> None:
     """Compare HEAD with last_kept; a KEEP moves last_kept.
 

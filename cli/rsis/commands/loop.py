@@ -3,7 +3,7 @@ from contextlib import closing
 
 import click
 
-from rsis.app import NOT_KEPT, App, check_option, close_failed_option, define
+from rsis.app import NOT_KEPT, App, check_option, close_failed_option, define, runner_options
 from rsis.views.rounds import RoundsTable, summary_lines
 from rsistore.campaign.results import Looped
 
@@ -18,6 +18,7 @@ from rsistore.campaign.results import Looped
 )
 @check_option
 @close_failed_option
+@runner_options
 def command(app: App, rounds: int, check: bool, close_failed: bool) -> None:
     """Propose and judge edits, unattended.
 

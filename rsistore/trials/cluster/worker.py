@@ -1,0 +1,160 @@
+"""A node's share of the trials. It runs them as the local runner does, in the plan's sandbox."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from rsistore import limits
+from rsistore.errors import BadInput, Damaged, RsisError
+from rsistore.gateway.meter import Cost, Role
+from rsistore.records.base import Kind, R, decode, hasher, short
+from rsistore.records.plans import Plan
+from rsistore.store.folders import Selection, find_files
+from rsistore.store.objects import file_chunks
+from rsistore.store.snapshots import remove_folder
+from rsistore.trials.base import Result, Site, Trial
+from rsistore.trials.cluster.line import Call, Line
+from rsistore.trials.models import Models, trial_models
+from rsistore.trials.workshop import Workshop
+from rsistore.version import __version__
+
+_OUTPUT_FOLDER = Selection(
+    max_files=limits.OUTPUT_FOLDER_FILES, max_bytes=limits.OUTPUT_FOLDER_BYTES, skip_links=True
+)
+
+
+class Orders(NamedTuple):
+    """What a worker is told of the driver's site."""
+
+    version: str
+    plan: Plan
+    passed: Mapping[str, str]
+    keys: Mapping[str, str]
+    root: Path
+    hidden: tuple[Path, ...]
+    owner: str
+
+
+class Worker:
+    """A Ray actor, whose methods run on many threads. They return our errors, which Ray would wrap."""
+
+    def __init__(self) -> None:
+        self._line, self._stop = Line(), threading.Event()
+
+    def start(self, orders: Orders) -> RsisError | None:
+        if orders.version != __version__:
+            message = f"a worker has rsistore {__version__}, and the driver has {orders.version}"
+            return BadInput("cluster", message, "install the same version on every node")
+        self._folder = Path(tempfile.mkdtemp(prefix="rsis-worker-"))
+        self._models = Models(_DriversMeter(self._line), {**os.environ, **orders.keys})
+        source = _Fetched(self._line, self._folder)
+        site = Site(
+            orders.plan,
+            source,
+            self._models,
+            os.environ,
+            orders.passed,
+            orders.root,
+            self._folder / "cache",
+            orders.owner,
+            orders.hidden,
+        )
+        try:
+            for model in trial_models(orders.plan):
+                self._models.gateway.check(model)
+            self._workshop = Workshop(site)
+        except RsisError as error:
+            return error
+        return None
+
+    def exchange(self, answers: dict[int, object]) -> list[Call]:
+        return self._line.exchange(answers)
+
+    def perform(self, trial: Trial, ticket: str) -> Result | RsisError:
+        try:
+            result = self._workshop.perform(trial, self._stop)
+        except RsisError as error:
+            return error
+        if folder := result.files:
+            try:
+                self._send_files(folder, ticket)
+            except (RsisError, OSError) as error:
+                result.stderr += f"\nrsis: RSIS_OUTPUT was not kept: {error}".encode(errors="replace")
+            finally:
+                remove_folder(folder)
+        return result
+
+    def interrupt(self) -> None:
+        self._stop.set()
+
+    def close(self) -> None:
+        self._workshop.close()
+        self._models.close()
+        remove_folder(self._folder)
+
+    def _send_files(self, folder: Path, ticket: str) -> None:
+        if folder.is_symlink() or not os.listdir(folder):
+            return
+        for name, found in find_files(folder, _OUTPUT_FOLDER).items():
+            for chunk in file_chunks(found.path) if found.size else [b""]:
+                self._line.call("write", ticket, name, found.mode, chunk)
+
+
+class _DriversMeter:
+    def __init__(self, line: Line) -> None:
+        self._line = line
+
+    def reserve(self, role: Role, worst_case: Cost) -> str | None:
+        reservation: str | None = self._line.call("reserve", role, worst_case)
+        return reservation
+
+    def settle(self, reservation: str, actual: Cost | None) -> None:
+        self._line.call("settle", reservation, actual)
+
+
+class _Fetched:
+    """Each object comes from the driver once, and is checked against its id."""
+
+    def __init__(self, line: Line, folder: Path) -> None:
+        self._line, self._folder = line, folder
+        self._locks: dict[str, threading.Lock] = {}
+        self._decoded = lru_cache(16)(self._decode)
+
+    def get(self, object_id: str, record_type: type[R]) -> R:
+        record = self._decoded(object_id, record_type)
+        assert isinstance(record, record_type)
+        return record
+
+    def read(self, object_id: str) -> bytes:
+        return self._path(object_id, Kind.BLOB).read_bytes()
+
+    def stream(self, object_id: str) -> Iterator[bytes]:
+        return iter(file_chunks(self._path(object_id, Kind.BLOB)))
+
+    def _decode(self, object_id: str, record_type: type[R]) -> R:
+        return decode(self._path(object_id, record_type.kind).read_bytes(), record_type, object_id)
+
+    def _path(self, object_id: str, kind: Kind) -> Path:
+        path = self._folder / object_id
+        with self._locks.setdefault(object_id, threading.Lock()):
+            if not path.exists():
+                self._fetch(object_id, kind, path.with_suffix(".part"))
+                path.with_suffix(".part").rename(path)
+        return path
+
+    def _fetch(self, object_id: str, kind: Kind, path: Path) -> None:
+        hashed, is_first, is_last = hasher(kind), True, False
+        with path.open("wb") as file:
+            while not is_last:
+                piece, is_last = self._line.call("piece", object_id, kind, is_first)
+                hashed.update(piece)
+                file.write(piece)
+                is_first = False
+        if hashed.hexdigest() != object_id:
+            raise Damaged(
+                "hash", f"a worker was sent other bytes than {short(object_id)}", "check the cluster"
+            )
