@@ -248,8 +248,7 @@ TABLES: dict[str, tuple[type[Record], Callable[[History, Timeline], Iterator[Rec
 
 def records(history: History, table: str, campaign: int | None = None) -> Iterator[Record]:
     """A table's rows, oldest first, of one campaign or of all."""
-    for timeline in timelines(history, campaign):
-        yield from TABLES[table][1](history, timeline)
+    return (row for timeline in timelines(history, campaign) for row in TABLES[table][1](history, timeline))
 
 
 def selection_scores(answer: Answer | None) -> tuple[float | None, float | None]:

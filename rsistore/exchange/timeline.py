@@ -97,6 +97,10 @@ def timelines(history: History, only: int | None = None) -> Iterator[Timeline]:
     if only is not None and not 1 <= only <= last:
         hint = f"the latest is campaign {last}" if last else "begin one with `rsis start`"
         raise BadInput("campaign", f"there is no campaign {only}", hint)
+    return _read(history, only)
+
+
+def _read(history: History, only: int | None) -> Iterator[Timeline]:
     reader, number = _Reader(history), 1
     for seq in range(history.state.summary.entries):
         entry = history.entry(seq)[1]

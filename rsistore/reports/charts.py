@@ -1,4 +1,4 @@
-"""Charts as inline SVG, drawn by pygal. They hold no script or colour: style.css gives each class its look."""
+"""Charts as inline SVG, drawn by pygal. They hold no script or colour: style.css styles each class."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -82,7 +82,7 @@ class Details:
             tasks = evidence.tasks()
             listed = lists[evidence.answer.id] = TaskList(evidence, Counter(t.change for t in tasks), {})
             queues.append([(listed, task) for task in _most_telling(tasks)])
-        room, trials = Room(_TASKS_ROOM), set()
+        room, trials = Room(_TASKS_ROOM), set[str]()
         for listed, task in islice(
             (turn for turns in zip_longest(*queues) for turn in turns if turn), MOST_TASKS
         ):

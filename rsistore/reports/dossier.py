@@ -149,7 +149,7 @@ class Dossier:
             if absent := next(filter(None, gone), None):
                 diffs.append(FileDiff(path, "changed", 0, 0, f"[{absent}]\n"))
             else:
-                diffs += diff_trees(store, *sides)
+                diffs += diff_trees(store, sides[0], sides[1])
         return diffs, len(paths) - len(diffs)
 
 

@@ -46,8 +46,8 @@ def _holdout(dossier: Dossier) -> Iterator[str]:
     if not ((report := dossier.holdout) and dossier.verification.intact):
         return
     rows = [
-        f"| {code(name)} | {lift.tasks:,} | {lift.baseline:.2f} | {lift.candidate:.2f} | **{lift.lift:+.2f}** "
-        f"| {lift.interval[0]:+.2f} to {lift.interval[1]:+.2f} | {lift.finding} |"
+        f"| {code(name)} | {lift.tasks:,} | {lift.baseline:.2f} | {lift.candidate:.2f} | "
+        f"**{lift.lift:+.2f}** | {lift.interval[0]:+.2f} to {lift.interval[1]:+.2f} | {lift.finding} |"
         for name, lift in report.suites.items()
     ]
     head = "| Suite | Tasks | H0 | Candidate | Lift | 95% interval | Finding |"

@@ -5,11 +5,11 @@ from pathlib import Path
 import click
 
 from rsis.app import App, define
-from rsis.signers import signers_option
+from rsis.signers import keys_in, signers_option
 from rsis.text import Line, bold, dim, warnings
 from rsistore.campaign.experiment import Experiment
 from rsistore.errors import Damaged, RsisError
-from rsistore.ledger.keys import listed_keys, own_keys
+from rsistore.ledger.keys import own_keys
 from rsistore.reports.files import Reported, write_report
 
 
@@ -32,7 +32,7 @@ def command(app: App, output: Path, campaign: int | None, title: str | None, sig
     tasks, and nothing of the sealed tasks before the holdout has ended.
     """
     experiment = app.stored()
-    keys = listed_keys(signers) if signers else own_keys(experiment.home)
+    keys = keys_in(signers) if signers else own_keys(experiment.home)
     app.terminal.activity("verifying and drawing")
     written = write_report(experiment, output, keys, campaign=campaign, title=title)
     if _would_be_committed(experiment, output):

@@ -1,0 +1,70 @@
+"""Real Chromium, which `make browser` installs. Run as a module, it saves a picture of the demo's report."""
+
+import os
+import shutil
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from support.cli import Project
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is missing: run `make browser`")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=program, args=["--host-resolver-rules=MAP * ~NOTFOUND"]
+        )
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def opened(browser, path, *, width=1200, **options):
+    """Fails if the page logs anything, opens a dialog or asks for anything but itself."""
+    page, complaints = browser.new_page(viewport={"width": width, "height": 900}, **options), []
+    page.set_default_timeout(120_000)
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", complaints.append)
+    page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
+    page.on("request", lambda request: request.url == path.as_uri() or complaints.append(request.url))
+    try:
+        page.goto(path.as_uri())
+        yield page
+    finally:
+        page.close()
+    assert not complaints
+
+
+def open_everything(page):
+    page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
+
+
+def scrolls_sideways(page):
+    return page.evaluate("document.documentElement.scrollWidth > innerWidth")
+
+
+def save_picture(target):
+    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
+        demo = Project(Path(folder, "demo"), Path(folder, "home"))
+        demo.run("demo", ".")
+        demo.run("report")
+        with opened(browser, demo.root / "report.html", width=1000) as page:
+            area = {
+                "x": 0,
+                "y": 0,
+                "width": 1000,
+                "height": page.locator("#lineage").bounding_box()["y"] - 12,
+            }
+            page.screenshot(path=target, clip=area, full_page=True)
+
+
+if __name__ == "__main__":
+    save_picture(sys.argv[1])
