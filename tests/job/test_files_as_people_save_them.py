@@ -68,7 +68,7 @@ def test_a_task_file_that_cannot_be_used_exits_2_with_the_cause(pinned, tmp_path
 
 def test_an_unknown_key_suggests_the_nearest(pinned, tmp_path):
     error = pinned[0].copy(tmp_path).edit("rsis.toml", "timeout", "timeuot").refusal("start", code=2)
-    assert ("harness.timeuot" in error["message"], "`timeout`" in error["hint"]) == (True, True)
+    assert ("harness.timeuot" in error["message"], "harness.timeout" in error["hint"]) == (True, True)
 
 
 @pytest.mark.parametrize(
