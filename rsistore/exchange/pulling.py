@@ -22,6 +22,7 @@ from rsistore.exchange.intake import Origin, accepted_signers, copy_until, origi
 from rsistore.exchange.pushing import check_related, diverged
 from rsistore.exchange.remotes import Remote, chosen_address, remember
 from rsistore.ledger.keys import SIGNERS_FILE, own_keys, own_signer
+from rsistore.ledger.places import MARKER
 from rsistore.ledger.reach import reachable
 from rsistore.ledger.reader import History, open_index
 from rsistore.ledger.witness import Witness
@@ -59,6 +60,8 @@ def clone(experiment: Experiment, source: str, signers: Collection[str] | None =
     """The folder may be new, or a checkout that has the rsis.toml and the tasks."""
     if (experiment.folder / PACK).exists():
         raise BadInput("exists", f"{experiment.root} has a store already", "run `rsis pull` there")
+    if (experiment.root / MARKER).exists():
+        raise BadInput("exists", f"{experiment.root} is a remote", "name another folder to clone into")
     is_new = not experiment.root.exists()
     try:
         return pull(experiment, source, signers)

@@ -35,10 +35,11 @@ _S3_VARIABLES = {
     "AWS_REGION": "region",
     "AWS_ENDPOINT_URL": "endpoint",
 }
+# obstore reads these from the process itself.
 _ROLE_VARIABLES = (
-    "AWS_WEB_IDENTITY_TOKEN_FILE",
-    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+    {"AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"},
+    {"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"},
+    {"AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"},
 )
 
 
@@ -193,7 +194,7 @@ def _bucket(address: str, environ: Mapping[str, str]) -> "S3Store":
     config: Any = {key: environ[name] for name, key in _S3_VARIABLES.items() if environ.get(name)}
     if not (
         {"access_key_id", "secret_access_key"} <= config.keys()
-        or any(name in os.environ for name in _ROLE_VARIABLES)
+        or any(names <= os.environ.keys() for names in _ROLE_VARIABLES)
         or os.environ.get("AWS_SKIP_SIGNATURE") == "true"
         or environ.get("AWS_EC2_METADATA_DISABLED") == "false"
     ):

@@ -66,6 +66,7 @@ def test_another_sort_of_key_is_refused(stranger, tmp_path):
     assert "not an Ed25519 key" in stranger.error("key", "--use", tmp_path / "id_ecdsa", code=2)["message"]
 
 
+@pytest.mark.slow
 def test_a_key_with_a_passphrase_signs_through_the_agent(author, tmp_path, tmp_path_factory):
     key, socket = tmp_path / "id_ed25519", tmp_path_factory.mktemp("agent") / "s"
     own = keygen(key)

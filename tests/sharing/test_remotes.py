@@ -55,6 +55,7 @@ def test_work_goes_round_and_only_what_is_missing_is_sent(author, mate, remote, 
     assert author.json("verify", "--signers", signers(tmp_path, author, mate))["witness"] == "matched"
 
 
+@pytest.mark.slow
 def test_a_pull_leaves_uncommitted_work_and_can_insist_on_signers(author, mate, tmp_path):
     mate.commit("theirs", {"knows": "60\n"})
     push(experiment_of(mate))
@@ -83,6 +84,7 @@ def test_a_merge_records_the_trials_again_where_only_one_side_judged(author, mat
     author.run("verify", "--signers", signers(tmp_path, author, mate))
 
 
+@pytest.mark.slow
 def test_a_merge_sets_trials_aside_where_both_sides_judged(author, mate, stranger, tmp_path):
     theirs = mate.commit("theirs", {"knows": "60\n"})
     author.commit("mine", {"knows": "59\n"})
@@ -97,10 +99,40 @@ def test_a_merge_sets_trials_aside_where_both_sides_judged(author, mate, strange
         assert all(history.store.get(receipt, Receipt) for receipt in both)
         assert history.state.summary.spent.trials == len(both)
         assert history.state.summary.campaign.last_kept == theirs
-    assert "set" in author.json("verify", "--signers", signers(tmp_path, author, mate))["notes"][0]
+    notes = author.json("verify", "--signers", signers(tmp_path, author, mate))["notes"]
+    assert f"set {len(own)} trials aside" in notes[0]
     assert author.json("judge")["verdict"] == "discard"
 
 
+@pytest.mark.slow
+def test_a_holdout_that_ran_beside_a_teammates_commit_keeps_its_result(author, mate):
+    mate.commit("meanwhile", {"knows": "9\n"})
+    push(experiment_of(mate))
+    author.run("freeze")
+    report = author.json("holdout", "--once")
+    author.run("pull", "--merge")
+    push(experiment_of(author))
+    mate.run("pull")
+    assert mate.json("show", "holdout_consumed")["holdout"] == report
+
+
+@pytest.mark.slow
+def test_a_holdout_that_is_set_aside_stays_spent(author, mate, tmp_path):
+    mate.commit("theirs", {"knows": "60\n"})
+    mate.run("judge")
+    push(experiment_of(mate))
+    author.run("freeze")
+    decision = author.json("holdout", "--once")["decision"]
+    assert author.json("pull", "--merge")["set_aside_trials"]
+    assert author.error("show", decision, code=3)["kind"] == "set_aside"
+    push(experiment_of(author))
+    mate.run("pull")
+    mate.run("freeze")
+    assert mate.error("holdout", "--once", code=3)["kind"] == "holdout_spent"
+    mate.run("verify", "--signers", signers(tmp_path, author, mate))
+
+
+@pytest.mark.slow
 def test_two_copies_under_one_home_take_turns(author, remote, tmp_path):
     other = person(tmp_path / "other", {"RSIS_HOME": str(author.home)})
     shutil.copytree(author.root, other.root, dirs_exist_ok=True)
@@ -136,6 +168,7 @@ def test_a_push_and_a_clone_resume(author, stranger, tmp_path, monkeypatch):
     assert summary(stranger) == summary(author)
 
 
+@pytest.mark.slow
 def test_a_redaction_reaches_the_remote_and_the_other_copies(author, mate, remote, tmp_path):
     secret = b"a customer's address\n"
     blob = object_id(Kind.BLOB, secret)
@@ -158,10 +191,12 @@ def test_a_bundle_can_be_cloned(finished, stranger):
     assert (stranger.root / "study/harness/knows").read_text() == "60\n"
 
 
+@pytest.mark.slow
 def test_wrong_places_are_named(author, remote, stranger, tmp_path):
     stranger.write({"rsis.toml": (author.root / "rsis.toml").read_text()}).commit("another", {"file": "x"})
     assert stranger.error("push", code=2)["message"] == "this store has no remote yet"
     assert stranger.error("push", remote, code=3)["kind"] == "unrelated"
     assert "holds other files" in stranger.error("push", author.root, code=2)["message"]
+    assert "is a remote" in stranger.error("-C", tmp_path, "clone", "remote", code=2)["message"]
     assert "does not exist" in stranger.error("clone", tmp_path / "nowhere", code=2)["message"]
     assert "s3://bucket/path" in stranger.error("push", "ftp://127.0.0.1/x", code=2)["hint"]

@@ -46,6 +46,7 @@ def test_without_the_witness_it_stays_sealed(frozen, tmp_path):
     frozen.edit("rsis.toml", "# witness =", "witness =").run("holdout", "--once")
 
 
+@pytest.mark.slow
 def test_a_reservation_rolls_forward_only_where_it_was_made(frozen, tmp_path, monkeypatch):
     restored = frozen.copy(tmp_path / "restored")
 

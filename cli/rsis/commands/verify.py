@@ -7,8 +7,9 @@ from rsis.signers import signers_option
 from rsis.views.checks import verification_lines
 from rsistore.audit.covers import FRESH_COPY_HINT
 from rsistore.audit.verify import Verification, verify
-from rsistore.errors import Damaged
+from rsistore.errors import BadInput, Damaged
 from rsistore.ledger.keys import listed_keys, own_keys
+from rsistore.ledger.places import MARKER
 
 
 @define(Verification, "rsis verify", "rsis verify campaign.bundle --signers allowed_signers")
@@ -20,6 +21,8 @@ def command(app: App, bundle: Path | None, signers: Path | None) -> None:
     It runs no harness and writes nothing. It exits 5 if the evidence is damaged, or signed by a key that you
     do not trust.
     """
+    if bundle and (bundle / MARKER).exists():
+        raise BadInput("remote", f"{bundle} is a remote", "`rsis clone` verifies all that it takes from one")
     if bundle and not bundle.is_dir():
         place, home = bundle, app.home
     else:
