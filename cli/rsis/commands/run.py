@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import click
 
-from rsis.app import App, define
+from rsis.app import App, define, runner_options
 from rsis.completing import complete_rev
 from rsis.text import Line, Piece, Styled, bold, count, dim, excerpt, named, table
 from rsistore.campaign.results import Ran, TrialRow
@@ -13,6 +13,7 @@ from rsistore.campaign.scoring import run
 @click.argument("rev", default="HEAD", shell_complete=complete_rev)
 @click.option("--repeats", type=click.IntRange(1, 1000), default=1, metavar="N", help="Trials of each task.")
 @click.option("--fresh", is_flag=True, help="Run new trials, and do not reuse finished ones.")
+@runner_options
 def command(app: App, rev: str, repeats: int, fresh: bool) -> None:
     """Score a commit on the train tasks, with outputs and feedback.
 
