@@ -82,11 +82,13 @@ def test_the_how_to_improves_mini_swe_agent(project):
         {"tasks.csv": "input,target\n" + "".join(f"Work out {n} * 7,{n * 7}\n" for n in range(100, 200))}
     )
     with ModelServer(model) as server:
-        # Each trial takes seconds to import litellm, so the gate is one that a few pairs satisfy.
-        local = server.toml() + "\n[gate]\nalpha = 0.45\n"
-        blocks = blocks_of("docs/existing-agent.md")
+        # Each trial takes seconds to import litellm, so the pilot and the gate are cut to a few.
+        local = server.toml() + "\n[gate]\nalpha = 0.8\n"
         blocks = [
-            block._replace(text=block.text.replace(f'name = "{PAID_MODEL}"\n', local)) for block in blocks
+            block._replace(
+                text=block.text.replace(f'name = "{PAID_MODEL}"\n', local).replace("pilot 4", "pilot 1")
+            )
+            for block in blocks_of("docs/existing-agent.md")
         ]
         assert server.api_base in json.dumps(blocks)
         printed = follow(blocks, project)

@@ -6,7 +6,7 @@ from typing import get_args
 
 import click
 
-from rsis.app import NOT_KEPT, App, check_option, close_failed_option, define
+from rsis.app import NOT_KEPT, App, check_option, close_failed_option, define, runner_options
 from rsis.text import Line, count, dim, joined
 from rsis.views.verdicts import judgement_lines
 from rsistore.campaign import assembly
@@ -42,6 +42,7 @@ from rsistore.records.settings import BuiltinVerifier
 )
 @check_option
 @close_failed_option
+@runner_options
 def command(
     app: App,
     incumbent: str,
