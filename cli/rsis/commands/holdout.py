@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from rsis.app import NOT_KEPT, App, check_option, close_failed_option, define
+from rsis.app import NOT_KEPT, App, check_option, close_failed_option, define, runner_options
 from rsis.views.holdouts import holdout_lines
 from rsistore.campaign.holdout import holdout
 from rsistore.campaign.results import HoldoutReport
@@ -15,6 +15,7 @@ from rsistore.errors import BadInput
 @click.option("--resume", is_flag=True, help="Run the missing trials of an attempt that was interrupted.")
 @check_option
 @close_failed_option
+@runner_options
 def command(app: App, once: bool, resume: bool, check: bool, close_failed: bool) -> None:
     """Measure H0 and the frozen candidate on the sealed tasks, once.
 
