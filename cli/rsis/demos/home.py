@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from rsistore.ledger.keys import KEY_FILE, own_signer
-
 DEMO_HOME = ".rsis-home"
 _MARK = "made_here"
 
 
 def make_home(root: Path) -> None:
+    from rsistore.ledger.keys import own_signer
+
     own_signer(root / DEMO_HOME)
     (root / DEMO_HOME / _MARK).write_text(_identity(root))
 
@@ -22,5 +22,7 @@ def is_own_demo(root: Path) -> bool:
 
 
 def _identity(root: Path) -> str:
+    from rsistore.ledger.keys import KEY_FILE
+
     key = (root / DEMO_HOME / KEY_FILE).lstat()
     return f"{key.st_ino} {key.st_ctime_ns}\n"

@@ -62,7 +62,7 @@ def _connected(address: str | None) -> Iterator[None]:
     try:
         with without_usage_process():
             ray.init(address or "local", logging_level=logging.CRITICAL, log_to_driver=False, **options)
-    except (ConnectionError, RuntimeError, ValueError) as error:
+    except Exception as error:  # Ray raises a bare one if its node does not start
         message = f"cannot reach Ray at {address or 'this machine'}: {str(error).strip()[:300]}"
         raise Stopped("infra", message, "check the address, and that the cluster is up") from error
     if threading.current_thread() is threading.main_thread():
