@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import click
 
-from rsis.app import App, define
+from rsis.app import App, define, runner_options
 from rsis.text import Line, Piece, bold, count, dim, fields, table, warnings
 from rsis.views.costs import cost_text, limits_text, split_lines
 from rsistore.campaign import scoring
@@ -17,6 +17,7 @@ from rsistore.gates.power import LIFT, PolicyForecast
     metavar="N",
     help="First run N train trials, to measure price and time.",
 )
+@runner_options
 def command(app: App, pilot: int | None) -> None:
     """Forecast the splits, the cost and the smallest gain that can show.
 
