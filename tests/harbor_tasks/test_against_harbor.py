@@ -1,5 +1,6 @@
 """The native runner beside the real Harbor, and the runner that calls it."""
 
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,7 +8,7 @@ import pytest
 
 from rsistore.errors import Stopped
 from rsistore.records.base import ONE
-from support.containers import ASK_MODEL, BASE_IMAGE, Sleeper, eventually, write_files
+from support.containers import ASK_MODEL, BASE_IMAGE, Sleeper, docker, eventually, write_files
 from support.harbor import CHECK_DONE, QUICK_END, REWARD, bench, harbor_run, write_task
 from support.model_server import ModelServer
 
@@ -26,13 +27,18 @@ def test_harbor_and_the_native_runner_give_the_same_rewards(tmp_path):
     quick_task(tasks / "pass", "touch done")
     quick_task(tasks / "fail", "exit 1")
     quick_task(tasks / "partial", "true", test=partial)
-    quick_task(tasks / "timeout", "touch done; sleep 60", toml="[agent]\ntimeout_sec = 4")
+    # It passes only if it is cut off and then graded. Harbor's uploads count against the limit, so on a
+    # busy machine an agent cannot be relied on to have done anything by then.
+    cut_off = f"if [ -e late ]; then echo 0; else echo 1; fi >{REWARD}"
+    quick_task(tasks / "timeout", "sleep 900; touch late", test=cut_off, toml="[agent]\ntimeout_sec = 2")
     quick_task(tasks / "no-reward", f"echo 1 >{REWARD}", test="true")
     broken = quick_task(
         tasks / "no-build", "touch done", {"environment/Dockerfile": f"{QUICK_END}RUN exit 3"}
     )
 
     theirs = harbor_run(tasks, tmp_path / "jobs", "--agent", "oracle", "--n-concurrent", "3")
+    build_log = theirs["no-build"]["exception_info"]["exception_message"]
+    docker("rm", *re.findall(r"Running in (\w+)", build_log), check=False)  # Compose leaves the failed step
     rewards = {name: result["verifier_result"] for name, result in theirs.items()}
     rewards = {name: given and given["rewards"]["reward"] for name, given in rewards.items()}
     assert rewards == {
@@ -45,7 +51,7 @@ def test_harbor_and_the_native_runner_give_the_same_rewards(tmp_path):
     }
     assert theirs["timeout"]["exception_info"]["exception_type"] == "AgentTimeoutError"
     assert theirs["no-reward"]["exception_info"]["exception_type"] == "RewardFileNotFoundError"
-    assert "exit 3" in theirs["no-build"]["exception_info"]["exception_message"]
+    assert "exit 3" in build_log
 
     with pytest.raises(Stopped, match=r"(?s)no-build.*could not be built.*exit 3"), bench(tmp_path):
         pass
