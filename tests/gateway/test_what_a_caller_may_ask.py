@@ -187,4 +187,5 @@ def test_a_local_server_needs_no_key_and_a_named_key_wins(rig):
     with Gateway(Tab(), {"MY_KEY": "mine-12345"}) as gateway:
         for name in (None, "MY_KEY"):
             gateway.session(rig.server.settings(api_key_env=name), "harness").complete(HELLO)
+        assert gateway.keys() == {"MY_KEY": "mine-12345"}
     assert [request.key for request in rig.server.requests] == ["no-key-needed", "mine-12345"]

@@ -77,4 +77,4 @@ class MeteredProject(WarmProject):
         """Every object that the ledger names, decompressed."""
         with reading(self.root / ".rsis") as history:
             objects = reachable(history.store, history.state.entries.below())
-            return b"\n".join(history.store.read(each) for each in objects)
+            return b"\n".join(history.store.read(each, history.store.kind_of(each)) for each in objects)
