@@ -4,15 +4,15 @@ import asyncio
 import gc
 import os
 import sys
+from importlib import import_module
 
-import openai.resources  # noqa: F401
-
-import rsis.commands.judge
-import rsis.commands.plan
 import rsis.main
-import rsistore.gateway.server  # noqa: F401
 from rsistore.gateway.library import load_litellm, warm_up
 
+for name in ("openai.resources", "scipy.special", "rsistore.gates.forecast", "rsistore.gateway.server"):
+    import_module(name)
+for name in rsis.main.rsis.list_commands(None):
+    rsis.main.rsis.get_command(None, name)
 asyncio.run(warm_up())
 gc.freeze()
 
