@@ -2,12 +2,14 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from msgspec import Struct
 
 from rsistore.campaign.experiment import Experiment
 from rsistore.campaign.revisions import names_of, tree_of
 from rsistore.errors import BadInput
+from rsistore.exchange.pulling import INCOMING
 from rsistore.ledger.reader import History
 from rsistore.ledger.writer import TORN
 from rsistore.records import events
@@ -48,8 +50,9 @@ def redact(
             entry = ledger.append(events.Redacted(tuple(present), secrets.mask_text(reason.strip())))
             experiment.observer.activity("repacking")
             repack(experiment.folder, ledger, thorough=bool(store.preface.dictionaries))
-        if not dry_run and (experiment.folder / TORN).exists():
-            shutil.rmtree(experiment.folder / TORN)
+        for leftovers in (TORN, INCOMING) if not dry_run else ():
+            with suppress(FileNotFoundError):
+                shutil.rmtree(experiment.folder / leftovers)
         return Redaction(present, entry, warnings)
 
 

@@ -13,9 +13,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from rsistore.audit.covers import FRESH_COPY_HINT
 from rsistore.audit.replay import Replay
 from rsistore.campaign.experiment import Experiment
-from rsistore.errors import Damaged, RsisError
+from rsistore.errors import Damaged, Refused, RsisError
 from rsistore.ledger.reader import INDEX, open_index, require_store
 from rsistore.ledger.witness import Head, Witness, standing
 from rsistore.ledger.writer import open_ledger
@@ -70,6 +71,8 @@ class Consent:
 
 def repair(experiment: Experiment, fetch: Fetch, consent: Consent) -> Repair:
     folder, report = experiment.folder, Repair()
+    if folder.is_file():
+        raise Refused("bundle", f"{folder.name} is a bundle, which can only be read", FRESH_COPY_HINT)
     pack = require_store(folder)
     with write_lock(folder, lengthy=False):
         experiment.observer.activity("reading the pack")
