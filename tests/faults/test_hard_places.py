@@ -48,7 +48,8 @@ def test_a_full_disk_stops_the_command_and_loses_nothing(scene_of, name, tmp_pat
         store, aside = scene.project.root / ".rsis", tmp_path / f"{pages}"
         store.rename(aside)
         script = f"""cp -a {aside}/. .rsis && rm -r {aside}
-            head -c {pages * 4096} /dev/zero >.rsis/room; cat /dev/zero >.rsis/filler 2>/dev/null; rm .rsis/room
+            head -c {pages * 4096} /dev/zero >.rsis/room
+            cat /dev/zero >.rsis/filler 2>/dev/null; rm .rsis/room
             rsis {" ".join(scene.command)}; code=$?
             rm .rsis/filler; cp -a .rsis {aside}; exit $code"""
         ended = in_bwrap(scene.project, ["--size", 4 * 2**20, "--tmpfs", store], script)

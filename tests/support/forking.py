@@ -1,4 +1,4 @@
-"""The real `rsis` command, forked from a process that has imported it, so that thousands of runs are cheap."""
+"""The real `rsis` command, forked from a process that has imported it, so that many runs are cheap."""
 
 import atexit
 import gc

@@ -1,4 +1,4 @@
-"""What each parser must do with any bytes at all. tests/fuzz runs these on seeded inputs and under atheris."""
+"""What each parser must do with any bytes at all. tests/fuzz runs these, seeded and under atheris."""
 
 import re
 import struct
@@ -24,7 +24,8 @@ from rsistore.upkeep import mending
 from support.faults import PACK, started
 
 REPLIES = [
-    '<hypothesis>shorter</hypothesis>\n<file path="a.md">\nnew text\n</file>\n<file path="b.py">\n```py\nx\n```\n</file>',
+    '<hypothesis>shorter</hypothesis>\n<file path="a.md">\nnew text\n</file>\n'
+    '<file path="b.py">\n```py\nx\n```\n</file>',
     "<think>hm</think>Try this.\n````markdown\ntext\n```sh\nls\n```\n````\nDone.",
     '<think>x</think>{"feedback": "fine", "reward": 0.5} {"reward": "1e-3", "feedback": [null]}',
 ]
