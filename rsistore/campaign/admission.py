@@ -1,14 +1,16 @@
 """The free checks that a candidate passes before a comparison is paid for."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from rsistore import limits
 from rsistore.campaign.revisions import tree_of
 from rsistore.campaign.session import Session
 from rsistore.errors import Refused
+from rsistore.gates.registry import gate_of
 from rsistore.ledger.reader import History
 from rsistore.records.events import Rejected
+from rsistore.records.plans import JUDGE
 from rsistore.records.settings import ProposerSettings
 from rsistore.records.snapshots import Tree
 from rsistore.rules import protocol
@@ -38,7 +40,17 @@ def screen(session: Session, commit: str, settings: ProposerSettings) -> Rejecti
     if (grown := growth(session, commit)) > settings.max_growth:
         detail = f"it is {grown:,} bytes larger than H0, and the limit is {settings.max_growth:,}"
         return Rejection("discard", "too_large", detail)
-    return scan_diff(session, commit)
+    return _forbidden(session, commit, settings.forbidden) or scan_diff(session, commit)
+
+
+def _forbidden(session: Session, commit: str, strings: Sequence[str]) -> Rejection | None:
+    ledger = session.ledger
+    candidate = tree_of(ledger, commit)
+    changed = candidate.changed_paths(tree_of(ledger, protocol.started(ledger.state).baseline))
+    for text in _texts(ledger.store, candidate, changed if strings else ()):
+        if found := next((string for string in strings if string.casefold() in text.casefold()), None):
+            return Rejection("quarantine", "forbidden", f"the edit holds {found!r}")
+    return None
 
 
 def growth(session: Session, commit: str) -> int:
@@ -52,6 +64,10 @@ def check_editable(session: Session, commit: str) -> None:
     baseline = tree_of(ledger, protocol.started(ledger.state).baseline)
     candidate, experiment = tree_of(ledger, commit), session.experiment
     protocol.check_editable(session.plan, baseline, candidate)
+    incumbent = tree_of(ledger, protocol.started(ledger.state).last_kept)
+    if cause := gate_of(session.plan.stages[JUDGE].gate).refusal(incumbent, candidate, ledger.store.read):
+        message = f"`{session.plan.protocol}` does not allow this edit: {cause}"
+        raise Refused("not_editable", message, "undo that change and commit again; no trial was run")
     # Where these lie inside the harness's folder, `rsis restore` would write over them.
     private, folder = (
         experiment.private_paths(session.live.config),

@@ -10,10 +10,10 @@ from rsistore.campaign import admission
 from rsistore.campaign.revisions import tree_of
 from rsistore.campaign.scoring import swept, trial_row
 from rsistore.campaign.session import Session
-from rsistore.gates.base import Case
+from rsistore.gates.presets.frontier import points_of
 from rsistore.gates.sweep import Sweep
 from rsistore.ledger.reader import History
-from rsistore.proposers.base import Attempt, Lesson
+from rsistore.proposers.base import Attempt, Books, Lesson
 from rsistore.proposers.digests import cut
 from rsistore.records.base import ONE
 from rsistore.records.plans import JUDGE, RUN, Task
@@ -25,18 +25,10 @@ from rsistore.rules import protocol
 from rsistore.rules.state import asking_key, round_key
 from rsistore.store.diffs import diff_trees, patch_of
 from rsistore.store.objects import Store
+from rsistore.store.snapshots import check_out
 from rsistore.trials.builtin import accepted
 
 _DIFF_CHARACTERS = 200_000
-
-
-class Chosen(Sweep, frozen=True):
-    """A sweep of some train tasks only."""
-
-    tasks: frozenset[str] = frozenset()
-
-    def slots(self, case: Case) -> list[Slot]:
-        return [slot for slot in super().slots(case) if slot.task in self.tasks]
 
 
 def lessons(session: Session, commit: str, sweep: Sweep) -> list[Lesson]:
@@ -65,6 +57,7 @@ def attempts(history: History) -> list[Attempt]:
     campaign, store = protocol.started(history.state), history.store
     rounds = list(zip(proposals(history), history.state.rounds_of(campaign.number), strict=False))
     proposed = {commit for proposal, _ in rounds for commit in proposal.commits}
+    proposed |= {outcome.commit for _, outcome in rounds if outcome.commit}
     by_hand = [attempt for attempt in _judged(history) if attempt.commit not in proposed]
     found: list[Attempt] = []
     for proposal, outcome in rounds:
@@ -79,7 +72,7 @@ def _of_round(history: History, proposal: Proposal, outcome: RoundOutcome) -> It
     if not proposal.commits:
         yield Attempt("", outcome.result, note=proposal.failure or "")
     for commit in proposal.commits:
-        verdict, note = outcome.result if commit == outcome.commit else "discard", ""
+        verdict, note = _verdict_on(history, commit, outcome), ""
         if rejection := admission.recorded_rejection(history, commit):
             verdict, note = rejection.result, rejection.for_proposer
         elif outcome.reason == "repeated":
@@ -87,11 +80,37 @@ def _of_round(history: History, proposal: Proposal, outcome: RoundOutcome) -> It
         yield _attempt(history, proposal.parent, commit, verdict)._replace(note=note)
 
 
+def _verdict_on(history: History, commit: str, outcome: RoundOutcome) -> str:
+    """A round's outcome names one candidate. Another may be a part of it, or have had its own comparison."""
+    if outcome.commit and commit in (outcome.commit, *history.store.get(outcome.commit, Commit).parents):
+        return outcome.result
+    decisions = (history.store.get(judged, Decision) for judged in history.state.judged.below(f"{commit}/"))
+    return next((d.verdict.result for d in decisions if d.verdict.result != "measured"), "discard")
+
+
+def open_books(session: Session, found: Sequence[Attempt], sweep: Sweep) -> list[Attempt]:
+    """H0 and these attempts, with the selection score, source and train trials of each that was scored."""
+    history, store = session.ledger, session.ledger.store
+    campaign = protocol.started(history.state)
+    decisions = [store.get(dated.id, Decision) for dated in history.state.decisions_of(campaign.number)]
+    points = points_of((store.get(decision.question, Question), decision) for decision in decisions)
+    by_commit = {point.arm.commit: point for point in points}
+
+    def opened(attempt: Attempt) -> Attempt:
+        if not (point := by_commit.get(attempt.commit)):
+            return attempt
+        source = partial(check_out, store, tree_of(history, attempt.commit))
+        books = Books(point.score / ONE, point.context, lessons(session, attempt.commit, sweep), source)
+        return attempt._replace(books=books, train_score=_train_score(history, attempt.commit))
+
+    return [opened(attempt) for attempt in (Attempt(campaign.baseline, "baseline"), *found)]
+
+
 def _judged(history: History) -> Iterator[Attempt]:
     for dated in history.state.decisions_of(protocol.started(history.state).number):
         decision = history.store.get(dated.id, Decision)
         question = history.store.get(decision.question, Question)
-        if question.stage == JUDGE:
+        if question.stage == JUDGE and question.arms[0] != question.arms[1]:
             incumbent, candidate = question.arms[0], question.arms[decision.verdict.winner or 1]
             yield _attempt(history, incumbent.commit, candidate.commit, decision.verdict.result)
 

@@ -1,9 +1,9 @@
-"""Serves one round of a search, from the ledger where it can."""
+"""Serves one round of a search: the bench, with a proposer and admission."""
 
 from collections.abc import Sequence
 
 from rsistore.campaign import admission, briefing, budget
-from rsistore.campaign.judging import judged_commits
+from rsistore.campaign.bench import SessionBench
 from rsistore.campaign.proposing import Consultation
 from rsistore.campaign.session import Session
 from rsistore.campaign.tryouts import try_out
@@ -11,30 +11,27 @@ from rsistore.proposers.base import Proposer
 from rsistore.records.plans import HOLDOUT, JUDGE
 from rsistore.records.proposals import Proposal, RoundOutcome
 from rsistore.records.settings import ProposerSettings
+from rsistore.records.snapshots import Commit
 from rsistore.records.trials import Decision, Question
 from rsistore.rules import protocol
-from rsistore.searches.base import Answer, Brief, Search
+from rsistore.searches.base import Brief, Search
 
 
-class RoundDesk:
+class RoundDesk(SessionBench):
     def __init__(self, session: Session, proposer: Proposer, settings: ProposerSettings, rounds: int) -> None:
-        self._rounds = rounds
-        self._session, self._proposer, self._settings = session, proposer, settings
-        campaign = protocol.started(session.ledger.state)
-        self.plan, self.round = session.plan, campaign.rounds + 1
-        begun = briefing.proposals(session.ledger)[campaign.rounds :]
+        self._proposer, self._settings, self._rounds = proposer, settings, rounds
+        self.round = protocol.started(session.ledger.state).rounds + 1
+        begun = briefing.proposals(session.ledger)[self.round - 1 :]
         self.proposal: Proposal | None = begun[0] if begun else None
-        self.incumbent = briefing.incumbent_of(session.ledger, begun[0]) if begun else campaign.last_kept
+        super().__init__(session, briefing.incumbent_of(session.ledger, begun[0]) if begun else None)
 
     def play(self, search: Search) -> RoundOutcome:
-        last_kept = protocol.started(self._session.ledger.state).last_kept
-        if self.proposal and last_kept not in (self.incumbent, *self.proposal.commits):
-            # Another edit was kept by hand while this round lay unfinished.
+        if self.proposal and self._is_superseded(self.proposal):
             return RoundOutcome("discard", "superseded", next(iter(self.proposal.commits), None))
-        return search(self)
+        return search.play(self)
 
     def earlier(self) -> Sequence[tuple[Question, Decision]]:
-        state, store = self._session.ledger.state, self._session.ledger.store
+        state, store = self._session.ledger.state, self._store
         outcomes = state.rounds_of(protocol.started(state).number)
         decisions = [store.get(outcome.decision, Decision) for outcome in outcomes if outcome.decision]
         return [(store.get(decision.question, Question), decision) for decision in decisions]
@@ -52,6 +49,9 @@ class RoundDesk:
             self._session.recheck_plan()  # an unconfined proposer can reach the grader
         return self.proposal.commits
 
+    def hypothesis(self, candidate: str) -> str:
+        return self._store.get(candidate, Commit).message
+
     def admit(self, candidate: str) -> RoundOutcome | None:
         session, settings = self._session, self._settings
         rejection = (
@@ -64,17 +64,9 @@ class RoundDesk:
         admission.record_rejection(session, candidate, rejection)
         return RoundOutcome(rejection.result, rejection.reason, candidate)
 
-    def ask(self, stage: str, commits: Sequence[str]) -> Answer:
-        return Answer(*self._session.decide(self._session.ask(stage, commits)))
-
-    def judge(self, candidate: str) -> RoundOutcome:
-        session = self._session
-        inquiry = session.ask(JUDGE, judged_commits(session, candidate, self.incumbent))
-        judged = inquiry.question.arms[1].commit
-        if inquiry.decision_id and judged != candidate:
-            return RoundOutcome("discard", "repeated", candidate)
-        decision_id, decision = session.decide(inquiry)
-        result, reason = decision.verdict.result, decision.verdict.reason
-        return RoundOutcome(
-            "discard" if result == "measured" else result, reason, judged, decision_id, inquiry.id
-        )
+    def _is_superseded(self, proposal: Proposal) -> bool:
+        """Whether another edit was kept by hand while this round lay unfinished."""
+        last_kept = protocol.started(self._session.ledger.state).last_kept
+        parents = set(self._store.get(last_kept, Commit).parents)
+        is_composition = len(parents) > 1 and parents <= set(proposal.commits)
+        return not is_composition and last_kept not in (self.incumbent, proposal.parent, *proposal.commits)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from rsistore.campaign import admission
+from rsistore.campaign.bench import SessionBench
 from rsistore.campaign.drift import check_live_plan
 from rsistore.campaign.experiment import Experiment
 from rsistore.campaign.results import Judgement
@@ -13,15 +14,15 @@ from rsistore.campaign.revisions import resolve_commit
 from rsistore.campaign.session import Session, open_session
 from rsistore.campaign.work import uncommitted
 from rsistore.errors import Stopped
-from rsistore.gates.registry import gate_of
 from rsistore.ledger.reader import History
 from rsistore.records.base import DOLLAR, ONE
 from rsistore.records.plans import JUDGE
-from rsistore.records.proposals import Result
+from rsistore.records.proposals import Result, RoundOutcome
 from rsistore.records.snapshots import Commit
 from rsistore.records.trials import Decision, Receipt
 from rsistore.rules import protocol
 from rsistore.rules.state import question_key
+from rsistore.searches.registry import search_of
 
 
 @contextmanager
@@ -47,30 +48,33 @@ def judge(experiment: Experiment, rev: str = "HEAD", *, close_failed: bool = Fal
         if rejection := admission.scan_diff(session, candidate):
             admission.record_rejection(session, candidate, rejection)
             return unmeasured(session.ledger, candidate, *rejection)
+        search, bench = search_of(session.plan), SessionBench(session)
+        entries = session.ledger.state.summary.entries
         try:
-            inquiry = session.ask(JUDGE, judged_commits(session, candidate))
-            decision_id, _ = session.decide(inquiry)
+            search.prepare(bench)
+            outcome = search.contest(bench, candidate)
         except Stopped as stopped:
             undecided = unmeasured(session.ledger, candidate, "undecided", stopped.kind)
             stopped.partial = replace(undecided, trials=session.ran, ran=session.ran)
             raise
-        return replace(judgement_of(session.ledger, decision_id), ran=session.ran)
+        recorded = session.ledger.state.summary.entries == entries
+        return replace(judgement_from(session.ledger, outcome), ran=session.ran, recorded=recorded)
 
 
-def judged_commits(session: Session, candidate: str, incumbent: str | None = None) -> list[str]:
-    """The arms of a comparison: the incumbent, the candidate, and H0 for a gate that wants it."""
-    campaign = protocol.started(session.ledger.state)
-    incumbent, store = incumbent or campaign.last_kept, session.ledger.store
-    wants_baseline = gate_of(session.plan.stages[JUDGE].gate).needs_baseline
-    has_moved = store.get(incumbent, Commit).tree != store.get(campaign.baseline, Commit).tree
-    return [incumbent, candidate, *([campaign.baseline] if wants_baseline and has_moved else [])]
+def judgement_from(history: History, outcome: RoundOutcome, failure: str = "") -> Judgement:
+    """`failure` is the proposer's, if it gave no candidate."""
+    if outcome.decision:
+        return replace(judgement_of(history, outcome.decision), verdict=outcome.result, reason=outcome.reason)
+    rejection = admission.recorded_rejection(history, outcome.commit) if outcome.commit else None
+    detail = rejection.detail if rejection else failure
+    return unmeasured(history, outcome.commit, outcome.result, outcome.reason, detail)
 
 
 def _known_judgement(session: Session, candidate: str) -> Judgement | None:
     """The answer, if it needs no trial."""
     ledger = session.ledger
     campaign = protocol.started(ledger.state)
-    question = session.question(JUDGE, judged_commits(session, candidate))
+    question = session.question(JUDGE, SessionBench(session).arms(candidate))
     if question.arms[0].tree == question.arms[1].tree:
         if not campaign.keeps:
             return unmeasured(ledger, candidate, "discard", "identical")
@@ -117,6 +121,7 @@ def judgement_of(history: History, decision_id: str) -> Judgement:
         candidate_score=verdict.means[shown] / ONE if scored else None,
         splits=inquiry.stage.splits,
         figures=verdict.figures,
+        tasks=verdict.tasks,
         usd=sum(cost or 0 for cost in costs) / DOLLAR if costs and None not in costs else None,
         detail=next(iter(flags if verdict.result == "quarantine" else faults), ""),
     )

@@ -4,10 +4,10 @@ from itertools import takewhile
 
 from msgspec.structs import asdict, replace
 
-from rsistore.campaign import admission, briefing
+from rsistore.campaign import briefing
 from rsistore.campaign.desk import RoundDesk
 from rsistore.campaign.experiment import Experiment
-from rsistore.campaign.judging import judgement_of, searching_session, unmeasured
+from rsistore.campaign.judging import judgement_from, searching_session
 from rsistore.campaign.results import Looped, Round
 from rsistore.campaign.revisions import tree_of
 from rsistore.campaign.session import Session
@@ -20,6 +20,7 @@ from rsistore.records.events import RoundEnded
 from rsistore.records.proposals import Proposal, RoundOutcome
 from rsistore.records.settings import ProposerSettings
 from rsistore.rules import protocol
+from rsistore.searches.base import Search
 from rsistore.searches.registry import search_of
 
 DEFAULT_ROUNDS = 10
@@ -29,25 +30,29 @@ _FEWEST_TRIALS = 20  # below which a share of failures says little
 
 def loop(
     experiment: Experiment,
-    rounds: int = DEFAULT_ROUNDS,
+    rounds: int | None = None,
     proposer: Proposer | None = None,
     *,
     close_failed: bool = False,
 ) -> Looped:
-    """`rounds` is the campaign's total. `proposer` stands in for the one in rsis.toml."""
+    """`rounds` is the campaign's total, by default its protocol's. `proposer` stands in for the one in rsis.toml."""
     with searching_session(experiment) as session:
         session.close_failed = close_failed
         settings = session.terms.proposer or ProposerSettings()
         proposer = proposer or _configured_proposer(session)
         if not session.plan.tasks("train") and (proposer.learns or settings.smoke):
             raise BadInput("tasks", "no task is in the train split", "a proposer needs some to learn from")
-        ended = ended_rounds(session.ledger)
+        search = search_of(session.plan)
+        ended, rounds = ended_rounds(session.ledger), rounds or search.rounds
+        first = len(ended) + 1
         for earlier in ended:
             experiment.observer.round_ended(earlier, rounds)
         while not (stopped := _reason_to_stop(ended, rounds, settings)):
             desk = RoundDesk(session, proposer, settings, rounds)
             try:
-                ended.append(_play(session, desk))
+                if desk.round == first:
+                    search.prepare(desk)
+                ended.append(_play(session, desk, search))
             except Exhausted:
                 stopped = "exhausted"
                 break
@@ -97,14 +102,14 @@ def _reason_to_stop(ended: list[Round], rounds: int, settings: ProposerSettings)
     return "patience" if settings.patience and len(misses) >= settings.patience else None
 
 
-def _play(session: Session, desk: RoundDesk) -> Round:
+def _play(session: Session, desk: RoundDesk, search: Search) -> Round:
     session.check_running()
     _check_infra(session)
     session.recheck_plan()
     if not desk.proposal:  # a proposal that no trial could judge is not worth paying for
         session.purse.check_trial(0)
     ran_before = session.ran
-    outcome = desk.play(search_of(session.plan))
+    outcome = desk.play(search)
     assert desk.proposal, "every search asks the proposer"
     session.ledger.append(RoundEnded(desk.round, outcome))
     ended = _round(session.ledger, desk.proposal, outcome)
@@ -112,7 +117,7 @@ def _play(session: Session, desk: RoundDesk) -> Round:
 
 
 def _check_infra(session: Session) -> None:
-    failed, ran = session.outcomes["infra"], session.ran
+    failed, ran = session.outcomes["infra"] + session.outcomes["ineligible"], session.ran
     if ran >= _FEWEST_TRIALS and failed > MOST_INFRA * ran:
         message = f"infrastructure failed {failed:,} of {ran:,} trials, which is more than {MOST_INFRA:.0%}"
         raise Stopped(
@@ -129,15 +134,10 @@ def _unfinished(session: Session, desk: RoundDesk, reason: str) -> list[Round]:
 
 
 def _round(history: History, proposal: Proposal, outcome: RoundOutcome) -> Round:
-    if outcome.decision:
-        judged = judgement_of(history, outcome.decision)
-    else:
-        rejection = admission.recorded_rejection(history, outcome.commit) if outcome.commit else None
-        detail = rejection.detail if rejection else proposal.failure or ""
-        judged = unmeasured(history, outcome.commit, outcome.result, outcome.reason, detail)
+    judged = judgement_from(history, outcome, proposal.failure or "")
     incumbent = briefing.incumbent_of(history, proposal)
     last_kept = judged.candidate if outcome.result == "keep" else incumbent
-    judged = replace(judged, verdict=outcome.result, reason=outcome.reason, last_kept=last_kept)
+    judged = replace(judged, last_kept=last_kept)
     return Round(**asdict(judged) | {"incumbent": incumbent}, round=proposal.round)
 
 

@@ -9,6 +9,7 @@ import msgspec
 
 from rsistore import limits
 from rsistore.campaign import admission, briefing
+from rsistore.campaign.learning import learned
 from rsistore.campaign.revisions import tree_of
 from rsistore.campaign.session import Session
 from rsistore.campaign.toolbox import Toolbox
@@ -16,7 +17,16 @@ from rsistore.config.text import read_text
 from rsistore.errors import BadInput
 from rsistore.gates.sweep import Sweep
 from rsistore.ledger.writer import now_ms
-from rsistore.proposers.base import Draft, Inadmissible, Lesson, Notes, Proposer, View
+from rsistore.proposers.base import (
+    REPORTS_FOLDER,
+    Attempt,
+    Draft,
+    Inadmissible,
+    Lesson,
+    Notes,
+    Proposer,
+    View,
+)
 from rsistore.records.base import digest
 from rsistore.records.events import Committed, Proposed
 from rsistore.records.proposals import Proposal
@@ -29,6 +39,7 @@ from rsistore.store.folders import Selection, find_files
 from rsistore.store.snapshots import check_out, remove_folder, store_tree
 
 _HYPOTHESIS_BYTES = 8 * limits.KIB
+_REPORTS_BYTES = 16 * limits.MIB
 _PROGRAM_BYTES = 256 * limits.KIB
 
 
@@ -45,11 +56,14 @@ class Consultation:
 
     def propose(self, brief: Brief) -> Proposal:
         session = self._session
-        program = self._program()
-        lessons = self._lessons(brief.evidence or Sweep(limit=self._settings.train_tasks))
+        program = "\n\n".join(filter(None, [self._program(), brief.rules]))
+        sweep = brief.evidence or Sweep(limit=self._settings.train_tasks)
+        lessons, attempts = self._lessons(sweep), briefing.attempts(self._ledger)
+        if brief.open_books and self._proposer.learns:
+            attempts = briefing.open_books(session, attempts, sweep)
         session.experiment.observer.activity(f"round {self._round}: the proposer is at work")
         with _scratch() as folder, closing(Toolbox(session, self._settings, self._tried_commit)) as tools:
-            view = self._view(folder, brief.candidates, program, lessons)
+            view = self._view(folder, brief.candidates, program, lessons, attempts)
             try:
                 notes = self._proposer.propose(view, tools)
             finally:
@@ -57,6 +71,7 @@ class Consultation:
                 session.purse.list_batch()
                 session.experiment.observer.progress(None)
             commits, failure = ([], notes.failure) if notes.failure else self._candidates(view.drafts)
+            reports = self._reports(folder / REPORTS_FOLDER)
         unconfined = Isolation(session.plan.harness.sandbox) if self._settings.unconfined else None
         proposal = Proposal(
             self._campaign.number,
@@ -71,6 +86,7 @@ class Consultation:
             usage=calls.usage if calls else None,
             isolation=tools.isolation or unconfined,
             sources=_sources(notes),
+            reports=reports,
         )
         self._ledger.append(Proposed(self._store.put(proposal)))
         return proposal
@@ -91,12 +107,24 @@ class Consultation:
             self._session.experiment.observer.warn(warning)
         return lessons
 
-    def _view(self, folder: Path, candidates: int, program: str, lessons: Sequence[Lesson]) -> View:
+    def _view(
+        self,
+        folder: Path,
+        candidates: int,
+        program: str,
+        lessons: Sequence[Lesson],
+        attempts: Sequence[Attempt],
+    ) -> View:
         plan, incumbent = self._session.plan, tree_of(self._ledger, self._parent)
         several = [folder / "candidates" / str(number + 1) for number in range(candidates)]
         drafts = [Draft(place) for place in (several if candidates > 1 else [folder])]
         for draft in drafts:
             check_out(self._store, incumbent, draft.harness)
+        earlier = briefing.proposals(self._ledger)
+        if reports := next((proposal.reports for proposal in reversed(earlier) if proposal.reports), None):
+            notes = self._store.get(reports, Tree)
+            kept = [path for path, file in notes.files.items() if not self._store.absence(file.blob)]
+            check_out(self._store, notes, folder / REPORTS_FOLDER, kept)
         return View(
             folder=folder,
             drafts=drafts,
@@ -107,8 +135,8 @@ class Consultation:
             room=max(0, self._settings.max_growth - admission.growth(self._session, self._parent)),
             program=program,
             lessons=lessons,
-            attempts=briefing.attempts(self._ledger),
-            used=frozenset(name for earlier in briefing.proposals(self._ledger) for name in earlier.sources),
+            attempts=attempts,
+            used=frozenset(name for proposal in earlier for name in proposal.sources),
         )
 
     def _candidates(self, drafts: Sequence[Draft]) -> tuple[list[str], str | None]:
@@ -117,14 +145,34 @@ class Consultation:
         for draft in drafts:
             try:
                 if (tree := self._snapshot(draft)) not in commits:
-                    commits[tree] = self._commit(tree, _hypothesis(draft) or self._describe(tree))
+                    commits[tree] = self._candidate(tree, _hypothesis(draft) or self._describe(tree))
             except Inadmissible as refusal:
                 failure = str(refusal)
         return list(commits.values())[1:], None if len(commits) > 1 else failure
 
+    def _candidate(self, tree: str, message: str) -> str:
+        """An edit that admission will turn away must not run, so it does not learn."""
+        commit, settings = self._commit(tree, message), self._settings
+        if not settings.learn or admission.screen(self._session, commit, settings):
+            return commit
+        return self._commit(learned(self._session, tree, settings), message)
+
+    def _reports(self, folder: Path) -> str | None:
+        if folder.is_symlink() or not folder.is_dir():
+            return None
+        try:
+            files = find_files(folder, Selection(max_bytes=_REPORTS_BYTES, skip_links=True))
+            return store_tree(self._store, files, self._session.secrets) if files else None
+        except (BadInput, PermissionError):
+            warning = "the proposer's reports/ were not kept: they are too large, unreadable or hold a key"
+            self._session.experiment.observer.warn(warning)
+            return None
+
     def _tried_commit(self, draft: Draft) -> str:
         if (tree := self._snapshot(draft)) not in self._tried:
-            self._tried[tree] = self._commit(tree, f"tried on train by the proposer in round {self._round}")
+            self._tried[tree] = self._candidate(
+                tree, f"tried on train by the proposer in round {self._round}"
+            )
             self._ledger.append(Committed(self._tried[tree], moves_head=False))
         return self._tried[tree]
 

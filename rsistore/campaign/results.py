@@ -119,6 +119,7 @@ class Judgement(Struct, frozen=True):
     figures: dict[str, int] = {}
     usd: float | None = None
     detail: str = ""
+    tasks: dict[str, tuple[str, ...]] = {}  # those that the gate singled out, such as "won" and "lost"
 
 
 class Round(Judgement, frozen=True, kw_only=True):

@@ -16,6 +16,7 @@ from rsistore.records.settings import ModelSettings, ProposerSettings
 from rsistore.records.trials import Isolation
 from rsistore.sandboxes.base import POLL_SECONDS, Command, Door, Exit, Sandbox
 from rsistore.sandboxes.registry import open_sandbox
+from rsistore.searches.batches import Chosen
 from rsistore.trials.models import model_named
 
 if TYPE_CHECKING:
@@ -74,6 +75,7 @@ class Toolbox:
         self._session, self._settings, self._commit_of = session, settings, commit_of
         self._opened: tuple[ModelSession, Door] | None = None
         self.isolation: Isolation | None = None
+        self._stop = threading.Event()
 
     def complete(self, prompt: str) -> "Reply":
         self._session.check_running()
@@ -84,7 +86,7 @@ class Toolbox:
             return opened[0].complete([{"role": "user", "content": prompt}], stop.is_set)
 
     def execute(self, run: str, folder: Path, stdin: str, env: Mapping[str, str]) -> Exit:
-        session, settings, stop = self._session, self._settings, threading.Event()
+        session, settings, stop = self._session, self._settings, self._stop
         opened = self._open()
         variables = {**variables_of(session, settings), **env}
         door = opened[1] if opened else None
@@ -96,14 +98,17 @@ class Toolbox:
                 hint = "mend the cause, and run the command again"
                 raise Stopped("infra", f"the proposer's sandbox failed: {ended.fault}", hint)
         if (calls := self.close()) and ended.ending != "exited":
-            _blame_outage(calls)
+            blame_outage(calls)
         return ended
 
     def evaluate(self, draft: Draft, tasks: Sequence[str]) -> Sequence[Lesson]:
         commit = self._commit_of(draft)
         if rejection := admission.screen(self._session, commit, self._settings):
             raise Inadmissible(rejection.for_proposer or "the edit may not run")
-        return briefing.lessons(self._session, commit, briefing.Chosen(tasks=frozenset(tasks)))
+        return briefing.lessons(self._session, commit, Chosen(tasks=frozenset(tasks)))
+
+    def stop(self) -> None:
+        self._stop.set()
 
     def close(self) -> "Calls | None":
         """Revokes the proposer's token, and gives what passed under it."""
@@ -127,7 +132,7 @@ class Toolbox:
         )
 
 
-def _blame_outage(calls: "Calls") -> None:
+def blame_outage(calls: "Calls") -> None:
     """A command that failed for want of a reply has not used up its round."""
     if calls.stopped:
         raise calls.stopped

@@ -12,9 +12,11 @@ import msgspec
 
 from rsistore.records.base import ONE, Part
 from rsistore.records.plans import JUDGE, GateSpec, Plan, Stage, TaskRef
+from rsistore.records.snapshots import Tree
 from rsistore.records.trials import Decision, Question, Receipt, Slot, Usage, Verdict
 
-OutcomeKind = Literal["scored", "unscored", "infra", "interrupted", "plumbing", "closed"]
+# "ineligible" is an outage that a preset takes as final. It fills its slot, and has no score.
+OutcomeKind = Literal["scored", "unscored", "infra", "interrupted", "plumbing", "closed", "ineligible"]
 INCUMBENT, CANDIDATE = 0, 1
 
 
@@ -24,6 +26,7 @@ class Outcome(NamedTuple):
     kind: OutcomeKind
     reward: int = 0
     usage: Usage | None = None
+    elapsed_ms: int = 0
 
     @property
     def fills_slot(self) -> bool:
@@ -71,7 +74,7 @@ def classify(receipt: Receipt) -> Outcome:
         kind = "infra"
     else:
         kind = "unscored" if receipt.reward is None else "scored"
-    return Outcome(kind, (receipt.reward or 0) if kind == "scored" else 0, receipt.usage)
+    return Outcome(kind, (receipt.reward or 0) if kind == "scored" else 0, receipt.usage, receipt.elapsed_ms)
 
 
 class Gate(Part, frozen=True):
@@ -84,6 +87,10 @@ class Gate(Part, frozen=True):
 
     def check(self, plan: Plan, stage: Stage) -> None:
         """Raise BadInput if these settings cannot work in this plan."""
+
+    def refusal(self, before: Tree, after: Tree, read: Callable[[str], bytes]) -> str | None:
+        """Why this edit may not be compared, beyond what `harness.editable` says. `read` gives a blob."""
+        return None
 
     def steps(self, case: Case) -> Steps:
         raise NotImplementedError
@@ -102,6 +109,8 @@ class Policy(Part, frozen=True):
     name: ClassVar[str]
     # Whether it decides on scores alone. Forecasts simulate nothing else, and leave other policies out.
     reads_only_scores: ClassVar[bool] = True
+    # Where it gives up one of the default's guarantees. Every report of such a campaign says so.
+    caveats: ClassVar[tuple[str, ...]] = ()
 
     def stages(self) -> dict[str, Stage]:
         """What the plan pins: at least the `judge` stage."""

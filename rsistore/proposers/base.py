@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from rsistore.gateway.session import Reply
 
 HYPOTHESIS_FILE = "hypothesis.md"
+REPORTS_FOLDER = "reports"
 PROSE = (".md", ".txt")
 
 
@@ -38,6 +39,15 @@ class Lesson(NamedTuple):
         return self.reward != 1
 
 
+class Books(NamedTuple):
+    """What only a protocol with open books shows of an earlier candidate."""
+
+    score: float  # on validation
+    context: int
+    lessons: Sequence[Lesson]
+    check_out: Callable[[Path], None]
+
+
 class Attempt(NamedTuple):
     """An earlier edit. `note` says why it was never compared, and holds nothing of validation."""
 
@@ -47,6 +57,7 @@ class Attempt(NamedTuple):
     diff: str = ""
     note: str = ""
     train_score: float | None = None
+    books: Books | None = None
 
 
 class Draft(NamedTuple):
@@ -98,6 +109,9 @@ class Tools(Protocol):
 
     def evaluate(self, draft: Draft, tasks: Sequence[str]) -> Sequence[Lesson]:
         """Run a draft, as it is now, on train tasks. Raises Inadmissible if it may not run."""
+
+    def stop(self) -> None:
+        """End a command that another thread is running."""
 
 
 class Notes(NamedTuple):

@@ -2,6 +2,7 @@
 
 from rsistore.errors import Stopped
 from rsistore.proposers.base import Notes, Tools, View
+from rsistore.proposers.evaluate_tool import EvaluateTool
 from rsistore.proposers.view_files import guide, write_view
 
 _CANNOT_START = (126, 127)  # the shell's codes
@@ -11,15 +12,22 @@ class CommandProposer:
     name = "command"
     learns = True
 
-    def __init__(self, run: str) -> None:
-        self._run = run
+    def __init__(self, run: str, evaluations: int) -> None:
+        self._run, self._evaluations = run, evaluations
 
     def propose(self, view: View, tools: Tools) -> Notes:
         write_view(view)
         prompt, harness = guide(view), view.drafts[0].harness.relative_to(view.folder)
         variables = {"RSIS_ROUND": str(view.round), "RSIS_SEED": str(view.seed)}
         run = f'export RSIS_HARNESS="$PWD/{harness}"\n{self._run}'
-        ended = tools.execute(run, view.folder, prompt, variables)
+        if self._evaluations:
+            prompt += (
+                f"\nYou may try a harness on train {self._evaluations} times, with `./evaluate FOLDER`.\n"
+            )
+            tool = EvaluateTool(view, tools, self._evaluations)
+            ended = tool.serve(lambda: tools.execute(run, view.folder, prompt, variables))
+        else:
+            ended = tools.execute(run, view.folder, prompt, variables)
         reply = (ended.stdout + ended.stderr).decode(errors="replace")
         last_line = ended.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
         if ended.code in _CANNOT_START:  # every later round would be lost in the same way

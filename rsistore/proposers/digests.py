@@ -74,10 +74,12 @@ def results_table(attempts: Sequence[Attempt]) -> str:
             "" if attempt.train_score is None else f"{attempt.train_score:.3f}",
             attempt.hypothesis,
             attempt.note,
+            *((f"{books.score:.3f}", str(books.context)) if (books := attempt.books) else ()),
         )
         for number, attempt in enumerate(attempts, 1)
     ]
-    return _tsv(("attempt", "commit", "verdict", "train_score", "hypothesis", "note"), rows)
+    opened = ("selection_score", "context") if any(attempt.books for attempt in attempts) else ()
+    return _tsv(("attempt", "commit", "verdict", "train_score", "hypothesis", "note", *opened), rows)
 
 
 def _failed_calls(trajectory: Trajectory) -> Iterator[tuple[str, str]]:

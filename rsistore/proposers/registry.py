@@ -34,7 +34,10 @@ def proposer_of(settings: ProposerSettings, harness: HarnessSettings, tree: Tree
         case "command":
             from rsistore.proposers.command import CommandProposer
 
-            return CommandProposer(settings.run or "")
+            if settings.evaluations and harness.sandbox == "docker" and not settings.unconfined:
+                message = "`proposer.evaluations` needs a view that is shared while the command runs"
+                raise BadInput("config", message, 'a container has only a copy; use the "bwrap" sandbox')
+            return CommandProposer(settings.run or "", settings.evaluations)
         case "edits":
             from rsistore.proposers.edits import EditsProposer
 

@@ -30,9 +30,10 @@ class Proposal(Record, frozen=True):
     usage: Usage | None = None
     isolation: Isolation | None = None
     sources: tuple[str, ...] = ()
+    reports: Id | None = None  # the tree of a command's own notes, which its next round is shown
 
     def links(self) -> Iterator[str | None]:
-        yield from (self.parent, *self.commits, self.prompt, self.reply, self.trajectory)
+        yield from (self.parent, *self.commits, self.prompt, self.reply, self.trajectory, self.reports)
 
 
 class RoundOutcome(Part, frozen=True):

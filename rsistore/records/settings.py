@@ -179,6 +179,10 @@ class ProposerSettings(Part, frozen=True):
     max_growth: Positive = 65_536
     check: Text | None = None
     smoke: bool = False
+    forbidden: tuple[Text, ...] = ()
+    evaluations: Annotated[int, Meta(ge=0, le=10_000)] = 0
+    learn: Text | None = None
+    learning: Literal["offline", "online"] = "offline"
 
     def __post_init__(self) -> None:
         require_positive(timeout=self.timeout)

@@ -127,6 +127,7 @@ class Verdict(Part, frozen=True):
     means: tuple[int, ...] = ()
     figures: dict[str, int] = {}
     suites: dict[str, Lift] = {}
+    tasks: dict[str, tuple[str, ...]] = {}  # names that the gate singled out, such as "won" or "dropped"
 
 
 class Decision(Record, frozen=True):

@@ -4,13 +4,15 @@ A search does no I/O and keeps no state. The desk records each answer, so a roun
 after a crash gets the same answers for nothing, up to the step at which it stopped.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from rsistore.gates.sweep import Sweep
 from rsistore.records.plans import Plan
 from rsistore.records.proposals import RoundOutcome
 from rsistore.records.trials import Decision, Question
+
+NO_PROPOSAL = RoundOutcome("discard", "no_proposal")
 
 
 class Brief(NamedTuple):
@@ -19,6 +21,8 @@ class Brief(NamedTuple):
     candidates: int = 1
     evidence: Sweep | None = None  # the incumbent's train trials to learn from; by default, one pass
     parent: str | None = None  # the commit to edit; by default, the incumbent
+    rules: str = ""  # what the protocol tells the proposer, after the user's program
+    open_books: bool = False  # it sees earlier candidates' source, selection scores and train trials
 
 
 class Answer(NamedTuple):
@@ -26,15 +30,32 @@ class Answer(NamedTuple):
     decision: Decision
 
 
-class Desk(Protocol):
+class Bench(Protocol):
+    """What it takes to try a candidate."""
+
     @property
     def plan(self) -> Plan: ...
     @property
-    def round(self) -> int: ...
+    def baseline(self) -> str: ...
     @property
     def incumbent(self) -> str:
         """`last_kept` as it was when the round began."""
 
+    def ask(self, stage: str, commits: Sequence[str]) -> Answer: ...
+    def judge(self, candidate: str, incumbent: str | None = None) -> RoundOutcome:
+        """The `judge` stage's verdict on the candidate."""
+
+    def compose(self, edits: Sequence[str]) -> str | None:
+        """One commit with all these edits of the incumbent, unless two of them change the same file."""
+
+    def warn(self, message: str) -> None: ...
+
+
+class Desk(Bench, Protocol):
+    """What it takes to play a round."""
+
+    @property
+    def round(self) -> int: ...
     def earlier(self) -> Sequence[tuple[Question, Decision]]:
         """The decisions that ended the rounds before this one."""
 
@@ -44,23 +65,29 @@ class Desk(Protocol):
     def propose(self, brief: Brief) -> Sequence[str]:
         """The round's candidates, which may be none."""
 
+    def hypothesis(self, candidate: str) -> str: ...
     def admit(self, candidate: str) -> RoundOutcome | None:
         """Why the candidate may not be compared, if it may not."""
 
-    def ask(self, stage: str, commits: Sequence[str]) -> Answer: ...
-    def judge(self, candidate: str) -> RoundOutcome:
-        """The `judge` stage's verdict on the candidate, against the incumbent."""
+
+Contest = Callable[[Bench, str], RoundOutcome]
 
 
-class Search(Protocol):
-    def __call__(self, desk: Desk) -> RoundOutcome: ...
+def duel(bench: Bench, candidate: str) -> RoundOutcome:
+    return bench.judge(candidate)
 
 
-NO_PROPOSAL = RoundOutcome("discard", "no_proposal")
-
-
-def climb(desk: Desk) -> RoundOutcome:
-    """One edit of the incumbent, which the gate keeps or discards."""
-    for candidate in desk.propose(Brief()):
-        return desk.admit(candidate) or desk.judge(candidate)
+def climb(desk: Desk, brief: Brief | None = None, contest: Contest = duel) -> RoundOutcome:
+    """One edit of the incumbent, which is kept or discarded."""
+    for candidate in desk.propose(brief or Brief()):
+        return desk.admit(candidate) or contest(desk, candidate)
     return NO_PROPOSAL
+
+
+class Search(NamedTuple):
+    """A protocol's steps. `rsis loop` calls `prepare` and `play`; `rsis judge`, `prepare` and `contest`."""
+
+    play: Callable[[Desk], RoundOutcome] = climb
+    contest: Contest = duel
+    prepare: Callable[[Bench], object] = lambda bench: None
+    rounds: int = 10  # unless the user says otherwise

@@ -1,13 +1,19 @@
 """Searches by the protocol that a plan pins."""
 
 from rsistore.records.plans import Plan
+from rsistore.searches import bounded, frontier, noise_band, repeats
 from rsistore.searches.banking import bank
-from rsistore.searches.base import Search, climb
+from rsistore.searches.base import Search
 
-_SEARCHES: dict[str, Search] = {
-    "banked": bank,
+_SEARCHES = {
+    "banked": Search(bank),
+    "bounded": bounded.SEARCH,
+    "frontier": frontier.SEARCH,
+    "noise-band": noise_band.SEARCH,
+    "self-judged": repeats.SELF_JUDGED,
+    "three-repeat": repeats.THREE_REPEAT,
 }
 
 
 def search_of(plan: Plan) -> Search:
-    return _SEARCHES.get(plan.protocol, climb)
+    return _SEARCHES.get(plan.protocol, Search())

@@ -5,16 +5,23 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from rsis.app import App, define
+from rsis.demos.minutes import experiment_files
+from rsis.demos.protocols import scenes_of
 from rsis.demos.tour import Tour, Toured
+from rsis.templates.protocols import PROTOCOLS
 from rsis.text import Line, next_step
 from rsistore.errors import BadInput, Damaged
 
 
-@define(Toured, "rsis demo", "rsis demo my-demo && rsis -C my-demo log")
+@define(Toured, "rsis demo", "rsis demo my-demo && rsis -C my-demo log", "rsis demo --protocol bounded")
 @click.argument("folder", required=False, metavar="[DIR]", type=click.Path(file_okay=False, path_type=Path))
-def command(app: App, folder: Path | None) -> None:
+@click.option(
+    "--protocol", type=click.Choice(PROTOCOLS, case_sensitive=False), help="Show a published protocol."
+)
+def command(app: App, folder: Path | None, protocol: str | None) -> None:
     """See the whole job in seconds, offline and without a key.
 
     It leaves a finished experiment in DIR, or else in a new temporary folder. The demo has a signing key and
@@ -22,9 +29,14 @@ def command(app: App, folder: Path | None) -> None:
     """
     if folder and folder.exists() and any(folder.iterdir()):
         raise BadInput("file", f"{folder} is not empty", "give a new or empty folder")
-    toured = Tour(app, (folder or Path(tempfile.mkdtemp(prefix="rsis-demo-"))).absolute()).take()
+    root = (folder or Path(tempfile.mkdtemp(prefix="rsis-demo-"))).absolute()
+    if protocol:
+        *cases, main = (Tour(app, root / one.folder, one.files).take_loop(one) for one in scenes_of(protocol))
+        toured = replace(main, cases=cases)
+    else:
+        toured = Tour(app, root, experiment_files()).take()
     app.show(toured, view)
-    if not toured.verify.ok:
+    if not all(one.verify.ok for one in (toured, *toured.cases)):
         sys.exit(Damaged.exit_code)
 
 

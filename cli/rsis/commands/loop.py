@@ -12,14 +12,13 @@ from rsistore.campaign.results import Looped
 @click.option(
     "--rounds",
     type=click.IntRange(1, 1_000_000),
-    default=10,
     metavar="N",
-    help="The campaign's total, so the same command resumes. By default 10.",
+    help="The campaign's total, so the same command resumes. By default 10, or a preset's own.",
 )
 @check_option
 @close_failed_option
 @runner_options
-def command(app: App, rounds: int, check: bool, close_failed: bool) -> None:
+def command(app: App, rounds: int | None, check: bool, close_failed: bool) -> None:
     """Propose and judge edits, unattended.
 
     Each round shows the proposer in rsis.toml how last_kept does on train, and judges its edit. Write your

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -12,15 +13,18 @@ from rsis.app import App, View
 from rsis.commands import commit, freeze, plan, start
 from rsis.demos import minutes
 from rsis.demos.home import make_home
+from rsis.demos.protocols import Scene
 from rsis.templates import write_missing
 from rsis.text import Line, Styled, bold, dim
 from rsis.views.checks import verification_lines
 from rsis.views.holdouts import holdout_lines
+from rsis.views.rounds import RoundsTable, summary_lines
 from rsis.views.verdicts import judgement_lines
 from rsistore.audit.verify import Verification, verify
 from rsistore.campaign import holdout, work
 from rsistore.campaign.forecast import forecast
 from rsistore.campaign.judging import judge
+from rsistore.campaign.loop import loop
 from rsistore.campaign.results import HoldoutReport, Judgement
 from rsistore.campaign.start import start as start_campaign
 from rsistore.errors import Refused
@@ -30,18 +34,19 @@ T = TypeVar("T")
 
 
 class Toured(Struct, frozen=True):
-    """`second_holdout` is the message that refused it."""
+    """`second_holdout` is the message that refused it. `cases` are further experiments that it showed."""
 
     folder: str
     rounds: list[Judgement]
     holdout: HoldoutReport
     second_holdout: str | None
     verify: Verification
+    cases: "list[Toured]" = []
 
 
 class Tour:
-    def __init__(self, app: App, root: Path) -> None:
-        write_missing(minutes.experiment_files(), root)
+    def __init__(self, app: App, root: Path, files: dict[str, bytes]) -> None:
+        write_missing(files, root)
         make_home(root)
         # The harness's `python3` is then this very Python, whatever else the machine has.
         path = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
@@ -59,14 +64,34 @@ class Tour:
             self._try(minutes.USELESS, "An edit that changes nothing."),
             self._try(minutes.HARMFUL, "An edit that sounds sensible."),
         ]
-        self._type("rsis freeze", "Those scores chose the winner, so they flatter it. Sealed tasks do not.")
+        return self._finish(rounds)
+
+    def take_loop(self, scene: Scene) -> Toured:
+        """The same job under a protocol, with the edits in edits/ as proposals."""
+        self._commit("baseline", scene.remark)
+        self._type("rsis start")
+        self._show(start_campaign(self._experiment), start.view)
+        self._type(f"rsis loop --rounds {scene.rounds}")
+        with closing(RoundsTable(is_result=not self._app.json)) as table:
+            looped = loop(replace(self._experiment, observer=table), scene.rounds)
+        self._show(looped, summary_lines)
+        return self._finish(list(looped.rounds), briefly=bool(scene.folder))
+
+    def _finish(self, rounds: list[Judgement], *, briefly: bool = False) -> Toured:
+        experiment = self._experiment
+        self._type(
+            "rsis freeze",
+            "" if briefly else "Those scores chose the winner, so they flatter it. Sealed tasks do not.",
+        )
         self._show(holdout.freeze(experiment), freeze.view)
         self._type("rsis holdout --once")
         report = self._show(holdout.holdout(experiment), holdout_lines)
-        refusal = self._look_again()
-        self._type("rsis verify", "Anyone with the store can recompute all of it.")
+        refusal = None if briefly else self._look_again()
         found = verify(experiment.folder, experiment.home, own_keys(experiment.home))
-        return Toured(str(experiment.root), rounds, report, refusal, self._show(found, verification_lines))
+        if not briefly:
+            self._type("rsis verify", "Anyone with the store can recompute all of it.")
+            self._show(found, verification_lines)
+        return Toured(str(experiment.root), rounds, report, refusal, found)
 
     def _try(self, edit: minutes.Edit, remark: str) -> Judgement:
         work.restore(self._experiment, "last_kept")

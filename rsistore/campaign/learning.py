@@ -1,0 +1,109 @@
+"""A candidate's learning phase. What it leaves in state/ becomes part of its tree, which is what trials run."""
+
+import json
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from rsistore.campaign.session import Session
+from rsistore.campaign.toolbox import blame_outage, watched
+from rsistore.errors import BadInput, Stopped
+from rsistore.proposers.base import Inadmissible
+from rsistore.records.plans import Task
+from rsistore.records.settings import ProposerSettings
+from rsistore.records.snapshots import Tree
+from rsistore.sandboxes.base import Command, Door, Exit
+from rsistore.store.folders import Selection, find_files
+from rsistore.store.snapshots import remove_folder, store_tree
+from rsistore.trials.workshop import Workshop
+from rsistore.trials.workspace import SetupFailed
+
+STATE = "state"
+
+
+def learned(session: Session, tree_id: str, settings: ProposerSettings) -> str:
+    """The tree, with the state that it learns from train when it starts from none."""
+    store, stop = session.ledger.store, threading.Event()
+    folder = Path(tempfile.mkdtemp(prefix="rsis-learn-")).resolve()
+    code = {p: file for p, file in store.get(tree_id, Tree).files.items() if p.partition("/")[0] != STATE}
+    tasks = [session.live.tasks[ref.content] for ref in session.plan.tasks("train")][: settings.train_tasks]
+    session.experiment.observer.activity("a candidate is learning")
+    try:
+        with closing(Workshop(session.site)) as workshop, watched(session, stop.set):
+            readable = workshop.workspaces.lay_out(store.put(Tree(code)), folder, stop)
+            (folder / STATE).mkdir(exist_ok=True)
+            pupil = _Pupil(session, workshop, folder, readable, stop)
+            if settings.learning == "offline":
+                pupil.learn(settings, "".join(_example(task) for task in tasks))
+            else:
+                for task in tasks:
+                    pupil.learn(settings, _example(task, output=pupil.predict(task)))
+        if (folder / STATE).is_symlink() or not (folder / STATE).is_dir():
+            raise Inadmissible(f"`proposer.learn` left no folder {STATE}/")
+        found = {f"{STATE}/{name}": file for name, file in find_files(folder / STATE, Selection()).items()}
+        state = store.get(store_tree(store, found, session.secrets), Tree)
+    except SetupFailed as failed:
+        session.check_running()
+        raise Inadmissible(f"`harness.setup` failed: {failed.ended.ending}") from failed
+    except BadInput as error:
+        raise Inadmissible(error.message.replace(f"{folder}/", "")) from error
+    finally:
+        remove_folder(folder)
+        session.experiment.observer.progress(None)
+    return store.put(Tree(code | state.files))
+
+
+def _example(task: Task, **more: str) -> str:
+    return json.dumps({"id": task.id, "input": task.input, "target": task.target, **more}) + "\n"
+
+
+class _Pupil:
+    """One working copy of a harness, in the plan's sandbox and with the plan's model."""
+
+    def __init__(
+        self,
+        session: Session,
+        workshop: Workshop,
+        folder: Path,
+        readable: tuple[Path, ...],
+        stop: threading.Event,
+    ) -> None:
+        self._session, self._sandbox, self._stop = session, workshop.sandbox, stop
+        self._folder, self._readable = folder, readable
+
+    def predict(self, task: Task) -> str:
+        harness = self._session.plan.harness
+        return self._run(harness.run, task.input, float(harness.timeout), task.id).stdout.decode(
+            errors="replace"
+        )
+
+    def learn(self, settings: ProposerSettings, examples: str) -> None:
+        ended = self._run(settings.learn or "", examples, float(settings.timeout))
+        if ended.ending != "exited":
+            cause = ended.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
+            raise Inadmissible(f"`proposer.learn` failed: {cause or ended.ending}")
+
+    def _run(self, run: str, stdin: str, timeout: float, task_id: str = "") -> Exit:
+        env = {**self._session.site.passed, "RSIS_TASK_ID": task_id, "RSIS_SEED": "0"}
+        with self._door() as door:
+            command = Command(
+                run, self._folder, timeout, stdin.encode(), env, readable=self._readable, door=door
+            )
+            ended = self._sandbox.execute(command, self._stop)
+        if ended.fault or ended.ending == "interrupted":
+            raise Stopped(
+                "infra", f"learning could not run: {ended.fault}", "mend that, and run the command again"
+            )
+        return ended
+
+    @contextmanager
+    def _door(self) -> Iterator[Door | None]:
+        if not (model := self._session.plan.model):
+            yield None
+            return
+        calls, door = self._session.models.open(model, "proposer")
+        with closing(calls):
+            yield door
+        blame_outage(calls.close())

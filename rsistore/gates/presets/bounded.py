@@ -1,0 +1,238 @@
+"""`bounded`: probe at most two edits, compose them, and keep the successor only if a rerun bears it out."""
+
+from collections.abc import Callable, Generator, Iterable, Sequence
+from decimal import Decimal
+from typing import Annotated, Literal, NamedTuple
+
+from msgspec import Meta
+from msgspec.structs import asdict, replace
+
+from rsistore.errors import BadInput
+from rsistore.gates.base import (
+    CANDIDATE,
+    INCUMBENT,
+    Case,
+    Gate,
+    Need,
+    Outcome,
+    Policy,
+    Steps,
+    classify,
+    spec_of,
+)
+from rsistore.gates.holdout import Holdout
+from rsistore.gates.presets.common import NO_ERROR_RATE, bar, latest, tokens_of
+from rsistore.gates.presets.text_edits import why_not_prose
+from rsistore.gates.sweep import Sweep
+from rsistore.records.base import ONE
+from rsistore.records.plans import HOLDOUT, JUDGE, Plan, Stage
+from rsistore.records.snapshots import Tree
+from rsistore.records.trials import Receipt, Slot, Verdict
+
+PROBE = "probe"
+MOST_EDITS = 2
+RETAINED = "retained"  # the incumbent was its own successor, and did as before
+
+Cost = Literal["tokens", "size"]
+Regressions = Annotated[int, Meta(ge=0)]
+Trials = dict[Slot, Outcome]
+
+
+class Standing(NamedTuple):
+    """How one harness did in one sweep."""
+
+    rewards: dict[str, int]
+    cost: int
+
+    @property
+    def quality(self) -> int:
+        return sum(self.rewards.values())
+
+    @property
+    def score(self) -> int:
+        return round(self.quality / len(self.rewards))
+
+    @property
+    def rank(self) -> tuple[int, int]:
+        return self.quality, -self.cost
+
+    def regressed(self, baseline: "Standing") -> int:
+        return sum(reward < baseline.rewards[task] for task, reward in self.rewards.items())
+
+
+class _Bounded(Gate, frozen=True):
+    floor: Decimal = Decimal(0)
+    regressions: Regressions = 0
+    cost: Cost = "tokens"
+
+    def classify(self, receipt: Receipt) -> Outcome:
+        """Nothing is tried again: an outage is missing evidence, which retains the incumbent."""
+        outcome = classify(receipt)
+        return outcome._replace(kind="ineligible") if outcome.kind == "infra" else outcome
+
+    def run(self, slots: Sequence[Slot]) -> Generator[Need, Sequence[Outcome], Trials | str]:
+        """The trials in this order, or why it stopped at one."""
+        trials = {}
+        for position, slot in enumerate(slots):
+            (trials[slot],) = yield Need([slot], (slots[later] for later in range(position + 1, len(slots))))
+            if fault := self.fault([trials[slot]]):
+                return fault
+        return trials
+
+    def fault(self, outcomes: Sequence[Outcome]) -> str | None:
+        is_unknown = self.cost == "tokens" and None in map(tokens_of, outcomes)
+        return bar(outcomes) or ("unknown_cost" if is_unknown else None)
+
+    def standing(self, trials: Iterable[tuple[Slot, Outcome]], arm: int, draw: int, size: int) -> Standing:
+        own = {slot.task: outcome for slot, outcome in trials if (slot.arm, slot.draw) == (arm, draw)}
+        cost = size if self.cost == "size" else sum(tokens_of(outcome) or 0 for outcome in own.values())
+        return Standing({task: outcome.reward for task, outcome in own.items()}, cost)
+
+    def shortfall(self, edit: Standing, baseline: Standing) -> str | None:
+        """Why an edit does not qualify."""
+        if edit.quality < self.floor * ONE * len(edit.rewards):
+            return "below_floor"
+        if edit.quality < baseline.quality:
+            return "worse"
+        return "regressed_tasks" if edit.regressed(baseline) > self.regressions else None
+
+
+class Probe(_Bounded, frozen=True):
+    """Each edit against its own sweep of the incumbent. `rank_N` is set for each eligible arm, 1 the best."""
+
+    name = "bounded-probe"
+
+    def most_trials(self, case: Case) -> int:
+        return 2 * MOST_EDITS * len(case.tasks)
+
+    def steps(self, case: Case) -> Steps:
+        edits = range(1, case.arms)
+        slots = [
+            Slot(arm, edit - 1, task.name)
+            for edit in edits
+            for position, task in enumerate(case.tasks)
+            for arm in ((edit, INCUMBENT) if (position + edit) % 2 == 0 else (INCUMBENT, edit))
+        ]
+        if isinstance(trials := (yield from self.run(slots)), str):
+            return Verdict("discard", trials)
+        baselines = [self.standing(trials.items(), INCUMBENT, edit - 1, case.size_of(0)) for edit in edits]
+        arms = [baselines[0], *(self.standing(trials.items(), e, e - 1, case.size_of(e)) for e in edits)]
+        means = tuple(arm.score for arm in arms)
+        figures = {f"cost_{number}": arm.cost for number, arm in enumerate(arms)}
+        if any(baseline.rewards != baselines[0].rewards for baseline in baselines):
+            return Verdict("discard", "unstable_baseline", INCUMBENT, means, figures)
+        reasons = {
+            edit: self.shortfall(arms[edit], baseline)
+            or ("tie" if arms[edit].rank <= baseline.rank else None)
+            for edit, baseline in zip(edits, baselines, strict=True)
+        }
+        ranked = sorted((e for e in edits if not reasons[e]), key=lambda e: arms[e].rank, reverse=True)
+        figures |= {f"rank_{edit}": place for place, edit in enumerate(ranked, 1)}
+        if not ranked:
+            return Verdict("measured", reasons[1] or "", INCUMBENT, means, figures)
+        return Verdict("measured", "eligible", ranked[0], means, figures)
+
+
+def eligible_arms(probed: Verdict) -> list[int]:
+    """Best first."""
+    places = {arm: probed.figures.get(f"rank_{arm}") for arm in range(1, len(probed.means))}
+    return sorted((arm for arm in places if places[arm]), key=lambda arm: places[arm] or 0)
+
+
+class Rerun(_Bounded, frozen=True):
+    """The successor once more, on fresh draws, against what the last probe found."""
+
+    name = "bounded-rerun"
+
+    def check(self, plan: Plan, stage: Stage) -> None:
+        if self.cost == "tokens" and not plan.model:
+            message = "rsis.toml: `bounded` ranks by tokens, and no `[model]` is set, so none is counted"
+            raise BadInput(
+                "config", message, 'set one, or rank by the harness\'s bytes with `gate.cost = "size"`'
+            )
+
+    def refusal(self, before: Tree, after: Tree, read: Callable[[str], bytes]) -> str | None:
+        return why_not_prose(before, after, read)
+
+    def most_trials(self, case: Case) -> int:
+        return len(case.tasks)
+
+    def steps(self, case: Case) -> Steps:
+        probe = latest(case, PROBE, case.trees[:1])
+        if not probe or probe[1].verdict.result != "measured":
+            return Verdict("discard", "missing_evidence")
+        probed, before = probe[1].verdict, list(case.trials_of(probe[1]))
+        slots = [Slot(CANDIDATE, MOST_EDITS, task.name) for task in case.tasks]
+        if isinstance(trials := (yield from self.run(slots)), str):
+            return Verdict("discard", trials)
+        baseline, *edits = (
+            self.standing(before, arm, max(arm - 1, 0), probed.figures[f"cost_{arm}"])
+            for arm in (INCUMBENT, *eligible_arms(probed))
+        )
+        rerun = self.standing(trials.items(), CANDIDATE, MOST_EDITS, case.size_of(CANDIDATE))
+        if case.trees[CANDIDATE] == case.trees[INCUMBENT]:
+            reason = RETAINED if rerun.rewards == baseline.rewards else "unstable_baseline"
+        elif self.shortfall(rerun, baseline) or rerun.regressed(baseline):
+            reason = "regressed_on_rerun"
+        elif rerun.rank <= baseline.rank or any(rerun.rank < edit.rank for edit in edits):
+            reason = "outranked"
+        else:
+            reason = "confirmed"
+        means, figures = (baseline.score, rerun.score), {"cost_0": baseline.cost, "cost_1": rerun.cost}
+        if reason == "confirmed":
+            return Verdict("keep", reason, CANDIDATE, means, figures)
+        return Verdict("discard", reason, INCUMBENT, means, figures)
+
+
+class BoundedHoldout(_Bounded, frozen=True):
+    """The usual report of one sweep, and a stricter choice between H0 and the candidate."""
+
+    name = "bounded-holdout"
+
+    def most_trials(self, case: Case) -> int:
+        return Holdout(1).most_trials(case)
+
+    def steps(self, case: Case) -> Steps:
+        trials: Trials = {}
+        verdict = yield from _watched(Holdout(1).steps(case), trials)
+        if verdict.winner == INCUMBENT:
+            return verdict
+        baseline, candidate = (self.standing(trials.items(), arm, 0, case.size_of(arm)) for arm in (0, 1))
+        compared = [trials[slot] for slot in Sweep().slots(case._replace(arms=2))]
+        dearer = "dearer" if candidate.rank < baseline.rank else None
+        reason = self.fault(compared) or self.shortfall(candidate, baseline) or dearer
+        return replace(verdict, reason=reason, winner=INCUMBENT) if reason else verdict
+
+
+def _watched(steps: Steps, trials: Trials) -> Steps:
+    """Another gate's steps, with a note of each trial that it reads."""
+    try:
+        need = next(steps)
+        while True:
+            outcomes = yield need
+            trials.update(zip(need.slots, outcomes, strict=True))
+            need = steps.send(outcomes)
+    except StopIteration as done:
+        verdict: Verdict = done.value
+        return verdict
+
+
+class Bounded(Policy, frozen=True):
+    name = "bounded"
+    reads_only_scores = False
+    caveats = (NO_ERROR_RATE, "an outage is not retried: it retains H0, and in the holdout it scores 0")
+
+    floor: Decimal = Decimal(0)
+    regressions: Regressions = 0
+    cost: Cost = "tokens"
+
+    def __post_init__(self) -> None:
+        if not (self.floor.is_finite() and 0 <= self.floor <= 1):
+            raise ValueError(f"`floor` must lie between 0 and 1, not {self.floor}")
+
+    def stages(self) -> dict[str, Stage]:
+        return {
+            PROBE: Stage(spec_of(Probe(**asdict(self))), ("validation",)),
+            JUDGE: Stage(spec_of(Rerun(**asdict(self))), ("validation",), "last_kept"),
+            HOLDOUT: Stage(spec_of(BoundedHoldout(**asdict(self))), ("holdout",)),
+        }

@@ -1,0 +1,42 @@
+"""`three-repeat` and `self-judged`: five rounds, each of which learns from its own batch of train tasks."""
+
+import re
+
+from rsistore.gates.presets.repeats import Batched
+from rsistore.gates.registry import gate_of
+from rsistore.records.plans import JUDGE
+from rsistore.records.proposals import RoundOutcome
+from rsistore.searches.base import NO_PROPOSAL, Brief, Desk, Search, climb
+from rsistore.searches.batches import Chosen
+
+ROUNDS = 5
+
+_OWN_JUDGE = """\
+You are your own judge: nothing will measure this edit. If the train evidence does not convince you of it, \
+end your hypothesis with the line "verdict: reject". It is then archived, and not adopted."""
+_REJECTS = re.compile(r"\bverdict\W{1,6}reject(ed)?\W*$", re.IGNORECASE | re.MULTILINE)
+
+
+def _batch(desk: Desk) -> Chosen:
+    """The batches are fixed by the plan: they go through train in an arbitrary order, and round again."""
+    gate = gate_of(desk.plan.stages[JUDGE].gate)
+    assert isinstance(gate, Batched)
+    tasks = sorted(desk.plan.tasks("train"), key=lambda task: task.content)
+    places = range((desk.round - 1) * gate.batch, desk.round * gate.batch)
+    return Chosen(tasks=frozenset(tasks[place % len(tasks)].name for place in places if tasks))
+
+
+def _measured(desk: Desk) -> RoundOutcome:
+    return climb(desk, Brief(evidence=_batch(desk)))
+
+
+def _self_judged(desk: Desk) -> RoundOutcome:
+    for candidate in desk.propose(Brief(evidence=_batch(desk), rules=_OWN_JUDGE)):
+        if _REJECTS.search(desk.hypothesis(candidate)):
+            return RoundOutcome("discard", "self_rejected", candidate)
+        return desk.admit(candidate) or desk.judge(candidate)
+    return NO_PROPOSAL
+
+
+THREE_REPEAT = Search(_measured, rounds=ROUNDS)
+SELF_JUDGED = Search(_self_judged, rounds=ROUNDS)
