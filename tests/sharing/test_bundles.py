@@ -64,6 +64,7 @@ def test_every_byte_of_a_small_bundle_counts(project, tmp_path):
             os.pwrite(file.fileno(), bytes([byte]), place)
 
 
+@pytest.mark.slow
 def test_one_changed_byte_exits_5(finished, whole, stranger, tmp_path):
     data = whole.read_bytes()
     for place in (0, random.Random(0).randrange(len(data)), len(data) - 1):
@@ -115,6 +116,7 @@ def test_withheld_content_is_gone_and_listed_and_the_verdicts_still_replay(
     assert not (stranger.root / "copy").exists()
 
 
+@pytest.mark.slow
 def test_report_reads_a_bundle_that_withholds(finished, stranger):
     bundle(experiment_of(finished), stranger.root / "public.bundle", ["tasks", "outputs"])
     stranger.run("report", "public.bundle", "-o", "report.html")

@@ -107,6 +107,7 @@ def test_a_signers_file_is_read_with_its_options(line, allowed, encoding, tmp_pa
     assert listed_keys(tmp_path / "signers") == ({KEY} if allowed else set())
 
 
+@pytest.mark.slow
 def test_the_holdout_waits_for_a_second_person(tmp_path):
     first, remote = person(tmp_path / "first"), tmp_path / "remote"
     approvers = [f"first {key_of(first)}", f"{key_of(person(tmp_path / 'second'))} second"]

@@ -67,6 +67,7 @@ def test_a_pull_leaves_uncommitted_work_and_can_insist_on_signers(author, mate, 
     assert (author.root / "harness/knows").read_text() == "mine\n"
 
 
+@pytest.mark.slow
 def test_a_merge_records_the_trials_again_where_only_one_side_judged(author, mate, tmp_path):
     theirs = mate.commit("an idea", {"knows": "9\n"})
     push(experiment_of(mate))
@@ -185,6 +186,7 @@ def test_a_redaction_reaches_the_remote_and_the_other_copies(author, mate, remot
     assert mate.json("verify", "--signers", signers(tmp_path, author))["redacted"] == [blob]
 
 
+@pytest.mark.slow
 def test_a_bundle_can_be_cloned(finished, stranger):
     finished.run("bundle", "-o", stranger.root / "study.bundle")
     stranger.run("clone", "study.bundle")

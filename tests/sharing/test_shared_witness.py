@@ -22,6 +22,7 @@ def frozen(tmp_path):
     return first
 
 
+@pytest.mark.slow
 def test_the_holdout_is_spent_for_everyone(frozen, tmp_path):
     mates = [frozen, *(teammate(frozen, tmp_path / name, tmp_path / "remote") for name in "ab")]
     assert sorted(raced(mates, "holdout", "--once")) == [0, 3, 3]

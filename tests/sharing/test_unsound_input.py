@@ -49,6 +49,7 @@ FAULTS = {
     "many blobs of 2 GiB": ({"file": None}, b"".join(zeros(f"{n:064x}", 256) for n in range(9)), "too_large"),
     "an unsigned redaction": ({"file": None}, frames.tombstone(BLOB, "redacted"), "missing"),
 }
+EVERYDAY = ("a path upwards", "a wrong hash", "a blob of 80 GiB")
 
 
 def publish(maker, files, replacement):
@@ -87,7 +88,9 @@ def capped(project, *arguments):
     return process.returncode, json.loads(printed).get("error", {}).get("kind")
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize(
+    "fault", [name if name in EVERYDAY else pytest.param(name, marks=pytest.mark.slow) for name in FAULTS]
+)
 def test_it_is_refused_under_a_cap_on_memory_and_time_and_nothing_is_written(fault, stranger, tmp_path):
     files, replacement, kind = FAULTS[fault]
     maker = person(tmp_path / "maker")
@@ -116,6 +119,7 @@ def test_links_are_followed_as_the_system_does():
     assert not leads_out("a", {"a": "b", "b": "a"})
 
 
+@pytest.mark.slow
 def test_a_damaged_remote_leaves_the_store_as_it_was(author, tmp_path):
     remote = tmp_path / "remote"
     author.run("push", remote)
