@@ -31,15 +31,16 @@ def export_run(history: History, timeline: Timeline, uri: str, experiment: str) 
     try:
         from mlflow import MlflowClient
         from mlflow.exceptions import MlflowException
+        from sqlalchemy.exc import SQLAlchemyError
     except ImportError as error:
         message = "exporting to MLflow needs its client, which is not installed"
         raise BadInput("missing_extra", message, "install the extra `rsistore[mlflow]`") from error
     try:
         return _export(MlflowClient(uri), history, timeline, experiment)
-    except MlflowException as error:
+    except (MlflowException, SQLAlchemyError) as error:
         hint = "check the address: a server's, or a file such as sqlite:///mlflow.db"
         failure = Stopped if uri.startswith("http") else BadInput
-        raise failure("mlflow", f"MLflow refused: {error.message}", hint) from error
+        raise failure("mlflow", f"MLflow refused: {error}", hint) from error
 
 
 def _export(client: "MlflowClient", history: History, timeline: Timeline, name: str) -> str:

@@ -10,7 +10,12 @@ from rsistore.store.objects import Store
 
 _CONTROLS = [*range(0x20), *range(0x7F, 0xA0)]
 _DIRECTION_MARKS = [0x2028, 0x2029, *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
-_ESCAPES = {code: repr(chr(code))[1:-1] for code in _CONTROLS + _DIRECTION_MARKS if chr(code) not in "\t\n"}
+_SURROGATES = range(0xD800, 0xE000)  # a model's JSON may hold half a pair, which UTF-8 cannot
+_ESCAPES = {
+    code: repr(chr(code))[1:-1]
+    for code in (*_CONTROLS, *_DIRECTION_MARKS, *_SURROGATES)
+    if chr(code) not in "\t\n"
+}
 
 
 def visible(text: str) -> str:
@@ -27,7 +32,7 @@ def shortened(text: str, most: int) -> str:
 
 
 class TaskText(NamedTuple):
-    """`absent` says why there is no text: withheld, redacted or lost."""
+    """`absent` says why there is no text: withheld, redacted, lost or unreadable."""
 
     id: str | None = None
     input: str | None = None
@@ -38,7 +43,10 @@ class TaskText(NamedTuple):
 def task_text(store: Store, blob: str) -> TaskText:
     if absent := store.absence(blob):
         return TaskText(absent=absent)
-    task = msgspec.json.decode(store.read(blob), type=Task)
+    try:
+        task = msgspec.json.decode(store.read(blob), type=Task)
+    except (ValueError, msgspec.MsgspecError):
+        return TaskText(absent="unreadable")
     as_it_is = task.target is None or isinstance(task.target, str)
     return TaskText(
         task.id, task.input, task.target if as_it_is else msgspec.json.encode(task.target).decode()

@@ -160,7 +160,10 @@ def _turns(store: Store, trial: Trial | None) -> list[Turn]:
         return []
     if absent := store.absence(blob):
         return [Turn("trajectory", f"[{absent}]")]
-    messages = msgspec.json.decode(store.read(blob), type=Trajectory).messages
+    try:
+        messages = msgspec.json.decode(store.read(blob), type=Trajectory).messages
+    except (ValueError, msgspec.MsgspecError):
+        return [Turn("trajectory", "[unreadable]")]
     return [Turn(message.role[:20], _message_text(message)) for message in messages]
 
 

@@ -130,6 +130,10 @@ def test_an_unfinished_comparison_and_an_earlier_campaign(project, tmp_path):
     assert "never graded" not in report(project, tmp_path)[1].text
     assert "never graded undecided" in report(project, tmp_path, "--campaign", 1)[1].text
     assert project.error("report", "--campaign", 3, code=2)["hint"] == "the latest is campaign 2"
+    project.run("freeze")
+    project.run("holdout", "--once")
+    written, page = report(project, tmp_path)
+    assert written["answer"] == "No edit was kept, so the baseline stands." and "H0 ran alone" in page.text
 
 
 def test_where_a_report_may_go(searched, tmp_path):

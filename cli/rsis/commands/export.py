@@ -10,6 +10,7 @@ import click
 import msgspec
 
 from rsis.app import App, define
+from rsis.completing import complete_rev
 from rsis.text import Line, count, next_step
 from rsistore.config.keys import CONFIG_FILE
 from rsistore.errors import BadInput
@@ -53,7 +54,12 @@ class Exported(msgspec.Struct, frozen=True):
     help="Of a table. By default the file's ending says, and standard output gets CSV.",
 )
 @click.option("--campaign", type=click.IntRange(1), metavar="N", help="Only this campaign.")
-@click.option("--rev", metavar="REV", help="For git: the branch's tip.  [default: selected]")
+@click.option(
+    "--rev",
+    metavar="REV",
+    shell_complete=complete_rev,
+    help="For git: the branch's tip.  [default: selected]",
+)
 @click.option("--branch", metavar="NAME", help="For git: the branch.  [default: rsis]")
 @click.option("--experiment", metavar="NAME", help="For mlflow.  [default: the folder's name]")
 def command(app: App, /, what: str, to: str | None, **options: Any) -> None:
@@ -107,8 +113,9 @@ def _run(app: App, to: str | None, campaign: int | None, name: str | None) -> Ex
     if not (uri := to or os.environ.get("MLFLOW_TRACKING_URI")):
         hint = "give `--to sqlite:///mlflow.db` or a server's address, or set MLFLOW_TRACKING_URI"
         raise BadInput("usage", "no MLflow is named", hint)
-    # MLflow's client would report its use to its makers, and log its set-up to the terminal.
+    # MLflow's client would report its use to its makers, log its set-up, and retry an address for minutes.
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
     experiment = app.stored()
     with experiment.reading() as history:

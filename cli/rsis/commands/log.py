@@ -4,6 +4,7 @@ import click
 import msgspec
 
 from rsis.app import App, define
+from rsis.completing import complete_rev
 from rsis.text import Line, Piece, Styled, count, dim, excerpt, joined, named
 from rsis.views.verdicts import verdict_word
 from rsistore.errors import BadInput
@@ -13,7 +14,7 @@ from rsistore.reports.lineage import places
 
 
 @define(Log, "rsis log -n 20", "rsis log --graph", "rsis log last_kept", "rsis log --ledger")
-@click.argument("rev", required=False)
+@click.argument("rev", required=False, shell_complete=complete_rev)
 @click.option(
     "-n", "--max-count", "most", type=click.IntRange(0, 2**53), metavar="N", help="Show only the newest N."
 )
