@@ -64,10 +64,10 @@ def remove_leftovers(api: docker.APIClient, owner: str) -> None:
 
 
 def compose_container(api: docker.APIClient, service: str, folder: Path) -> str | None:
-    """The running container of a Compose service that mounts something below `folder`."""
+    """The running container of a Compose service whose project lies below `folder`."""
     for container in api.containers(filters={"label": f"com.docker.compose.service={service}"}):
-        # Docker Desktop reports a host's path under a prefix of its own.
-        if any(f"/{folder.name}/" in mount.get("Source", "") for mount in container["Mounts"]):
+        project = container["Labels"].get("com.docker.compose.project.working_dir", "")
+        if Path(project).resolve().is_relative_to(folder.resolve()):
             return str(container["Id"])
     return None
 
