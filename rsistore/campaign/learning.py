@@ -1,4 +1,4 @@
-"""A candidate's learning phase. What it leaves in state/ becomes part of its tree, which is what trials run."""
+"""A candidate's learning phase. What it leaves in state/ becomes part of the tree that trials run."""
 
 import json
 import tempfile

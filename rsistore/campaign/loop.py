@@ -35,7 +35,7 @@ def loop(
     *,
     close_failed: bool = False,
 ) -> Looped:
-    """`rounds` is the campaign's total, by default its protocol's. `proposer` stands in for the one in rsis.toml."""
+    """`rounds` is the campaign's total, by default its protocol's. `proposer` replaces rsis.toml's."""
     with searching_session(experiment) as session:
         session.close_failed = close_failed
         settings = session.terms.proposer or ProposerSettings()

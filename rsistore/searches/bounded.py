@@ -8,7 +8,7 @@ from rsistore.searches.base import NO_PROPOSAL, Bench, Brief, Desk, Search
 
 _RULES = """\
 Make the first candidate a general edit, and the second one for this domain. Each replaces the text of one \
-existing .md or .txt file, and leaves its front matter as it is. At equal quality, the cheaper harness wins."""
+existing .md or .txt file, and leaves its front matter as it is. At equal quality, the cheaper wins."""
 
 
 def _step(desk: Desk) -> RoundOutcome:

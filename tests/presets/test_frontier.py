@@ -1,0 +1,92 @@
+import json
+
+import pytest
+
+from rsistore.gates.presets.frontier import Frontier, pareto, points_of, suite_winners
+from support.containers import require
+from support.loops import MARKER, command, outcomes, start_with, text_below
+from support.presets import Played, knows
+
+FRONTIER = '[gate]\npolicy = "frontier"'
+
+
+def test_the_frontier_of_score_against_context_and_each_suites_winner():
+    played = Played(Frontier(), suites=("a", "b"), validation=10)
+    h0, best, lean, poor = knows(5, 100), knows(7, 300), knows(4, 50), knows(5, 200)
+
+    def specialist(slot):
+        return knows(10 * slot.task.startswith("b"), 400)(slot)
+
+    played.ask("score", h0)
+    reasons = [played.ask("judge", h0, best).reason]
+    reasons += [played.ask("judge", best, other).reason for other in (lean, poor, specialist)]
+
+    assert reasons == ["highest", "on_frontier", "dominated", "dominated"]
+    points = points_of(played.decided)
+    assert [point.arm.tree for point in pareto(points)] == [played.tree(one) for one in (lean, h0, best)]
+    winners = {suite: point.arm.tree for suite, point in suite_winners(points).items()}
+    assert winners == {"a": played.tree(best), "b": played.tree(specialist)}
+
+
+def test_the_proposer_sees_every_candidates_source_scores_and_its_own_reports(project, tmp_path):
+    script = f"""\
+case $RSIS_ROUND in
+  1) echo 20 >candidates/1/harness/knows; echo 64 >candidates/2/harness/knows
+     echo 'import Cheats' >candidates/3/harness/more; echo 'more is better' >reports/1.md;;
+  2) cp -r . {tmp_path}/view; exit 1;;
+esac"""
+    start_with(project, command(script) + 'forbidden = ["cheats"]', more=FRONTIER)
+
+    looped = project.json("loop", "--rounds", 2)
+
+    assert outcomes(looped) == [("keep", "highest"), ("discard", "no_proposal")]
+    view = tmp_path / "view"
+    rows = [line.split("\t") for line in (view / "results.tsv").read_text().splitlines()]
+    assert [(row[2], *row[6:7]) for row in rows] == [
+        ("verdict", "selection_score"),
+        ("baseline", "0.125"),
+        ("keep", "0.312"),
+        ("keep", "1.000"),
+        ("quarantine",),
+    ]
+    assert (view / "history/2/harness/knows").read_text() == "20\n"
+    assert len(list(view.glob("history/2/train/*/trace.txt"))) == 16
+    assert (view / "reports/1.md").read_text() == "more is better\n"
+    assert MARKER not in text_below(view) and project.json("verify")["ok"]
+
+
+@pytest.mark.parametrize("sandbox", ["process", pytest.param("bwrap", marks=pytest.mark.slow)])
+def test_evaluate_has_a_fixed_number_of_calls_and_a_failed_one_counts(project, sandbox):
+    require(sandbox)
+    script = """\
+echo 32 >harness/knows
+{ echo tried; ./evaluate nowhere; ./evaluate | head -2; ./evaluate; } >hypothesis.md 2>/dev/null"""
+    proposer = command(script, unconfined=sandbox == "process") + "evaluations = 2"
+    start_with(project, proposer, harness=f'sandbox = "{sandbox}"')
+
+    (kept,) = project.json("loop", "--rounds", 1)["rounds"]
+
+    told = json.loads(project.run("cat", kept["candidate"]).stdout)["message"].splitlines()
+    assert told[2:] == [
+        "evaluations left: 1",
+        "train score: 0.500",
+        "evaluations left: 0",
+        "refused: no evaluation is left",
+    ]
+
+
+@pytest.mark.parametrize("learning", ["offline", "online"])
+def test_what_a_candidate_learns_from_train_is_part_of_its_tree(project, learning):
+    files = {"harness/answer.sh": "cat state/seen 2>/dev/null | wc -l\n", "edits/1/note": "learn"}
+    settings = f'kind = "edits"\nlearn = "cat >>state/seen"\nlearning = "{learning}"'
+    start_with(project, settings, files=files)
+
+    (tried,) = project.json("loop", "--rounds", 1)["rounds"]
+
+    seen = [
+        json.loads(line)
+        for line in project.run("cat", f"{tried['candidate']}:state/seen").stdout.splitlines()
+    ]
+    assert sorted(int(row["target"]) for row in seen) == list(range(0, 64, 4))
+    predicted = [f"{count}\n" if learning == "online" else None for count in range(16)]
+    assert [row.get("output") for row in seen] == predicted
