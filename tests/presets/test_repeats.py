@@ -21,7 +21,8 @@ def test_the_difference_of_three_paired_sweeps_must_exceed_epsilon(passed, epsil
 
 def test_the_harness_proposes_its_own_edits_from_batches_of_eight(project, tmp_path):
     keep_view = f"cp -r . {tmp_path}/view$RSIS_ROUND"
-    itself = f'[ -z "$RSIS_ROUND" ] || {{ {keep_view}; echo $((RSIS_ROUND == 1 ? 40 : RSIS_ROUND)) >harness/knows; exit; }}\n'
+    edit = "echo $((RSIS_ROUND == 1 ? 40 : RSIS_ROUND)) >harness/knows"
+    itself = f'[ -z "$RSIS_ROUND" ] || {{ {keep_view}; {edit}; exit; }}\n'
     files = {"harness/answer.sh": itself + COUNTING_HARNESS}
     start_with(
         project,
@@ -48,7 +49,8 @@ def test_the_harness_proposes_its_own_edits_from_batches_of_eight(project, tmp_p
 
 
 def test_self_judged_keeps_on_the_proposers_word_and_says_so(project):
-    script = "echo $RSIS_ROUND >harness/knows; [ $RSIS_ROUND = 1 ] || printf 'less\\nVerdict: reject\\n' >hypothesis.md"
+    script = "echo $RSIS_ROUND >harness/knows"
+    script += "; [ $RSIS_ROUND = 1 ] || printf 'less\\nVerdict: reject\\n' >hypothesis.md"
     start_with(project, command(script), more='[gate]\npolicy = "self-judged"')
 
     kept, rejected = project.json("loop", "--rounds", 2)["rounds"]
