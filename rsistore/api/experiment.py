@@ -25,7 +25,7 @@ from rsistore.campaign import assembly, holdout, judging, scoring
 from rsistore.campaign.comparing import warn_if_nothing_ran
 from rsistore.campaign.contenders import files_of
 from rsistore.campaign.forecast import Forecast, forecast
-from rsistore.campaign.loop import DEFAULT_ROUNDS, loop
+from rsistore.campaign.loop import loop
 from rsistore.campaign.results import HoldoutReport, Judgement, Looped, Ran
 from rsistore.campaign.revisions import resolve_commit, tree_of
 from rsistore.campaign.start import start
@@ -102,8 +102,8 @@ class Experiment:
         sources.warn_of_uncovered(self._inner, self._functions, judged)
         return judged
 
-    def loop(self, propose: Propose | None = None, *, rounds: int = DEFAULT_ROUNDS) -> Looped:
-        """Propose and judge, until the campaign has had `rounds` rounds in all.
+    def loop(self, propose: Propose | None = None, *, rounds: int | None = None) -> Looped:
+        """Propose and judge, until the campaign has had `rounds` in all: ten, or its protocol's own.
 
         `propose(prompts, briefing)` returns the prompts that it changes, those and a hypothesis, or None
         to stop. Without it, the proposer is the one that the settings name.

@@ -39,7 +39,7 @@ class Comparison(Judgement, frozen=True, kw_only=True):
     """A judgement, and the experiment folder that holds its evidence."""
 
     store: str
-    tasks: int  # that pairs are drawn from
+    compared_tasks: int  # that pairs are drawn from
     sealed_tasks: int
 
 
@@ -76,7 +76,7 @@ def compare(
     candidate, plan = _begin(experiment, contenders, files)
     about: dict[str, Any] = {
         "store": os.path.relpath(experiment.root) if not stores.is_absolute() else str(experiment.root),
-        "tasks": len(plan.tasks(*plan.stages[JUDGE].splits)),
+        "compared_tasks": len(plan.tasks(*plan.stages[JUDGE].splits)),
         "sealed_tasks": len(plan.tasks("holdout")),
     }
     try:

@@ -59,7 +59,7 @@ def test_a_revision_is_compared_with_the_work_folder_without_the_tasks_and_git_i
 
     worse = project.json("compare", "main", ".", *ASK, *options, "--check", code=6)
     assert (worse["verdict"], worse["incumbent_score"], worse["candidate_score"]) == ("discard", 1, 0)
-    assert (worse["tasks"], worse["sealed_tasks"]) == (61, 0)
+    assert (worse["compared_tasks"], worse["sealed_tasks"]) == (61, 0)
     assert git(project, "status", "--short") == " M knows\n M tasks.csv\n"
     restored = project.json("-C", worse["store"], "restore", "H0", "--to", project.home / "H0")
     assert restored["changed"] == [".gitattributes", "answer.sh", "knows"]

@@ -4,6 +4,7 @@ import tomllib
 import pytest
 
 from rsis.main import SECTIONS
+from rsis.templates.protocols import PROTOCOLS
 from rsistore.config.loader import config_from
 from support.cli import counting_files
 from support.model_server import ModelServer, Status
@@ -71,3 +72,10 @@ def test_init_agent_writes_only_a_skill_whose_commands_and_settings_are_real(pro
     assert (
         config_from(tomllib.loads(re.search(r"```toml\n(.*?)```", skill, re.DOTALL)[1])).harness.path == "."
     )
+
+
+def test_a_protocol_is_written_into_new_settings_and_never_into_the_users_own(project):
+    first, other = list(PROTOCOLS)[:2]
+    project.run("init", "--protocol", first)
+    assert f'policy = "{other}"' in project.run("init", "--protocol", other).stderr
+    assert tomllib.loads((project.root / "rsis.toml").read_text())["gate"]["policy"] == first

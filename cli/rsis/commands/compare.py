@@ -91,5 +91,5 @@ def _verifier(verifier: str, grader: str | None) -> str | dict[str, str]:
 def view(compared: Comparison) -> Iterator[Line]:
     yield from judgement_lines(compared)
     sealed = f"{compared.sealed_tasks:,} more stay sealed" if compared.sealed_tasks else None
-    yield [dim("tasks:    "), joined(f"{count(compared.tasks, 'task')} to draw from", sealed)]
+    yield [dim("tasks:    "), joined(f"{count(compared.compared_tasks, 'task')} to draw from", sealed)]
     yield [dim("evidence: "), compared.store]

@@ -6,8 +6,10 @@ from msgspec import Struct
 
 from rsis.app import App, define
 from rsis.templates import TEMPLATES, skill_files, template_files, write_missing
+from rsis.templates.protocols import PROTOCOLS, protocol_files
 from rsis.text import Line, fields, next_step
 from rsis.views.diffs import paths_text
+from rsistore.config.keys import CONFIG_FILE
 
 
 class Initialised(Struct, frozen=True):
@@ -15,6 +17,7 @@ class Initialised(Struct, frozen=True):
 
     folder: str
     template: str | None
+    protocol: str | None
     agent: bool
     created: list[str]
     kept: list[str]
@@ -28,18 +31,26 @@ class Initialised(Struct, frozen=True):
     help="classify (default) needs no model; prompt is a prompt; agent uses tools; terminal needs Docker.",
 )
 @click.option(
+    "--protocol",
+    type=click.Choice(list(PROTOCOLS), case_sensitive=False),
+    help="Follow a published protocol.",
+)
+@click.option(
     "--agent", is_flag=True, help="Write only a skill, with which a coding agent sets up and runs the rest."
 )
-def command(app: App, folder: Path, template: str | None, agent: bool) -> None:
+def command(app: App, folder: Path, template: str | None, protocol: str | None, agent: bool) -> None:
     """Write rsis.toml, a harness and tasks to start from.
 
     Files that already exist are kept.
     """
-    template = template or (None if agent else "classify")
-    files = (template_files(template) if template else {}) | (skill_files() if agent else {})
+    template = template or (None if agent and not protocol else "classify")
+    files = template_files(template) if template else {}
+    files = (protocol_files(files, protocol) if protocol else files) | (skill_files() if agent else {})
     created = write_missing(files, folder)
     kept = [name for name in files if name not in created]
-    app.show(Initialised(str(folder), template, agent, created, kept), view)
+    if protocol and CONFIG_FILE in kept:
+        app.terminal.warn(f'{CONFIG_FILE} was kept: add `policy = "{protocol}"` to its [gate] yourself')
+    app.show(Initialised(str(folder), template, protocol, agent, created, kept), view)
 
 
 def view(done: Initialised) -> Iterator[Line]:
