@@ -64,7 +64,7 @@ class Memory:
         for question, decision in case.earlier()[-_DECISIONS_REMEMBERED:]:
             winner = decision.verdict.winner
             if question.arms[winner].tree == incumbent:
-                for slot, (kind, reward, _) in case.trials_of(decision):
+                for slot, (kind, reward, *_) in case.trials_of(decision):
                     if (winner == INCUMBENT or winner == slot.arm) and kind in ("scored", "unscored"):
                         self._rewards[slot.task].append(reward)
 
