@@ -23,7 +23,6 @@ from rsistore.rules import protocol
 from rsistore.searches.base import Search
 from rsistore.searches.registry import search_of
 
-DEFAULT_ROUNDS = 10
 MOST_INFRA = 0.2
 _FEWEST_TRIALS = 20  # below which a share of failures says little
 
