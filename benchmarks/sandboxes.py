@@ -50,7 +50,8 @@ def row(root, kind, model):
 
 def write_tasks(root, names, stop_signal):
     recipe = f"FROM {BASE_IMAGE}\nSTOPSIGNAL {stop_signal}\n"
-    image = subprocess.check_output(["docker", "build", "--quiet", "-"], input=recipe, text=True).strip()
+    build = ["docker", "build", "--quiet", "-"]
+    image = subprocess.check_output(build, input=recipe, text=True, stderr=subprocess.PIPE).strip()
     for name in names:
         files = {"solution/solve.sh": "#!/bin/sh\ntouch done\n"}
         toml = write_task(root / "tasks" / name, files=files) / "task.toml"
