@@ -67,7 +67,7 @@ class Store:
             self.close()
             raise
         self.indexed_end = None if mark is None else int(mark)
-        self.end = self._kept_end = self.indexed_end or self.preface.end
+        self.end = self._kept_end = self._last_entry_end = self.indexed_end or self.preface.end
         self._provisional: list[str] = []
         self._append_lock = threading.RLock()
         self._cached = lru_cache(maxsize=64)(self._load)
@@ -228,6 +228,8 @@ class Store:
         """Note an object that was in the pack already."""
         self.note(span)
         self._kept_end = self.end
+        if span.kind == Kind.ENTRY:
+            self._last_entry_end = span.end
 
     def first_unindexed(self) -> int:
         return frames.check_preface(self.fd) if self.end == self.preface.end else self.end
@@ -256,14 +258,19 @@ class Store:
         self.keep()
         os.fsync(self.fd)
 
-    def commit(self, to: Index | None = None) -> None:
-        """Make the pack durable, and only then the index that points into it, or a copy of it in `to`."""
+    def commit(self) -> None:
+        """Make the pack durable, and only then the index that points into it."""
         with self._append_lock:
             self.sync()
             self.index.put(_END, str(self.end).encode())
-            if to:
-                to.reset(like=self.index)
-            (to or self.index).commit()
+            self.index.commit()
+
+    def commit_to(self, index: Index) -> None:
+        """Give `index` all that a replay has learnt. What follows the last entry is left to recovery."""
+        self.sync()
+        index.reset(like=self.index)
+        index.put(_END, str(self._last_entry_end).encode())
+        index.commit()
 
     def trim_tail(self, save_in: Path) -> Path:
         """Move the bytes past the last whole object out of the pack, into a file that is returned."""

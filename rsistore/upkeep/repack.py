@@ -57,7 +57,7 @@ def install(folder: Path, replay: Replay) -> None:
 
 def write_index(folder: Path, replayed: Store) -> None:
     with closing(Index(folder / INDEX)) as index:
-        replayed.commit(to=index)
+        replayed.commit_to(index)
 
 
 def _pack(

@@ -1,15 +1,17 @@
+import os
 import shutil
 from contextlib import closing
 
 import pytest
 
 from rsistore.ledger.reader import reading
+from rsistore.ledger.witness import WITNESS_FILE
 from rsistore.ledger.writer import writing
 from rsistore.records.base import Kind, object_id
 from rsistore.store import frames
 from rsistore.store.index import Index
 from rsistore.store.objects import Store
-from support.faults import INDEX, PACK, entries_of, flip
+from support.faults import INDEX, PACK, entries_of, events_of, flip
 
 NOTES = b"some notes on the harness\n"
 
@@ -107,6 +109,15 @@ def test_a_lost_receipt_takes_its_verdict_with_it(judged):
     assert status["refs"]["last_kept"] == status["baseline"] and status["warnings"]
     assert status["trials"] > 0  # the other receipts were adopted
     assert judged.json("judge")["verdict"] == "keep" and judged.json("verify")["ok"]
+
+
+@pytest.mark.parametrize("command", ["gc", "repair"])
+def test_receipts_that_a_killed_command_had_not_listed_are_kept(judged, command):
+    os.truncate(judged.root / PACK, span_of(judged, lambda span: span.kind == Kind.RECEIPT).end)
+    shutil.rmtree(judged.root / INDEX)
+    (judged.home / WITNESS_FILE).unlink()
+    judged.run(command)
+    assert len(events_of(judged)[-1].receipts) == 1
 
 
 def test_repair_fetches_from_the_remote_that_was_pushed_to(judged, tmp_path):
