@@ -64,9 +64,9 @@ class Memory:
         for question, decision in case.earlier()[-_DECISIONS_REMEMBERED:]:
             winner = decision.verdict.winner
             if question.arms[winner].tree == incumbent:
-                for slot, (kind, reward, *_) in case.trials_of(decision):
-                    if (winner == INCUMBENT or winner == slot.arm) and kind in ("scored", "unscored"):
-                        self._rewards[slot.task].append(reward)
+                for slot, outcome in case.trials_of(decision):
+                    if (winner == INCUMBENT or winner == slot.arm) and outcome.kind in ("scored", "unscored"):
+                        self._rewards[slot.task].append(outcome.reward)
 
     def add(self, task: str, outcome: Outcome) -> None:
         self._rewards[task].append(outcome.reward)
