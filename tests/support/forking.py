@@ -41,7 +41,8 @@ class ForkedProject(Project):
 
 @cache
 def _server():
-    env = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
+    path = filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")])
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join(path)}
     env.pop("PYTHONDONTWRITEBYTECODE", None)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     server = subprocess.Popen([sys.executable, "-m", "support.forking"], env=env, text=True, **pipes)
