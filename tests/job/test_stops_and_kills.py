@@ -8,6 +8,8 @@ from itertools import count
 
 import pytest
 
+from rsistore.records.base import Kind
+from support.forgery import records_of
 from support.job import Job
 
 
@@ -45,7 +47,8 @@ def test_a_holdout_killed_halfway_resumes_with_only_the_missing_trials(frozen, f
     with frozen.held("holdout", "--once", after=9):
         in_flight = frozen.trials()[-1]
     assert frozen.error("holdout", "--once", code=3)["kind"] == "holdout_spent"
-    assert frozen.error("show", "holdout_consumed", code=3)["kind"] == "holdout_open"
+    *_, receipt = records_of(frozen, Kind.RECEIPT)
+    assert frozen.error("show", receipt, code=3)["kind"] == "holdout_open"
     assert frozen.copy(tmp_path / "copy", home=tmp_path / "new").error("holdout", "--resume", code=3)
     frozen.commit("another candidate", {"knows": "60\n"})
     assert frozen.refusal("judge")["kind"] == "frozen"
