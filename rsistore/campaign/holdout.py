@@ -3,40 +3,72 @@
 from msgspec import Struct
 
 from rsistore.campaign import budget, results
+from rsistore.campaign.analysing import findings_of
+from rsistore.campaign.analysing import suite_lift as suite_lift
+from rsistore.campaign.arms import declared_trials
+from rsistore.campaign.declaring import Declaration, Wanted, described
 from rsistore.campaign.drift import check_live_plan
 from rsistore.campaign.experiment import Experiment
+from rsistore.campaign.planning import Draft
 from rsistore.campaign.revisions import resolve_commit
 from rsistore.campaign.seal import attempt_id, check_unspent, enrol, reserve
 from rsistore.campaign.session import Session, open_session
 from rsistore.errors import Refused, Stopped
+from rsistore.gates.policies import POLICIES
 from rsistore.ledger.reader import History
+from rsistore.ledger.writer import Ledger
 from rsistore.records import events
-from rsistore.records.base import ONE, short
+from rsistore.records.base import short
 from rsistore.records.plans import HOLDOUT, Plan
-from rsistore.records.trials import Decision, Lift, Receipt
+from rsistore.records.proposals import Proposal
+from rsistore.records.trials import Decision, Receipt
 from rsistore.rules import protocol, team
 from rsistore.rules.questions import Inquiry
+from rsistore.rules.state import Campaign, ordinal
+
+UNCONFINED_PROPOSER = "the proposer was not confined, so it could have read the holdout's tasks"
 
 
-def freeze(experiment: Experiment) -> results.Frozen:
-    with experiment.writing() as ledger:
+def freeze(experiment: Experiment, wanted: Wanted | None = None) -> results.Frozen:
+    """On a campaign that is frozen already, `wanted` takes the place of the analyses declared before."""
+    with experiment.writing(lengthy=bool(wanted)) as ledger:
         campaign = protocol.started(ledger.state)
-        plan = check_live_plan(experiment, ledger).plan
-        if not campaign.frozen_candidate:
-            sign_off = protocol.sign_off(campaign, "frozen_candidate", campaign.last_kept)
-            ledger.append(events.Frozen(sign_off, protocol.holdout_arms(campaign, ledger.store)))
-            campaign = protocol.started(ledger.state)
+        live = check_live_plan(experiment, ledger)
+        if wanted or not campaign.frozen_candidate:
+            campaign = _declare(experiment, ledger, live, wanted or Wanted())
         enrol(experiment, ledger)
+        plan, warn = live.plan, experiment.observer.warn
         if plan.holdout.approvers and not campaign.approved_by:
-            experiment.observer.warn(
-                "the holdout opens only after one of `holdout.approvers` runs `rsis approve`"
-            )
+            warn("the holdout opens only after one of `holdout.approvers` runs `rsis approve`")
         if len(campaign.arms) == 1:
-            experiment.observer.warn("nothing was kept, so the holdout would spend its tasks on H0 alone")
-        trials = budget.most_trials(plan, HOLDOUT, len(campaign.arms))
+            warn("nothing was kept, so the holdout would spend its tasks on H0 alone")
+        trials, spent = declared_trials(plan, campaign), ledger.state.summary.spent
+        left = budget.left_of(budget.budget_in_force(live.config, campaign), spent)
+        lacking = budget.shortfalls(budget.cost_of(trials, spent, experiment.jobs), left)
+        for key, (need, has) in () if campaign.holdout_consumed else lacking.items():
+            warn(
+                f"the holdout can take {budget.amount(key, need)}, and `budget.{key}` leaves"
+                f" {budget.amount(key, has)}: raise it and run `rsis amend`, or freeze with fewer analyses"
+            )
+        commits = [arm.commit for arm in campaign.arms]
         return results.Frozen(
-            campaign.last_kept, campaign.baseline, [arm.commit for arm in campaign.arms], trials
+            campaign.last_kept, campaign.baseline, commits, trials, described(campaign, plan)
         )
+
+
+def _declare(experiment: Experiment, ledger: Ledger, live: Draft, wanted: Wanted) -> Campaign:
+    campaign = protocol.started(ledger.state)
+    protocol.check_unconsumed(campaign)
+    team.check_approvable(live.plan, ledger.public_key)
+    if campaign.frozen_candidate and ledger.witness.attempt(attempt_id(ledger.state)):
+        message = "the holdout is spent on the arms that were declared before"
+        raise Refused("holdout_spent", message, "go on with `rsis holdout --resume`")
+    declaration = Declaration(experiment, ledger, live)
+    analyses, arms = declaration.make(wanted), tuple(declaration.arms)
+    if (arms, analyses) != (campaign.arms, campaign.analyses):
+        sign_off = protocol.sign_off(campaign, "frozen_candidate", campaign.last_kept)
+        ledger.append(events.Frozen(sign_off, arms, analyses))
+    return protocol.started(ledger.state)
 
 
 class Approval(Struct, frozen=True):
@@ -93,7 +125,7 @@ def _open(session: Session, *, resume: bool) -> Inquiry:
     if resume and not ledger.witness.attempt(attempt):
         protocol.check_resumable(campaign, witnessed=True)
     team.check_approved(campaign, plan)
-    _check_affordable(session, len(campaign.arms))
+    _check_affordable(session, declared_trials(plan, campaign))
     session.check_ready()
     session.live.store_tasks(ledger.store, session.secrets, "holdout")
     question_id = ledger.store.put(session.question(HOLDOUT, [arm.commit for arm in campaign.arms]))
@@ -113,10 +145,10 @@ def _resume(session: Session) -> Inquiry:
     return ledger.inquiry(question_id)
 
 
-def _check_affordable(session: Session, arms: int) -> None:
+def _check_affordable(session: Session, trials: int) -> None:
     """Only the count of trials is certain; a forecast of the rest should not bar the one attempt."""
     purse = session.purse
-    trials, left = budget.most_trials(session.plan, HOLDOUT, arms), budget.left_of(purse.budget, purse.spent)
+    left = budget.left_of(purse.budget, purse.spent)
     if left.trials is not None and trials > left.trials:
         message = (
             f"the holdout takes {trials:,} trials, and the budget has {left.trials:,} left; it stays sealed"
@@ -148,11 +180,18 @@ def holdout_report(history: History, decision_id: str) -> results.HoldoutReport:
         sandbox=plan.harness.sandbox,
         confined=store.get(decision.receipts[0], Receipt).isolation.confined,
         resumed=campaign.resumes,
+        caveats=caveats_of(history, campaign),
+        analyses=findings_of(history, campaign),
     )
 
 
-def suite_lift(lift: Lift) -> results.SuiteLift:
-    interval = (lift.low / ONE, lift.high / ONE)
-    return results.SuiteLift(
-        lift.tasks, lift.baseline / ONE, lift.candidate / ONE, lift.lift / ONE, interval, lift.finding
-    )
+def caveats_of(history: History, campaign: Campaign) -> list[str]:
+    """The guarantees that the campaign's search gave up."""
+    store = history.store
+    protocol_name = store.get(campaign.plan, Plan).protocol
+    policy = POLICIES.get(protocol_name)
+    caveats = [f"under {protocol_name}, {caveat}" for caveat in (policy.caveats if policy else ())]
+    proposals = history.state.proposals.below(f"{ordinal(campaign.number)}/")
+    isolations = (store.get(proposal, Proposal).isolation for proposal in proposals)
+    unconfined = any(isolation and not isolation.confined for isolation in isolations)
+    return [*caveats, UNCONFINED_PROPOSER] if unconfined else caveats

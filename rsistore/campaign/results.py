@@ -2,8 +2,9 @@
 
 from msgspec import Struct
 
+from rsistore.campaign.findings import Findings
+from rsistore.campaign.findings import SuiteLift as SuiteLift
 from rsistore.records.proposals import Result
-from rsistore.records.trials import Finding
 
 
 class Committed(Struct, frozen=True):
@@ -167,15 +168,7 @@ class Frozen(Struct, frozen=True):
     baseline: str
     arms: list[str]
     trials: int
-
-
-class SuiteLift(Struct, frozen=True):
-    tasks: int
-    baseline: float
-    candidate: float
-    lift: float
-    interval: tuple[float, float]
-    finding: Finding
+    analyses: dict[str, str]  # each that was declared, and what it covers
 
 
 class HoldoutReport(Struct, frozen=True):
@@ -195,6 +188,8 @@ class HoldoutReport(Struct, frozen=True):
     sandbox: str
     confined: bool
     resumed: int
+    caveats: list[str]  # the guarantees that the search gave up
+    analyses: Findings
 
     @property
     def gained(self) -> bool:

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 
 from rsistore.campaign import budget
+from rsistore.campaign.arms import trials_to_set_aside
 from rsistore.campaign.drift import check_live_plan
 from rsistore.campaign.driver import Driver
 from rsistore.campaign.experiment import Experiment
@@ -21,7 +22,6 @@ from rsistore.gates.base import Gate, OutcomeKind
 from rsistore.ledger.writer import Ledger
 from rsistore.records.base import digest, record_id
 from rsistore.records.events import Asked, Decided
-from rsistore.records.plans import HOLDOUT
 from rsistore.records.settings import Terms
 from rsistore.records.snapshots import Commit
 from rsistore.records.trials import Arm, Decision, Question
@@ -47,11 +47,7 @@ class Session:
         self.terms = self._terms_in_force()
         self.secrets = experiment.secrets(live.config)
         self.clerk = Clerk(ledger.store, self.secrets, lambda data, task: self.scanner.tool_calls(data, task))
-        campaign = ledger.state.summary.campaign
-        searching = not (campaign and campaign.frozen_candidate)
-        saving = campaign and searching and experiment.saves_for_holdout
-        set_aside = budget.most_trials(self.plan, HOLDOUT) if saving else 0
-        self.purse = Purse(ledger, self.terms.budget, set_aside, experiment.jobs)
+        self.purse = Purse(ledger, self.terms.budget, self._set_aside(), experiment.jobs)
         stack.callback(self.purse.list_batch)
         self.models = stack.enter_context(closing(Models(self.purse, experiment.variables(live.config))))
         self._stack = stack
@@ -140,10 +136,16 @@ class Session:
                 self.recheck_plan()
             ledger.store.put(decision)
             ledger.append(Decided(decision_id, sign_off))
+            self.purse.set_aside = self._set_aside()
         return decision_id, ledger.store.get(decision_id, Decision)
 
     def recheck_plan(self) -> None:
         check_live_plan(self.experiment, self.ledger)
+
+    def _set_aside(self) -> int:
+        campaign = self.ledger.state.summary.campaign
+        saving = campaign and not campaign.frozen_candidate and self.experiment.saves_for_holdout
+        return trials_to_set_aside(self.ledger, self.plan) if saving else 0
 
     def _terms_in_force(self) -> Terms:
         """A lower budget in rsis.toml holds at once. A higher one, or another proposer, needs `amend`."""

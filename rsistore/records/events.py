@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from rsistore.records.analyses import Analyses
 from rsistore.records.base import Count, Id, Kind, Part, Record
 from rsistore.records.proposals import RoundOutcome
 from rsistore.records.settings import Terms
@@ -133,10 +134,14 @@ class Decided(Event, frozen=True, tag="decided"):
 
 
 class Frozen(Event, frozen=True, tag="frozen"):
-    """The search ended. `arms` are all the harnesses that the holdout will run, H0 first."""
+    """The search ended. `arms` are all the harnesses that the holdout will run, H0 first.
+
+    Until the holdout opens, a later one may declare other analyses for the same candidate.
+    """
 
     sign_off: SignOff
     arms: tuple[Arm, ...]
+    analyses: Analyses = Analyses()
 
 
 class HoldoutOpened(Event, frozen=True, tag="holdout_opened"):

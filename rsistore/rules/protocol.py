@@ -31,7 +31,7 @@ from rsistore.records.plans import HOLDOUT, RUN, Plan
 from rsistore.records.settings import SPLITS
 from rsistore.records.snapshots import Commit, Tree
 from rsistore.records.trials import Arm, Decision, Question, Receipt, Verdict
-from rsistore.rules import accounts, rounds, team
+from rsistore.rules import accounts, analyses, rounds, team
 from rsistore.rules.checks import expect, expect_commit, note_commit, update
 from rsistore.rules.questions import Inquiry
 from rsistore.rules.state import (
@@ -362,14 +362,17 @@ def holdout_arms(campaign: Campaign, objects: Objects) -> tuple[Arm, ...]:
 
 
 def _freeze(state: State, event: events.Frozen, signer: str, objects: Objects) -> None:
-    campaign = searching(state)
+    campaign = started(state)
+    check_unconsumed(campaign)
     expect(event.sign_off, sign_off(campaign, "frozen_candidate", campaign.last_kept), "the sign-off")
     team.check_approvable(objects.get(campaign.plan, Plan), signer)
     required = holdout_arms(campaign, objects)
     expect(event.arms[: len(required)], required, "the holdout's first arms")
+    analyses.check_declared(state, campaign, event, len(required), objects)
     _replay_keeps(state, campaign, objects)
-    campaign = replace(campaign, frozen_candidate=campaign.last_kept, frozen_by=signer, arms=event.arms)
-    update(state, campaign=campaign)
+    # An approval was of the arms that were declared then.
+    campaign = replace(campaign, frozen_candidate=campaign.last_kept, frozen_by=signer, approved_by=())
+    update(state, campaign=replace(campaign, arms=event.arms, analyses=event.analyses))
 
 
 def check_unconsumed(campaign: Campaign) -> None:

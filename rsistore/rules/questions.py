@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from rsistore.gates.analyses import Analysed
 from rsistore.gates.base import Case, Gate, Outcome
 from rsistore.gates.registry import gate_of
-from rsistore.records.plans import Plan, TaskRef
-from rsistore.records.snapshots import Tree
+from rsistore.records.analyses import Analyses
+from rsistore.records.plans import HOLDOUT, Plan, TaskRef
+from rsistore.records.snapshots import Commit, Tree
 from rsistore.records.trials import Decision, Question, Receipt, Slot
 from rsistore.rules.state import Objects, SlotState, State, slot_key, trial_seed
 
@@ -23,7 +25,14 @@ class Inquiry:
 
     @cached_property
     def gate(self) -> Gate:
-        return gate_of(self.stage.gate)
+        gate, question = gate_of(self.stage.gate), self.question
+        if question.stage != HOLDOUT:
+            return gate
+        campaign = self._state.campaign_numbered(question.campaign)
+        if campaign.analyses == Analyses() or campaign.arms != question.arms:
+            return gate
+        has_candidate = self._objects.get(campaign.last_kept, Commit).tree != question.arms[0].tree
+        return Analysed(gate, 1 + has_candidate, campaign.analyses.control_sweeps(len(self.tasks)))
 
     @cached_property
     def tasks(self) -> dict[str, TaskRef]:

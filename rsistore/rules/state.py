@@ -5,6 +5,7 @@ from typing import Generic, Protocol, TypeVar
 import msgspec
 from msgspec import Struct
 
+from rsistore.records.analyses import Analyses
 from rsistore.records.base import R, digest, encode
 from rsistore.records.plans import Plan, TaskRef
 from rsistore.records.proposals import RoundOutcome
@@ -56,6 +57,7 @@ class Campaign(Struct, frozen=True):
     frozen_by: str | None = None  # a public key, as are `approved_by`
     approved_by: tuple[str, ...] = ()
     arms: tuple[Arm, ...] = ()
+    analyses: Analyses = Analyses()
     holdout_consumed: str | None = None
     look: int = 0
     resumes: int = 0

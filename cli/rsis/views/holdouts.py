@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
-from rsis.text import Line, Piece, Styled, count, dim, joined, named, table
-from rsistore.campaign.results import HoldoutReport, SuiteLift
+from rsis.text import Line, Styled, count, dim, joined, named, table
+from rsis.views.findings import findings_lines
+from rsis.views.lifts import lift_cells as lift_cells
+from rsistore.campaign.results import HoldoutReport
+from rsistore.reports.wording import reason_text
 
-_COLOURS = {"gain": "green", "inconclusive": "yellow", "loss": "red"}
 _FALLBACKS = {
     "loss": "a suite found a loss",
     "more_fell": "more suites fell than rose",
@@ -20,7 +22,7 @@ def holdout_lines(report: HoldoutReport) -> Iterator[Line]:
     if report.candidate == report.baseline:
         yield ["selected ", named(report.selected), ", which is H0: nothing was kept"]
     elif report.selected == report.baseline:
-        cause = _FALLBACKS.get(report.reason, report.reason.replace("_", " "))
+        cause = _FALLBACKS.get(report.reason, reason_text(report.reason))
         yield [
             "selected ",
             named(report.selected),
@@ -44,20 +46,5 @@ def holdout_lines(report: HoldoutReport) -> Iterator[Line]:
             )
         )
     ]
-
-
-def _signed(value: float) -> str:
-    """A finding turns on which side of zero an end lies, so a small one keeps its first digit."""
-    places = next((places for places in range(2, 7) if round(value, places)), 2)
-    return f"{value:+.{places}f}"
-
-
-def lift_cells(lift: SuiteLift) -> list[Piece]:
-    return [
-        f"{lift.tasks:,}",
-        f"{lift.baseline:.2f}",
-        f"{lift.candidate:.2f}",
-        _signed(lift.lift),
-        " to ".join(map(_signed, lift.interval)),
-        Styled(lift.finding, _COLOURS[lift.finding]),
-    ]
+    yield from ([Styled("caveat: ", "yellow"), caveat] for caveat in report.caveats)
+    yield from findings_lines(report.analyses)

@@ -1,0 +1,133 @@
+"""From the analyses that a user asks for to the arms of the holdout's attempt."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from rsistore.campaign import hybrids, transfer
+from rsistore.campaign.experiment import Experiment
+from rsistore.campaign.planning import Draft
+from rsistore.campaign.session import open_session
+from rsistore.errors import BadInput
+from rsistore.gates.analyses import usual_analyses
+from rsistore.ledger.writer import Ledger
+from rsistore.records.analyses import Analyses, Hybrid, Source
+from rsistore.records.plans import Plan
+from rsistore.records.snapshots import Commit
+from rsistore.records.trials import Arm
+from rsistore.rules import protocol
+from rsistore.rules.analyses import finalists_among, scored_points
+from rsistore.rules.state import Campaign
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """None leaves it to the protocol. `modules` has each one's gitignore patterns."""
+
+    checkpoints: bool | None = None
+    finalists: bool | None = None
+    attribution: bool = False
+    modules: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    sources: Sequence[Experiment] = ()
+    control: bool = False
+
+
+class Declaration:
+    """Harnesses with the same tree share an arm."""
+
+    def __init__(self, experiment: Experiment, ledger: Ledger, live: Draft) -> None:
+        self._experiment, self._ledger, self._live = experiment, ledger, live
+        self._campaign = protocol.started(ledger.state)
+        self.arms = list(protocol.holdout_arms(self._campaign, ledger.store))
+
+    def make(self, wanted: Wanted) -> Analyses:
+        """All that can be refused is checked before anything is stored."""
+        ledger, plan, usual = self._ledger, self._live.plan, usual_analyses(self._live.plan)
+        analyses = Analyses(control_trials=self._control_trials() if wanted.control else 0)
+        modules = self._modules(wanted) if wanted.attribution or wanted.modules else {}
+        if wanted.checkpoints or (wanted.checkpoints is None and "checkpoints" in usual):
+            analyses = replace(analyses, checkpoints=tuple(map(self._arm, self._campaign.checkpoints)))
+        if wanted.finalists or (wanted.finalists is None and "finalists" in usual):
+            analyses = replace(analyses, finalists=self._finalists(required=bool(wanted.finalists)))
+        with ExitStack() as stack:
+            names = transfer.names_of([self._experiment, *wanted.sources])[1:]
+            lenders = [
+                transfer.lender(name, stack.enter_context(source.reading()), ledger, plan)
+                for name, source in dict(zip(names, wanted.sources, strict=True)).items()
+            ]
+            analyses = replace(analyses, sources=tuple(map(self._source, lenders)))
+        if modules:
+            with open_session(self._experiment, ledger, self._live) as session:
+                made = hybrids.hybrids_of(session, modules)
+            listed = (Hybrid(names, self._arm(commit) if commit else None) for names, commit in made.items())
+            analyses = replace(analyses, modules=modules, hybrids=tuple(listed))
+        return analyses
+
+    def _arm(self, commit: str) -> int:
+        tree = self._ledger.store.get(commit, Commit).tree
+        if all(arm.tree != tree for arm in self.arms):
+            self.arms.append(Arm(commit, tree))
+        return [arm.tree for arm in self.arms].index(tree)
+
+    def _control_trials(self) -> int:
+        if self._live.plan.harness.deterministic:
+            message = "the harness is deterministic, so more attempts of H0 would repeat the first"
+            raise BadInput("usage", message, "leave out --control: H0 once is the control")
+        if not (trials := self._ledger.state.summary.spent.trials):
+            raise BadInput(
+                "usage", "the search ran no trial, so H0 has no budget to match", "leave out --control"
+            )
+        return trials
+
+    def _modules(self, wanted: Wanted) -> hybrids.Modules:
+        if not (modules := hybrids.changed_modules(self._ledger, wanted.modules)):
+            message = "nothing was kept, so there is no gain to attribute"
+            raise BadInput("usage", message, "leave out --attribution and --module")
+        if not self._live.plan.tasks("train"):
+            message = "a hybrid is first tried on train, and no task is in that split"
+            raise BadInput("tasks", message, "leave out --attribution and --module")
+        return modules
+
+    def _finalists(self, *, required: bool) -> tuple[int, ...]:
+        points = scored_points(self._ledger.state, self._campaign, self._ledger.store)
+        if required and not points:
+            message = "no harness of this campaign has a place on a frontier"
+            raise BadInput("usage", message, 'finalists need `policy = "frontier"`; try --checkpoints')
+        return tuple(self._arm(point.arm.commit) for point in finalists_among(points))
+
+    def _source(self, lender: transfer.Lender) -> Source:
+        secrets, summary = self._experiment.secrets(self._live.config), lender.history.state.summary
+
+        def arm(commit: str, what: str) -> int:
+            tree, trees = lender.history.store.get(commit, Commit).tree, [arm.tree for arm in self.arms]
+            if tree in trees:
+                return trees.index(tree)
+            return self._arm(transfer.borrow(self._ledger, lender, commit, what, secrets))
+
+        arms = arm(lender.campaign.baseline, "H0"), arm(lender.campaign.last_kept, "the frozen candidate")
+        return Source(
+            lender.name, summary.store or "", summary.tip or "", transfer.evolved_on(lender.plan), *arms
+        )
+
+
+def described(campaign: Campaign, plan: Plan) -> dict[str, str]:
+    """Each analysis that was declared, and what it covers."""
+    analyses = campaign.analyses
+    hybrids = (
+        " + ".join(hybrid.modules) + (" (cannot go back alone)" if hybrid.arm is None else "")
+        for hybrid in analyses.hybrids
+    )
+    sweeps = analyses.control_sweeps(len(plan.tasks("holdout")))
+    last = len(analyses.checkpoints) - 1
+    texts = {
+        "checkpoints": f"H0 to H{last}" if last > 0 else "",
+        "finalists": "H0, the frontier and each suite's winner" if analyses.finalists else "",
+        "attribution": ", ".join(hybrids),
+        "transfer": ", ".join(source.name for source in analyses.sources),
+        "control": f"H0 sweeps {sweeps:,} more times, for the search's {analyses.control_trials:,} trials"
+        if sweeps
+        else "",
+    }
+    return {name: text for name, text in texts.items() if text}
