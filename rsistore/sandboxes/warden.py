@@ -163,6 +163,10 @@ def _spawn(order: dict[str, Any], descriptors: list[int]) -> int:
 def _children(command: int) -> list[int]:
     if sys.platform != "linux":
         return [command]
+    # Not every kernel has this file, and it can miss a child while others die. Then all are looked at.
+    with contextlib.suppress(OSError), open(f"/proc/self/task/{os.getpid()}/children", "rb", 0) as listed:
+        if children := [int(pid) for pid in listed.read().split()]:
+            return children
     children = []
     for name in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb", 0) as stat:
