@@ -34,6 +34,11 @@ class Inquiry:
         has_candidate = self._objects.get(campaign.last_kept, Commit).tree != question.arms[0].tree
         return Analysed(gate, 1 + has_candidate, campaign.analyses.control_sweeps(len(self.tasks)))
 
+    @property
+    def compared(self) -> int:
+        """How many arms its verdict is about. The others are those of analyses."""
+        return self.gate.compared if isinstance(self.gate, Analysed) else len(self.question.arms)
+
     @cached_property
     def tasks(self) -> dict[str, TaskRef]:
         return {task.name: task for task in self.plan.tasks(*self.stage.splits)}
