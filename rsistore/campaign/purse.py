@@ -24,7 +24,7 @@ class Purse:
 
     def __init__(self, ledger: Ledger, budget: Budget, set_aside: int, jobs: int) -> None:
         self.budget = budget
-        self._ledger, self._set_aside, self._jobs = ledger, set_aside, jobs
+        self._ledger, self.set_aside, self._jobs = ledger, set_aside, jobs
         self._spent = ledger.state.summary.spent
         self._open: dict[str, Charge] = {}
         self._lock = threading.Lock()
@@ -55,12 +55,12 @@ class Purse:
 
     def check_trial(self, in_flight: int) -> None:
         """Raises Stopped if one more trial may not start."""
-        if self.budget.trials and self._spent.trials + in_flight + self._set_aside >= self.budget.trials:
-            raise self._used_up("trials", self._spent.trials + in_flight, self._set_aside)
+        if self.budget.trials and self._spent.trials + in_flight + self.set_aside >= self.budget.trials:
+            raise self._used_up("trials", self._spent.trials + in_flight, self.set_aside)
 
     def check_time(self) -> None:
         if self.budget.hours:
-            kept = (cost_of(self._set_aside, self._spent, self._jobs).seconds or 0) / 3600
+            kept = (cost_of(self.set_aside, self._spent, self._jobs).seconds or 0) / 3600
             if (hours := self.spent.elapsed_ms / HOUR_MS) + kept >= self.budget.hours:
                 self._idle_seconds = 1
                 raise self._used_up("hours", hours, kept)
@@ -88,7 +88,7 @@ class Purse:
 
     def _overdraft(self, call: Cost) -> Stopped | None:
         spent, budget = self._spent, self.budget
-        kept = cost_of(self._set_aside, spent, self._jobs)
+        kept = cost_of(self.set_aside, spent, self._jobs)
         kept_usd, kept_tokens = kept.usd or 0, kept.tokens or 0
         if (
             budget.usd
