@@ -1,12 +1,14 @@
 """The page's sections for the holdout's analyses and for the measures. They are listed in sections.py."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 from markupsafe import Markup
 
 from rsistore.campaign.findings import Checkpoint, Findings
 from rsistore.gates.presets import frontier as frontiers
 from rsistore.records.base import ONE
+from rsistore.records.plans import HOLDOUT
 from rsistore.reports import captions, charts
 from rsistore.reports.charts import Point, Series
 from rsistore.reports.details import Details
@@ -50,6 +52,12 @@ def frontier(dossier: Dossier, details: Details) -> Values:
     return _values(dossier, chart=chart, unit=unit, finalists=_findings(dossier).finalists)
 
 
+def calibration(dossier: Dossier, details: Details) -> Values:
+    """What was measured of H0 alone, before any round."""
+    alone = [a for a in dossier.timeline.answers if len(a.question.arms) == 1 and a.question.stage != HOLDOUT]
+    return {"answers": alone} if alone else None
+
+
 def measures(dossier: Dossier, details: Details) -> Values:
     if not (dossier.verification.intact and dossier.timeline.receipts):
         return None
@@ -87,7 +95,7 @@ def _frontier_chart(dossier: Dossier, points: Sequence[frontiers.Point], unit: s
     others = [point for point in points if point not in best]
     if len(others) > MOST_POINTS:
         dossier.left_out.append(f"The first {len(others) - MOST_POINTS:,} harnesses behind the frontier.")
-    stairs = [Point(after.context, before.score / ONE) for before, after in zip(best, best[1:], strict=False)]
+    stairs = [Point(after.context, before.score / ONE) for before, after in pairwise(best)]
     line = sorted([*stairs, *(Point(point.context, point.score / ONE) for point in best)])
     series = [
         Series("incumbent", line),

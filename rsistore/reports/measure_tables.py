@@ -25,6 +25,8 @@ def measure_tables(measures: Measures) -> Iterator[Table]:
     parts = {"search": usage.search, "selected, on the holdout": usage.selected, "total": usage.total}
     columns = {name: _usage_cells(used) for name, used in parts.items() if used}
     rows = [[label, *(cells[label] for cells in columns.values())] for label in columns["total"]]
+    if usage.total.turns is None:
+        rows = [row for row in rows if row[-1] != UNKNOWN] + [["tokens and cost", *[UNKNOWN] * len(columns)]]
     yield Table("Usage", ["", *(f">{name}" for name in columns)], rows)
     if efficiency := measures.efficiency:
         rows = [

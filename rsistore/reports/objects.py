@@ -22,7 +22,7 @@ from rsistore.records.imports import ImportedJob, ImportedTrial
 from rsistore.records.plans import HOLDOUT
 from rsistore.records.snapshots import Commit, Tree
 from rsistore.records.trajectories import Trajectory
-from rsistore.records.trials import Decision, Question, Receipt, Usage
+from rsistore.records.trials import Decision, Question, Receipt, Usage, Verdict
 from rsistore.reports.changes import made_by
 from rsistore.reports.history import LoggedCommit, logged_commit
 from rsistore.reports.imports import ImportedTrialRow, imported_trial_row
@@ -56,9 +56,15 @@ class TaskScores(Struct, frozen=True):
 
 
 class ShownDecision(Shown, frozen=True, tag="decision"):
-    """It has `holdout` if it is the holdout's, and otherwise `judgement`."""
+    """It has `holdout` if it is the holdout's, and otherwise `judgement`.
+
+    `verdict` is as the gate gave it, with the tasks that it singled out. `won`, `lost` and `tied` count
+    only tasks on which the decision read both harnesses.
+    """
 
     stage: str
+    arms: list[str]
+    verdict: Verdict
     judgement: Judgement | None
     holdout: HoldoutReport | None
     won: list[TaskScores]
@@ -147,11 +153,12 @@ def shown_decision(history: History, decision_id: str) -> ShownDecision:
     judgement = None if report else judgement_of(history, decision_id)
     candidate = report.candidate if report else judgement and judgement.candidate
     arm = max((number for number, arm in enumerate(question.arms) if arm.commit == candidate), default=0)
-    tasks = list(_task_scores(history, decision, arm))
+    tasks = list(_task_scores(history, decision, arm)) if arm else []
     won = [task for task in tasks if task.candidate > task.incumbent]
     lost = [task for task in tasks if task.candidate < task.incumbent]
+    arms, tied = [arm.commit for arm in question.arms], len(tasks) - len(won + lost)
     return ShownDecision(
-        decision_id, question.stage, judgement, report, won, lost, len(tasks) - len(won + lost)
+        decision_id, question.stage, arms, decision.verdict, judgement, report, won, lost, tied
     )
 
 

@@ -14,7 +14,7 @@ from rsistore.store.objects import Store
 
 
 class Used(Struct, frozen=True):
-    """Null is unknown. `turns` are model calls, cached tokens are part of input, and `seconds` are trials'."""
+    """Null is unknown. `turns` are model calls, and cached tokens are part of input."""
 
     trials: int
     turns: int | None
@@ -22,7 +22,7 @@ class Used(Struct, frozen=True):
     cached_tokens: int | None
     output_tokens: int | None
     tool_calls: int | None
-    seconds: float
+    seconds: float  # in trials, added up
     usd: float | None
     verifier_failures: int
     runner_errors: int  # of the sandbox or the provider

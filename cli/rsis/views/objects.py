@@ -21,6 +21,7 @@ from rsis.text import (
 from rsis.views.diffs import patch_lines, paths_text
 from rsis.views.holdouts import holdout_lines
 from rsis.views.verdicts import evidence_text, judgement_lines, reason_text, verdict_word
+from rsistore.campaign.results import Judgement
 from rsistore.records.base import DOLLAR
 from rsistore.records.trajectories import Trajectory
 from rsistore.records.trials import Usage
@@ -33,7 +34,10 @@ from rsistore.reports.objects import (
     ShownTrial,
     TaskScores,
 )
+from rsistore.reports.stages import figures_text, scores_text
 from rsistore.trials.conversation import conversation
+
+_INDENT = " " * 6
 
 
 def shown_lines(shown: AnyShown) -> Iterator[Line]:
@@ -80,12 +84,25 @@ def _decision(shown: ShownDecision) -> Iterator[Line]:
     yield ""
     if shown.holdout:
         yield from holdout_lines(shown.holdout)
-    if shown.judgement:
-        yield from judgement_lines(shown.judgement)
+    if judged := shown.judgement:
+        yield from _measured(shown, judged) if shown.verdict.result == "measured" else judgement_lines(judged)
+        if figures := figures_text(shown.verdict.figures):
+            yield _INDENT + figures
+    for word, names in shown.verdict.tasks.items():
+        if names:
+            yield from ["", [dim(f"{count(len(names), 'task')} {word}")], *names]
     yield from _tasks("won", shown.won)
     yield from _tasks("lost", shown.lost)
-    yield ""
-    yield [dim(f"{count(shown.tied, 'task')} tied · `rsis show RECEIPT` shows a trial")]
+    if shown.won or shown.lost or shown.tied:
+        yield from ["", [dim(f"{count(shown.tied, 'task')} tied · `rsis show RECEIPT` shows a trial")]]
+
+
+def _measured(shown: ShownDecision, judged: Judgement) -> Iterator[Line]:
+    """A stage that neither keeps nor discards."""
+    yield [verdict_word("measured"), "  ", named(judged.candidate), "  ", judged.hypothesis]
+    scores = scores_text(shown.verdict.means)
+    yield _INDENT + joined(scores and f"{scores} on {judged.splits[-1]}", count(judged.trials, "trial"))
+    yield _INDENT + reason_text(judged.reason)
 
 
 def _tasks(word: str, tasks: Sequence[TaskScores]) -> Iterator[Line]:
