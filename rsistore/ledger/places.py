@@ -16,7 +16,7 @@ import msgspec
 from rsistore.errors import BadInput, Damaged, Stopped
 from rsistore.limits import MIB, size_text
 from rsistore.records.base import FORMAT, encode
-from rsistore.store.durable import sync_folder
+from rsistore.store.durable import create_once, replace_whole, sync_folder
 
 if TYPE_CHECKING:
     from obstore.store import S3Store
@@ -59,7 +59,7 @@ class Place:
         from obstore.store import LocalStore
 
         self.address = address
-        self.folder = None if address.startswith("s3://") else Path(address).resolve()
+        self.folder: Path | None = None if address.startswith("s3://") else Path(address).resolve()
         if self.folder and not self.folder.is_dir():
             hint = "check the path, and that its drive is mounted"
             raise Stopped("unreachable", f"the folder {address} is not there", hint)
@@ -91,8 +91,10 @@ class Place:
         """All or nothing. False if the name was taken, perhaps by an own try whose answer was lost."""
         from obstore.exceptions import AlreadyExistsError, GenericError
 
-        # A server may hang up after it turns a write down, and obstore does not resend a conditional one.
         with self._translated():
+            if self.folder:
+                return create_once(self._made_way(self.folder, name), data, 0o666)
+            # A server may hang up after it turns a write down, and obstore does not resend a conditional one.
             for tries_left in reversed(range(_TRIES)):
                 try:
                     self._store.put(self._inside(name), data, mode="create", use_multipart=False)
@@ -102,13 +104,14 @@ class Place:
                 except GenericError:
                     if not tries_left:
                         raise
-        self._sync(name)
         return True
 
     def replace(self, name: str, data: bytes) -> None:
         with self._translated():
-            self._store.put(self._inside(name), data, use_multipart=False)
-        self._sync(name)
+            if self.folder:
+                replace_whole(self._made_way(self.folder, name), data)
+            else:
+                self._store.put(name, data, use_multipart=False)
 
     def delete(self, name: str) -> None:
         if self.size(name) is not None:
@@ -160,10 +163,12 @@ class Place:
                 raise Damaged("unsafe_path", f"{name} at {self.address} is a link or a device", DAMAGED_HINT)
         return name
 
-    def _sync(self, name: str) -> None:
-        if self.folder:
-            for path in (name, *Path(name).parents):
-                sync_folder(self.folder / path)
+    def _made_way(self, folder: Path, name: str) -> Path:
+        """Where to write a file ourselves: obstore would give it its name before it is synced."""
+        path = folder / self._inside(name)
+        path.parent.mkdir(exist_ok=True)
+        sync_folder(folder)
+        return path
 
     @contextmanager
     def _translated(self) -> Iterator[None]:

@@ -125,7 +125,8 @@ class Crew:
         """Nodes come and go, and a head node that is to run nothing has no CPU."""
         while not self._closing.is_set():
             with suppress(RayError, ConnectionError):
-                nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+                listed = ray.nodes()  # type: ignore[no-untyped-call]
+                nodes = [node for node in listed if node["Alive"] and node["Resources"].get("CPU")]
                 with self._changed:
                     for node in nodes:
                         self._enlist(node["NodeID"], node["Resources"]["CPU"])

@@ -6,6 +6,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from typing import Any
 from unittest import mock
 
 from rsistore.errors import BadInput, Stopped
@@ -58,13 +59,14 @@ def _connected(address: str | None) -> Iterator[None]:
         yield
         return
     on_sigterm = signal.getsignal(signal.SIGTERM)
-    options = {} if address else {"include_dashboard": False}
+    options: dict[str, Any] = {} if address else {"include_dashboard": False}
     try:
         with without_usage_process():
             ray.init(address or "local", logging_level=logging.CRITICAL, log_to_driver=False, **options)
     except Exception as error:  # Ray raises a bare one if its node does not start
-        message = f"cannot reach Ray at {address or 'this machine'}: {str(error).strip()[:300]}"
-        raise Stopped("infra", message, "check the address, and that the cluster is up") from error
+        what = f"cannot reach Ray at {address}" if address else "Ray did not start"
+        hint = "check the address, and that the cluster is up" if address else "see its logs, or try again"
+        raise Stopped("infra", f"{what}: {str(error).strip()[:300]}", hint) from error
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, on_sigterm)  # Ray's handler would exit in the middle of a write
     try:
