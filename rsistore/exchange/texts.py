@@ -1,5 +1,6 @@
 """Stored text on its way out: it may be gone from this copy of the store, and it may hold anything."""
 
+import re
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -8,19 +9,13 @@ import msgspec
 from rsistore.records.plans import Task
 from rsistore.store.objects import Store
 
-_CONTROLS = [*range(0x20), *range(0x7F, 0xA0)]
-_DIRECTION_MARKS = [0x2028, 0x2029, *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
-_SURROGATES = range(0xD800, 0xE000)  # a model's JSON may hold half a pair, which UTF-8 cannot
-_ESCAPES = {
-    code: repr(chr(code))[1:-1]
-    for code in (*_CONTROLS, *_DIRECTION_MARKS, *_SURROGATES)
-    if chr(code) not in "\t\n"
-}
+# Controls, marks that turn the direction of text, and halves of surrogate pairs, which UTF-8 cannot hold.
+_UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def visible(text: str) -> str:
     """With every control character but the tab and the line break spelled out."""
-    return text.replace("\r\n", "\n").translate(_ESCAPES)
+    return _UNSEEN.sub(lambda found: repr(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def shortened(text: str, most: int) -> str:

@@ -15,7 +15,7 @@ from rsistore.reports.evidence import Curve
 
 # Drawn about as wide as a phone, so that its text is as legible there as beside another chart.
 _WIDTH = 420
-_MOST_POINTS = 240
+_MOST_POINTS = 80
 _STYLE = Style(label_font_size=12, major_label_font_size=12, title_font_size=12)
 
 Ticks = Mapping[float, str]
@@ -107,11 +107,13 @@ def whole_ticks(low: int, high: int) -> Ticks:
 
 
 def thinned(points: Sequence[Point]) -> list[Point]:
-    """No more points than a line of this width can show. The last one stays."""
+    """Enough points for a line of this width: each takes pygal long. The last one stays."""
     return list(points[:: -math.ceil(len(points) / _MOST_POINTS)])[::-1] if points else []
 
 
-def _value(point: Point) -> dict[str, object]:
+def _value(point: Point) -> object:
+    if not (point.tip or point.link):
+        return point.x, point.y
     value: dict[str, object] = {"value": (point.x, point.y)}
     if point.tip:
         value["tooltip"] = visible(point.tip)

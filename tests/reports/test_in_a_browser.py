@@ -1,4 +1,3 @@
-import json
 import re
 import runpy
 import sys
@@ -25,7 +24,7 @@ def browser():
         yield started
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS or [None])
+@pytest.mark.parametrize("protocol", [None, *PROTOCOLS])
 def test_from_a_demos_summary_to_a_trial(browser, project, protocol):
     project.run("demo", ".", *(["--protocol", protocol] if protocol else []))
     answer = project.json("report")["answer"]
@@ -84,9 +83,7 @@ print(json.load(urllib.request.urlopen(request))["choices"][0]["message"]["conte
 def test_trajectories_stand_side_by_side_with_what_they_cost(browser, project):
     def answer(request):
         number, knows = re.findall(r"\d+", request.text)
-        return Say(
-            number if int(number) < int(knows) else "no", tools=[("note", json.dumps({"text": MARKUP}))]
-        )
+        return Say(number if int(number) < int(knows) else "no", tools=[("note", {"text": MARKUP})])
 
     with ModelServer(answer, usd_per_million=(1000, 2000)) as server:
         project.write(counting_files(knows=0, more=f"[model]\n{server.toml(max_tokens=50)}"))
