@@ -13,7 +13,7 @@ from rsistore.records.base import digest, encode
 from rsistore.records.events import Imported
 from rsistore.records.imports import ImportedJob, ImportedTrial, KeptFiles
 from rsistore.records.snapshots import File, Tree
-from rsistore.store.objects import hash_file
+from rsistore.store.files import hash_file
 from rsistore.tasks.harbor_results import HarborTrial
 
 

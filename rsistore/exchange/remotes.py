@@ -21,6 +21,7 @@ from rsistore.ledger.places import DAMAGED_HINT, Place, address_of, numbered
 from rsistore.limits import MIB, size_text
 from rsistore.records.base import FORMAT, Count, Id, Part, encode
 from rsistore.rules.state import State, ordinal
+from rsistore.store.durable import replace_whole
 
 PART_BYTES = 8 * MIB
 
@@ -135,7 +136,7 @@ def remembered(folder: Path) -> str | None:
 
 def remember(folder: Path, address: str, *, replace: bool = False) -> None:
     if replace or not remembered(folder):
-        (folder / _REMEMBERED).write_text(f"{address}\n", "utf-8", "surrogateescape")
+        replace_whole(folder / _REMEMBERED, f"{address}\n".encode("utf-8", "surrogateescape"))
 
 
 def chosen_address(folder: Path, written: str | None) -> str:

@@ -139,7 +139,7 @@ def _acquire(folder: Path) -> lmdb.Environment:
             writable = os.access(folder, os.W_OK)
             if writable and not (folder / "lock.mdb").exists():
                 # LMDB would map a sparse file, which on a full disk ends in SIGBUS.
-                create_once(folder / "lock.mdb", bytes(16 * KIB))
+                create_once(folder / "lock.mdb", bytes(16 * KIB), 0o666)
             try:
                 _environments[folder] = lmdb.open(
                     str(folder),

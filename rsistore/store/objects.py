@@ -43,8 +43,7 @@ def create_store(folder: Path) -> None:
         return
     (folder / PACK).parent.mkdir(parents=True, exist_ok=True)
     (folder / ".gitignore").write_text("*\n")
-    create_once(folder / PACK, frames.new_preface())
-    (folder / PACK).chmod(0o644)
+    create_once(folder / PACK, frames.new_preface(), 0o666)
     sync_folder(folder)
     sync_folder(folder.parent)
 

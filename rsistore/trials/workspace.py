@@ -7,7 +7,7 @@ from pathlib import Path
 from rsistore.records.base import digest
 from rsistore.records.snapshots import Tree
 from rsistore.sandboxes.base import Command, Exit, Sandbox
-from rsistore.store.objects import hash_file
+from rsistore.store.files import hash_file
 from rsistore.store.snapshots import check_out, remove_folder
 from rsistore.trials.base import Site
 
