@@ -39,7 +39,7 @@ class Index:
         self._folder = folder.resolve() if folder else None
         self._environment = _acquire(self._folder) if self._folder else None
         self._pending: dict[str, bytes] = {}
-        self._snapshot: lmdb.Transaction | None = None
+        self._snapshot: lmdb.Transaction[bytes] | None = None
         self._on_disk = False  # whether anything committed counts
         if self._environment is not None:
             try:
@@ -127,7 +127,7 @@ class Index:
             if not _users[self._folder]:
                 _environments.pop(self._folder).close()
 
-    def _cursor(self) -> lmdb.Cursor:
+    def _cursor(self) -> "lmdb.Cursor[bytes]":
         assert self._environment is not None
         return (self._snapshot or self._environment.begin()).cursor()
 
@@ -155,7 +155,7 @@ def _acquire(folder: Path) -> lmdb.Environment:
         return _environments[folder]
 
 
-def _seek(cursor: lmdb.Cursor, key: bytes) -> bytes:
+def _seek(cursor: "lmdb.Cursor[bytes]", key: bytes) -> bytes:
     """Go to `key` and return it. If it is not there, go to the key before and return the one after."""
     after = cursor.key() if cursor.set_range(key) else _PAST_LAST
     if after != key:
@@ -166,20 +166,20 @@ def _seek(cursor: lmdb.Cursor, key: bytes) -> bytes:
     return after
 
 
-def _step(cursor: lmdb.Cursor) -> bytes:
+def _step(cursor: "lmdb.Cursor[bytes]") -> bytes:
     key, stored = cursor.item()
     after = cursor.key() if cursor.next() else _PAST_LAST
     _check_link(key, stored, after)
     return after
 
 
-def _fill(transaction: lmdb.Transaction, items: list[tuple[bytes, bytes]]) -> None:
+def _fill(transaction: "lmdb.Transaction[bytes]", items: list[tuple[bytes, bytes]]) -> None:
     following = [*(key for key, _ in items[1:]), _PAST_LAST]
     for (key, value), after in zip(items, following, strict=True):
         transaction.put(key, _wrap(key, _link(after) + value), append=True)
 
 
-def _insert(transaction: lmdb.Transaction, items: list[tuple[bytes, bytes]]) -> None:
+def _insert(transaction: "lmdb.Transaction[bytes]", items: list[tuple[bytes, bytes]]) -> None:
     cursor = transaction.cursor()
     for key, value in items:
         _seek(cursor, key)

@@ -64,7 +64,8 @@ def view(done: Redaction) -> Iterator[Line]:
         yield [f"removed {count(len(done.blobs), 'blob')} under entry ", named(done.entry)]
     else:
         yield f"would remove {count(len(done.blobs), 'blob')}" if done.blobs else "nothing to remove"
-    yield from (["  ", named(blob)] for blob in done.blobs)
+    for blob in done.blobs:
+        yield ["  ", named(blob)]
     yield from warnings(done.warnings)
     if done.entry:
         yield next_step("revoke what leaked: copies made before now still hold it")
