@@ -174,7 +174,7 @@ def _is_path(value: object) -> bool:
 def _task_file(rows: Iterable[Mapping[str, Any]], columns: Columns) -> bytes:
     if not isinstance(rows, Iterable) or isinstance(rows, Mapping) or hasattr(rows, "columns"):
         hint = 'give a file, or [{"input": "…", "target": "…"}, …]; for a data frame, `.to_dict("records")`'
-        raise BadInput("bad_tasks", f"`tasks` is a {type(rows).__name__}, and not a list of rows", hint)
+        raise BadInput("tasks", f"`tasks` is a {type(rows).__name__}, and not a list of rows", hint)
     return msgspec.json.Encoder().encode_lines(map(_row, tasks_from(rows, columns, "`tasks`")))
 
 

@@ -51,7 +51,7 @@ def checked(tables: Mapping[str, Any]) -> Config:
         plain = msgspec.to_builtins(tables, enc_hook=os.fspath)
     except TypeError as error:
         hint = "use what rsis.toml can hold: text, numbers, lists and tables"
-        raise BadInput("bad_config", f"the settings cannot be stored: {error}", hint) from error
+        raise BadInput("config", f"the settings cannot be stored: {error}", hint) from error
     return config_from(plain, "the settings")
 
 

@@ -159,7 +159,7 @@ def read_config(folder: Path) -> TaskConfig:
         return msgspec.convert(tomllib.loads(read_text(path, CONFIG_BYTES)), TaskConfig, strict=False)
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
         cause = str(error).replace("`$.", "`")
-        raise BadInput("bad_task", f"{path}: {cause}", "mend it; `harbor lint` checks a task") from error
+        raise BadInput("tasks", f"{path}: {cause}", "mend it; `harbor lint` checks a task") from error
 
 
 def filled_in(variables: Mapping[str, str], passed: Mapping[str, str]) -> dict[str, str]:

@@ -30,7 +30,7 @@ class BubblewrapSandbox:
     ) -> None:
         if settings.cpus:
             raise BadInput(
-                "bad_config", "the `bwrap` sandbox cannot limit CPUs", 'remove `cpus`, or use "docker"'
+                "config", "the `bwrap` sandbox cannot limit CPUs", 'remove `cpus`, or use "docker"'
             )
         self._inherited = {"PATH": os.defpath, **inherited(environ), "HOME": _HOME, "TMPDIR": "/tmp"}
         if not (program := shutil.which("bwrap", path=self._inherited["PATH"])):

@@ -73,10 +73,10 @@ def requested(mounts: Sequence[str], root: Path, hidden: Sequence[Path]) -> list
     paths = [Path(os.path.abspath(root / os.path.expanduser(mount))) for mount in mounts]
     for mount, path in zip(mounts, paths, strict=True):
         if not path.exists():
-            raise BadInput("bad_config", f"`harness.mounts`: {mount} does not exist", f"looked for {path}")
+            raise BadInput("config", f"`harness.mounts`: {mount} does not exist", f"looked for {path}")
         if path == Path("/") or path.resolve() in {each.resolve() for each in hidden}:
             message = f"`harness.mounts`: {mount} holds what the harness must not see"
-            raise BadInput("bad_config", message, "mount only the folders that it needs")
+            raise BadInput("config", message, "mount only the folders that it needs")
     return paths
 
 

@@ -44,23 +44,19 @@ def wanted_images(settings: HarnessSettings, root: Path, task_folders: Sequence[
 
 def no_harness_image() -> BadInput:
     message = "the `docker` sandbox needs an image for row tasks, setup commands, verifiers and proposers"
-    return BadInput(
-        "bad_config", message, 'set `harness.image = "python:3.13-slim"`, or `harness.dockerfile`'
-    )
+    return BadInput("config", message, 'set `harness.image = "python:3.13-slim"`, or `harness.dockerfile`')
 
 
 def _dockerfile(root: Path, name: str) -> Path:
     path = root / os.path.expanduser(name)
     path = path / "Dockerfile" if path.is_dir() else path
     if not path.is_file():
-        raise BadInput(
-            "bad_config", f"`harness.dockerfile`: there is no {path}", "give its path from rsis.toml"
-        )
+        raise BadInput("config", f"`harness.dockerfile`: there is no {path}", "give its path from rsis.toml")
     if root.resolve().is_relative_to(path.parent.resolve()):
         message = (
             f"`harness.dockerfile`: the build of {name} could copy the tasks and the store into the image"
         )
-        raise BadInput("bad_config", message, "move it to a folder of its own, such as image/Dockerfile")
+        raise BadInput("config", message, "move it to a folder of its own, such as image/Dockerfile")
     return path
 
 
@@ -75,7 +71,7 @@ def _task_images(settings: HarnessSettings, folder: Path) -> Iterator[Wanted]:
         name = path.relative_to(folder).as_posix()
         if path.is_file() and name not in files and "__pycache__" not in path.parts:
             hint = "a snapshot omits .git, .env* and virtual environments; keep it under another name"
-            raise BadInput("bad_task", f"{path} would not reach the task's container", hint)
+            raise BadInput("tasks", f"{path} would not reach the task's container", hint)
     if native:
         tree = record_id(hash_tree(files))
         yield Wanted(agent_key(tree), config.agent_image(folder), config.environment.build_timeout_sec)
@@ -86,10 +82,10 @@ def _task_images(settings: HarnessSettings, folder: Path) -> Iterator[Wanted]:
 def _check_task(settings: HarnessSettings, folder: Path, config: TaskConfig) -> None:
     if settings.sandbox not in ("docker", "harbor"):
         message = f"{folder} is a Harbor task, which runs in a container and not in `{settings.sandbox}`"
-        raise BadInput("bad_config", message, 'set `harness.sandbox = "docker"`')
+        raise BadInput("config", message, 'set `harness.sandbox = "docker"`')
     if settings.sandbox == "docker" and (needs := list(config.beyond_native(folder))):
         message = f"{folder} needs {' and '.join(needs)}, which the `docker` sandbox does not offer"
-        raise BadInput("bad_task", message, 'set `harness.sandbox = "harbor"` to use the Harbor runner')
+        raise BadInput("tasks", message, 'set `harness.sandbox = "harbor"` to use the Harbor runner')
     if missing := sorted(config.host_variables() - set(settings.env)):
         message = f"{folder} asks for the host's {', '.join(missing)}"
-        raise BadInput("bad_task", message, "if you trust the task with it, list the name in `harness.env`")
+        raise BadInput("tasks", message, "if you trust the task with it, list the name in `harness.env`")

@@ -26,7 +26,7 @@ def read_task_folders(path: Path) -> list[tuple[Task, Path]]:
         if len(tasks) > limits.SUITE_TASKS:
             raise BadInput("too_large", f"{path} has more than {limits.SUITE_TASKS:,} tasks", "split it up")
     if not tasks:
-        raise BadInput("bad_task", f"there is no Harbor task in {path}", _LAYOUT)
+        raise BadInput("tasks", f"there is no Harbor task in {path}", _LAYOUT)
     return tasks
 
 
@@ -34,7 +34,7 @@ def _task_folders(folder: Path, depth: int) -> Iterator[Path]:
     if (folder / TASK_FILE).is_file():
         yield folder
     elif (folder / _INSTRUCTION).is_file():
-        raise BadInput("bad_task", f"{folder} has no {TASK_FILE}", f"{_LAYOUT}; an empty {TASK_FILE} will do")
+        raise BadInput("tasks", f"{folder} has no {TASK_FILE}", f"{_LAYOUT}; an empty {TASK_FILE} will do")
     elif depth:
         for child in sorted(folder.iterdir()):
             if child.is_dir() and not child.name.startswith((".", "__MACOSX")):
@@ -43,7 +43,7 @@ def _task_folders(folder: Path, depth: int) -> Iterator[Path]:
 
 def _read_task(name: str, folder: Path) -> Task:
     if not name.isprintable():
-        raise BadInput("bad_task", f"the task folder {name!a} has an unprintable name", "rename it")
+        raise BadInput("tasks", f"the task folder {name!a} has an unprintable name", "rename it")
     config = read_config(folder)
     _require_parts(folder, config)
     parts = [folder / "steps" / step.name for step in config.steps] or [folder]
@@ -58,7 +58,7 @@ def _require_parts(folder: Path, config: TaskConfig) -> None:
     script = None if config.verifier_image(folder) else folder / "tests" / "test.sh"
     for part in (config.agent_image(folder), script):
         if isinstance(part, Path) and not part.is_file():
-            raise BadInput("bad_task", f"{folder} has no {part.relative_to(folder)}", _LAYOUT)
+            raise BadInput("tasks", f"{folder} has no {part.relative_to(folder)}", _LAYOUT)
 
 
 def _instruction(path: Path) -> str:
@@ -67,5 +67,5 @@ def _instruction(path: Path) -> str:
         del lines[0]
     first = next((number for number, line in enumerate(lines) if line.strip()), None)
     if first is None:
-        raise BadInput("bad_task", f"{path} is empty", "write what the agent is to do")
+        raise BadInput("tasks", f"{path} is empty", "write what the agent is to do")
     return "\n".join(lines[first:])
