@@ -47,7 +47,8 @@ class Declaration:
         ledger, plan, usual = self._ledger, self._live.plan, usual_analyses(self._live.plan)
         analyses = Analyses(control_trials=self._control_trials() if wanted.control else 0)
         modules = self._modules(wanted) if wanted.attribution or wanted.modules else {}
-        if wanted.checkpoints or (wanted.checkpoints is None and "checkpoints" in usual):
+        by_default = wanted.checkpoints is None and "checkpoints" in usual
+        if (wanted.checkpoints or by_default) and self._campaign.keeps:
             analyses = replace(analyses, checkpoints=tuple(map(self._arm, self._campaign.checkpoints)))
         if wanted.finalists or (wanted.finalists is None and "finalists" in usual):
             analyses = replace(analyses, finalists=self._finalists(required=bool(wanted.finalists)))
@@ -95,7 +96,8 @@ class Declaration:
         if required and not points:
             message = "no harness of this campaign has a place on a frontier"
             raise BadInput("usage", message, 'finalists need `policy = "frontier"`; try --checkpoints')
-        return tuple(self._arm(point.arm.commit) for point in finalists_among(points))
+        finalists = finalists_among(points)
+        return tuple(self._arm(point.arm.commit) for point in finalists) if len(finalists) > 1 else ()
 
     def _source(self, lender: transfer.Lender) -> Source:
         secrets, summary = self._experiment.secrets(self._live.config), lender.history.state.summary

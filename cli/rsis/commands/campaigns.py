@@ -40,7 +40,8 @@ def view(found: Campaigns, *, measures: bool) -> Iterator[Line]:
     for suite in dict.fromkeys(suite for row in rows for suite in row.suites):
         yield from _suite_lines(suite, [row for row in rows if suite in row.suites])
     if waiting := [_name(row) for row in rows if not row.suites]:
-        yield from ["", [dim(f"no holdout result yet: {', '.join(waiting)}")]]
+        yield ""
+        yield [dim(f"no holdout result yet: {', '.join(waiting)}")]
     if found.transfer:
         yield from [*heading("transfer: each source's lift over its own H0"), *transfer_lines(found.transfer)]
     if caveats := dict.fromkeys(caveat for row in rows for caveat in row.caveats):

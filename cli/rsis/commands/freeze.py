@@ -95,7 +95,7 @@ def view(frozen: Frozen) -> Iterator[Line]:
 
 
 def _patterns(modules: Sequence[str]) -> dict[str, list[str]]:
-    patterns = defaultdict(list)
+    patterns: dict[str, list[str]] = defaultdict(list)
     for module in modules:
         name, _, listed = (part.strip() for part in module.partition("="))
         own = [pattern.strip().removeprefix("./") for pattern in listed.split(",") if pattern.strip()]

@@ -51,7 +51,8 @@ def findings_lines(findings: Findings) -> Iterator[Line]:
         heads = ["suite", "H0", ">score", ">candidate", ">lift", "95% interval"]
         yield from table(heads, _control_rows(findings.control))
         yield from ([dim(line)] for line in textwrap.wrap(captions.CONTROL, 100))
-    yield from ["", [dim(captions.findings_note(findings))]]
+    yield ""
+    yield [dim(captions.findings_note(findings))]
 
 
 def transfer_lines(rows: Sequence[Transfer]) -> Iterator[Line]:

@@ -46,5 +46,6 @@ def holdout_lines(report: HoldoutReport) -> Iterator[Line]:
             )
         )
     ]
-    yield from ([Styled("caveat: ", "yellow"), caveat] for caveat in report.caveats)
+    for caveat in report.caveats:
+        yield [Styled("caveat: ", "yellow"), caveat]
     yield from findings_lines(report.analyses)

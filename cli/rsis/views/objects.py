@@ -90,11 +90,14 @@ def _decision(shown: ShownDecision) -> Iterator[Line]:
             yield _INDENT + figures
     for word, names in shown.verdict.tasks.items():
         if names:
-            yield from ["", [dim(f"{count(len(names), 'task')} {word}")], *names]
+            yield ""
+            yield [dim(f"{count(len(names), 'task')} {word}")]
+            yield from names
     yield from _tasks("won", shown.won)
     yield from _tasks("lost", shown.lost)
     if shown.won or shown.lost or shown.tied:
-        yield from ["", [dim(f"{count(shown.tied, 'task')} tied · `rsis show RECEIPT` shows a trial")]]
+        yield ""
+        yield [dim(f"{count(shown.tied, 'task')} tied · `rsis show RECEIPT` shows a trial")]
 
 
 def _measured(shown: ShownDecision, judged: Judgement) -> Iterator[Line]:
