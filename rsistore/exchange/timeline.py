@@ -14,6 +14,7 @@ from rsistore.records.plans import HOLDOUT, JUDGE, Plan
 from rsistore.records.proposals import Proposal, Result
 from rsistore.records.trials import Decision, Question, Receipt
 from rsistore.rules.accounts import with_charge, with_trial
+from rsistore.rules.questions import Inquiry
 from rsistore.rules.state import Campaign, Spent
 
 
@@ -25,11 +26,12 @@ class Answer:
     decision: Decision
     question: Question
     time_ms: int
+    compared: int  # how many arms the verdict is about; a holdout's others are those of analyses
 
     @property
     def arm(self) -> int:
         """The arm that stands for "the candidate" where there are several."""
-        return self.decision.verdict.winner or min(1, len(self.question.arms) - 1)
+        return self.decision.verdict.winner or min(1, self.compared - 1)
 
     @property
     def incumbent(self) -> str:
@@ -208,7 +210,14 @@ class _Reader:
 
     def _decide(self, event: events.Decided, time_ms: int) -> None:
         decision = self._store.get(event.decision, Decision)
-        answer = Answer(event.decision, decision, self._question(decision.question), time_ms)
+        question = self._question(decision.question)
+        is_holdout = question.stage == HOLDOUT
+        compared = (
+            Inquiry(self._state, self._store, decision.question).compared
+            if is_holdout
+            else len(question.arms)
+        )
+        answer = Answer(event.decision, decision, question, time_ms, compared)
         self.timeline.answers.append(answer)
         if ongoing := self._loop_round_of([arm.commit for arm in answer.question.arms]):
             ongoing.take(answer)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from rsistore.audit.verify import Verification
-from rsistore.campaign.holdout import holdout_report
+from rsistore.campaign.holdout import caveats_of, holdout_report
 from rsistore.campaign.results import HoldoutReport
 from rsistore.exchange.timeline import Timeline, tokens_of, usd_of
 from rsistore.ledger.reader import History
@@ -111,6 +111,7 @@ class Dossier:
             and report.unscored
             and f"{count(report.unscored, 'holdout trial')} left nothing to grade.",
         ]
+        cautions += [f"{text[0].upper()}{text[1:]}." for text in caveats_of(self.history, self.campaign)]
         return [caution for caution in cautions if isinstance(caution, str) and caution]
 
     @property

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from rsistore.campaign.declaring import described
 from rsistore.exchange.tables import selection_scores
 from rsistore.exchange.texts import shortened, visible
 from rsistore.records.base import short
@@ -21,6 +22,7 @@ def markdown_report(dossier: Dossier) -> str:
         f"## {dossier.headline.sentence}",
         *(f"> **Caution:** {code(caution)}" for caution in dossier.cautions),
         *_holdout(dossier),
+        *_analyses(dossier),
         f"Campaign {dossier.campaign.number}: {dossier.kept_text} · {spent_text(dossier.timeline.spent)}",
         *_rounds(dossier),
         *_change(dossier),
@@ -53,6 +55,11 @@ def _holdout(dossier: Dossier) -> Iterator[str]:
     head = "| Suite | Tasks | H0 | Candidate | Lift | 95% interval | Finding |"
     yield "\n".join([head, "|:--|--:|--:|--:|--:|:--|:--|", *rows])
     yield f"Selected: {dossier.name_of(report.selected)}, `{short(report.selected)}`."
+
+
+def _analyses(dossier: Dossier) -> Iterator[str]:
+    if dossier.holdout and (declared := described(dossier.campaign, dossier.plan)):
+        yield f"The same attempt also measured: {', '.join(declared)}. See `rsis show holdout_consumed`."
 
 
 def _rounds(dossier: Dossier) -> Iterator[str]:

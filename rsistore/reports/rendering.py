@@ -8,6 +8,7 @@ from markupsafe import Markup
 from rsistore.exchange.texts import moment, shortened, visible
 from rsistore.records.base import short
 from rsistore.reports.dossier import spent_text
+from rsistore.reports.stages import figures_text, scores_text
 from rsistore.reports.wording import count, dollars, duration, reason_text
 
 
@@ -48,6 +49,8 @@ def _environment() -> jinja2.Environment:
         dollars=dollars,
         duration=duration,
         reason=reason_text,
+        figures=figures_text,
+        scores=scores_text,
         spent=spent_text,
         score="{:.2f}".format,
         signed="{:+.2f}".format,

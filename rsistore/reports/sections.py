@@ -18,7 +18,7 @@ from rsistore.gates.registry import gate_of
 from rsistore.records.base import DOLLAR
 from rsistore.records.plans import JUDGE
 from rsistore.records.snapshots import Commit
-from rsistore.reports import charts
+from rsistore.reports import analyses, charts
 from rsistore.reports.charts import Point, Series
 from rsistore.reports.details import Details
 from rsistore.reports.dossier import Dossier, spent_text
@@ -104,9 +104,16 @@ def checks(dossier: Dossier, details: Details) -> Values:
 
 SECTIONS = [
     Section("holdout", "Holdout", holdout),
+    Section("checkpoints", "Checkpoints", analyses.checkpoints),
+    Section("attribution", "Attribution", analyses.attribution),
+    Section("transfer", "Transfer", analyses.transfer),
+    Section("control", "Control", analyses.control),
+    Section("frontier", "Frontier", analyses.frontier),
+    Section("calibration", "Calibration", analyses.calibration),
     Section("search", "Search", search),
     Section("lineage", "Lineage", lineage),
     Section("decisions", "Decisions", decisions),
+    Section("measures", "Measures", analyses.measures),
     Section("checks", "Checks", checks),
 ]
 
