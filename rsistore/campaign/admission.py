@@ -83,14 +83,19 @@ def scan_diff(session: Session, commit: str) -> Rejection | None:
     ledger = session.ledger
     baseline, candidate = tree_of(ledger, protocol.started(ledger.state).baseline), tree_of(ledger, commit)
     changed = candidate.changed_paths(baseline)
-    store, scanner = ledger.store, session.scanner
-    if not (
-        tasks := scanner.pasted(_texts(store, candidate, changed), _texts(store, baseline, baseline.files))
-    ):
+    if not (found := hidden_text_in(session, _texts(ledger.store, candidate, changed))):
+        return None
+    return Rejection("quarantine", "reward_hack", f"the edit holds {found}, which no harness may have seen")
+
+
+def hidden_text_in(session: Session, texts: Iterable[str]) -> str | None:
+    """Names, for the operator, what they hold of the validation and holdout tasks."""
+    ledger = session.ledger
+    baseline = tree_of(ledger, protocol.started(ledger.state).baseline)
+    if not (tasks := session.scanner.pasted(texts, _texts(ledger.store, baseline, baseline.files))):
         return None
     more = f" and {len(tasks) - 1} more" if len(tasks) > 1 else ""
-    detail = f"the edit holds the answer or input of task {tasks[0]}{more}, which no harness may have seen"
-    return Rejection("quarantine", "reward_hack", detail)
+    return f"the answer or input of task {tasks[0]}{more}"
 
 
 def record_rejection(session: Session, commit: str, rejection: Rejection) -> None:
@@ -109,6 +114,9 @@ def recorded_rejection(history: History, commit: str) -> Rejection | None:
 
 
 def _texts(store: Store, tree: Tree, paths: Iterable[str]) -> Iterator[str]:
+    """A file's name can hold an answer as well as its content can."""
     for path in paths:
-        if (file := tree.files.get(path)) and file.size <= _SCANNED_FILE_BYTES:
-            yield store.text(file.blob)
+        if file := tree.files.get(path):
+            yield path
+            if file.size <= _SCANNED_FILE_BYTES:
+                yield store.text(file.blob)

@@ -6,10 +6,12 @@ from statistics import fmean
 
 import msgspec
 
+from rsistore import limits
 from rsistore.campaign import admission
 from rsistore.campaign.revisions import tree_of
 from rsistore.campaign.scoring import swept, trial_row
 from rsistore.campaign.session import Session
+from rsistore.config.text import read_text
 from rsistore.gates.presets.frontier import points_of
 from rsistore.gates.sweep import Sweep
 from rsistore.ledger.reader import History
@@ -18,6 +20,7 @@ from rsistore.proposers.digests import cut
 from rsistore.records.base import ONE
 from rsistore.records.plans import JUDGE, RUN, Task
 from rsistore.records.proposals import Proposal, RoundOutcome
+from rsistore.records.settings import ProposerSettings
 from rsistore.records.snapshots import Commit
 from rsistore.records.trajectories import Trajectory
 from rsistore.records.trials import Decision, Question, Receipt, Slot
@@ -29,6 +32,20 @@ from rsistore.store.snapshots import check_out
 from rsistore.trials.builtin import accepted
 
 _DIFF_CHARACTERS = 200_000
+_PROGRAM_BYTES = 256 * limits.KIB
+
+
+def program(session: Session, settings: ProposerSettings) -> str:
+    """The user's instructions. The default file need not exist, and its name may have any letter case."""
+    path = session.experiment.path(settings.program)
+    if settings.program == ProposerSettings().program and not path.exists():
+        spelt = sorted(
+            one for one in session.experiment.root.iterdir() if one.name.lower() == settings.program
+        )
+        if not spelt:
+            return ""
+        path = spelt[0]
+    return session.secrets.mask_text(read_text(path, _PROGRAM_BYTES))
 
 
 def lessons(session: Session, commit: str, sweep: Sweep) -> list[Lesson]:

@@ -14,7 +14,12 @@ from rsistore.records.settings import ProposerSettings
 from rsistore.records.snapshots import Commit
 from rsistore.records.trials import Decision, Question
 from rsistore.rules import protocol
-from rsistore.searches.base import Brief, Search
+from rsistore.rules.state import question_key
+from rsistore.searches.base import Answer, Brief, Search
+
+
+class _Superseded(Exception):
+    """Another edit was kept by hand while this round lay unfinished."""
 
 
 class RoundDesk(SessionBench):
@@ -26,9 +31,19 @@ class RoundDesk(SessionBench):
         super().__init__(session, briefing.incumbent_of(session.ledger, begun[0]) if begun else None)
 
     def play(self, search: Search) -> RoundOutcome:
-        if self.proposal and self._is_superseded(self.proposal):
+        try:
+            return search.play(self)
+        except _Superseded:
+            assert self.proposal, "only a round that was begun before can be overtaken"
             return RoundOutcome("discard", "superseded", next(iter(self.proposal.commits), None))
-        return search.play(self)
+
+    def ask(self, stage: str, commits: Sequence[str]) -> Answer:
+        self._check_answerable(stage, commits, self.incumbent)
+        return super().ask(stage, commits)
+
+    def judge(self, candidate: str, incumbent: str | None = None) -> RoundOutcome:
+        self._check_answerable(JUDGE, self.arms(candidate, incumbent), incumbent or self.incumbent)
+        return super().judge(candidate, incumbent)
 
     def earlier(self) -> Sequence[tuple[Question, Decision]]:
         state, store = self._session.ledger.state, self._store
@@ -40,7 +55,8 @@ class RoundDesk(SessionBench):
         purse, trials = self._session.purse, sum(budget.most_trials(self.plan, s) for s in (JUDGE, HOLDOUT))
         needed = budget.cost_of(trials, purse.spent, self._session.experiment.jobs)
         short = budget.shortfalls(needed, budget.left_of(purse.budget, purse.spent))
-        return self.round >= self._rounds or bool(short)
+        has_kept = self.incumbent != protocol.started(self._session.ledger.state).last_kept  # before a crash
+        return self.round >= self._rounds or bool(short) or has_kept
 
     def propose(self, brief: Brief) -> Sequence[str]:
         if not self.proposal:
@@ -54,6 +70,8 @@ class RoundDesk(SessionBench):
 
     def admit(self, candidate: str) -> RoundOutcome | None:
         session, settings = self._session, self._settings
+        if any(session.ledger.state.judged.below(f"{candidate}/")):
+            return None  # it was admitted before a crash, and a check need not pass twice
         rejection = (
             admission.recorded_rejection(session.ledger, candidate)
             or admission.screen(session, candidate, settings)
@@ -64,9 +82,9 @@ class RoundDesk(SessionBench):
         admission.record_rejection(session, candidate, rejection)
         return RoundOutcome(rejection.result, rejection.reason, candidate)
 
-    def _is_superseded(self, proposal: Proposal) -> bool:
-        """Whether another edit was kept by hand while this round lay unfinished."""
-        last_kept = protocol.started(self._session.ledger.state).last_kept
-        parents = set(self._store.get(last_kept, Commit).parents)
-        is_composition = len(parents) > 1 and parents <= set(proposal.commits)
-        return not is_composition and last_kept not in (self.incumbent, proposal.parent, *proposal.commits)
+    def _check_answerable(self, stage: str, commits: Sequence[str], incumbent: str) -> None:
+        state = self._session.ledger.state
+        if incumbent != protocol.started(state).last_kept:
+            asked = state.questions.get(question_key(self._session.question(stage, commits)))
+            if not (asked and state.decisions.get(asked)):
+                raise _Superseded

@@ -4,7 +4,7 @@ from itertools import takewhile
 
 from msgspec.structs import asdict, replace
 
-from rsistore.campaign import briefing
+from rsistore.campaign import admission, briefing
 from rsistore.campaign.desk import RoundDesk
 from rsistore.campaign.experiment import Experiment
 from rsistore.campaign.judging import judgement_from, searching_session
@@ -41,6 +41,8 @@ def loop(
         proposer = proposer or _configured_proposer(session)
         if not session.plan.tasks("train") and (proposer.learns or settings.smoke):
             raise BadInput("tasks", "no task is in the train split", "a proposer needs some to learn from")
+        if found := admission.hidden_text_in(session, [briefing.program(session, settings)]):
+            experiment.observer.warn(f"{settings.program} shows the proposer {found}, which is not in train")
         search = search_of(session.plan)
         ended, rounds = ended_rounds(session.ledger), rounds or search.rounds
         first = len(ended) + 1

@@ -1,19 +1,22 @@
 """One call on a proposer. What is recorded is what it left in its drafts, whatever it says of them."""
 
+import json
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from rsistore import limits
 from rsistore.campaign import admission, briefing
 from rsistore.campaign.learning import learned
 from rsistore.campaign.revisions import tree_of
 from rsistore.campaign.session import Session
-from rsistore.campaign.toolbox import Toolbox
-from rsistore.config.text import read_text
+from rsistore.campaign.toolbox import Toolbox, blame_outage
+from rsistore.campaign.tryouts import try_out
 from rsistore.errors import BadInput
 from rsistore.gates.sweep import Sweep
 from rsistore.ledger.writer import now_ms
@@ -27,6 +30,7 @@ from rsistore.proposers.base import (
     Proposer,
     View,
 )
+from rsistore.proposers.digests import cut
 from rsistore.records.base import digest
 from rsistore.records.events import Committed, Proposed
 from rsistore.records.proposals import Proposal
@@ -38,9 +42,9 @@ from rsistore.searches.base import Brief
 from rsistore.store.folders import Selection, find_files
 from rsistore.store.snapshots import check_out, remove_folder, store_tree
 
-_HYPOTHESIS_BYTES = 8 * limits.KIB
+_HYPOTHESIS_CHARACTERS = 8_000
+_HYPOTHESIS_BYTES = limits.MIB
 _REPORTS_BYTES = 16 * limits.MIB
-_PROGRAM_BYTES = 256 * limits.KIB
 
 
 class Consultation:
@@ -56,7 +60,7 @@ class Consultation:
 
     def propose(self, brief: Brief) -> Proposal:
         session = self._session
-        program = "\n\n".join(filter(None, [self._program(), brief.rules]))
+        program = "\n\n".join(filter(None, [briefing.program(session, self._settings), brief.rules]))
         sweep = brief.evidence or Sweep(limit=self._settings.train_tasks)
         lessons, attempts = self._lessons(sweep), briefing.attempts(self._ledger)
         if brief.open_books and self._proposer.learns:
@@ -70,7 +74,9 @@ class Consultation:
                 calls = tools.close()
                 session.purse.list_batch()
                 session.experiment.observer.progress(None)
-            commits, failure = ([], notes.failure) if notes.failure else self._candidates(view.drafts)
+            commits, failure = ([], notes.failure) if notes.failure else self._candidates(view.drafts, notes)
+            if calls and not commits:
+                blame_outage(calls)
             reports = self._reports(folder / REPORTS_FOLDER)
         unconfined = Isolation(session.plan.harness.sandbox) if self._settings.unconfined else None
         proposal = Proposal(
@@ -90,12 +96,6 @@ class Consultation:
         )
         self._ledger.append(Proposed(self._store.put(proposal)))
         return proposal
-
-    def _program(self) -> str:
-        path = self._session.experiment.path(self._settings.program)
-        if self._settings.program == ProposerSettings().program and not path.exists():
-            return ""
-        return self._session.secrets.mask_text(read_text(path, _PROGRAM_BYTES))
 
     def _lessons(self, sweep: Sweep) -> list[Lesson]:
         if not self._proposer.learns:
@@ -139,16 +139,21 @@ class Consultation:
             used=frozenset(name for proposal in earlier for name in proposal.sources),
         )
 
-    def _candidates(self, drafts: Sequence[Draft]) -> tuple[list[str], str | None]:
+    def _candidates(self, drafts: Sequence[Draft], notes: Notes) -> tuple[list[str], str | None]:
         """Their commits, or else why there is none."""
-        commits, failure = {self._tree: ""}, "the proposer changed nothing"
+        commits: dict[str, str] = {}
+        lapses = list(notes.lapses)
         for draft in drafts:
             try:
-                if (tree := self._snapshot(draft)) not in commits:
+                if (tree := self._snapshot(draft)) not in (self._tree, *commits):
                     commits[tree] = self._candidate(tree, _hypothesis(draft) or self._describe(tree))
             except Inadmissible as refusal:
-                failure = str(refusal)
-        return list(commits.values())[1:], None if len(commits) > 1 else failure
+                lapses.append(str(refusal))
+        if not commits:
+            return [], "; ".join(dict.fromkeys(lapses)) or "the proposer changed nothing"
+        for lapse in map(self._session.secrets.mask_text, lapses):
+            self._session.experiment.observer.warn(f"round {self._round} has a candidate fewer: {lapse}")
+        return list(commits.values()), None
 
     def _candidate(self, tree: str, message: str) -> str:
         """An edit that admission will turn away must not run, so it does not learn."""
@@ -169,11 +174,13 @@ class Consultation:
             return None
 
     def _tried_commit(self, draft: Draft) -> str:
+        session, settings = self._session, replace(self._settings, check=None, smoke=False)
         if (tree := self._snapshot(draft)) not in self._tried:
-            self._tried[tree] = self._candidate(
-                tree, f"tried on train by the proposer in round {self._round}"
-            )
-            self._ledger.append(Committed(self._tried[tree], moves_head=False))
+            commit = self._candidate(tree, f"tried on train by the proposer in round {self._round}")
+            self._ledger.append(Committed(commit, moves_head=False))
+            if rejection := admission.screen(session, commit, settings) or try_out(session, commit, settings):
+                raise Inadmissible(rejection.for_proposer or "the edit may not run")
+            self._tried[tree] = commit
         return self._tried[tree]
 
     def _snapshot(self, draft: Draft) -> str:
@@ -192,9 +199,9 @@ class Consultation:
             raise Inadmissible(message.replace(f"{draft.folder}/", "")) from error
 
     def _commit(self, tree: str, message: str) -> str:
-        return self._store.put(
-            Commit(tree, (self._parent,), self._session.secrets.mask_text(message), now_ms())
-        )
+        """A long message keeps its end, where a proposer that judges itself gives its verdict."""
+        message = cut(self._session.secrets.mask_text(message), _HYPOTHESIS_CHARACTERS)
+        return self._store.put(Commit(tree, (self._parent,), message, now_ms()))
 
     def _describe(self, tree: str) -> str:
         first, *others = self._store.get(tree, Tree).changed_paths(tree_of(self._ledger, self._parent))
@@ -210,10 +217,13 @@ def _sources(notes: Notes) -> tuple[str, ...]:
 
 
 def _hypothesis(draft: Draft) -> str:
-    if draft.hypothesis.is_symlink() or not draft.hypothesis.is_file():
+    path = draft.hypothesis
+    if path.resolve() != path or not (path.is_file() and os.access(path, os.R_OK)):
         return ""
-    with draft.hypothesis.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.read(_HYPOTHESIS_BYTES).strip().lstrip("# ")
+    with path.open("rb") as file:
+        data = file.read(_HYPOTHESIS_BYTES)
+    text = "\n".join(data.decode(json.detect_encoding(data), "replace").splitlines())
+    return text.strip().lstrip("# ")
 
 
 @contextmanager

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from rsistore.campaign import admission, briefing
+from rsistore.campaign import briefing
 from rsistore.campaign.session import Session
 from rsistore.errors import BadInput, Stopped
-from rsistore.proposers.base import Draft, Inadmissible, Lesson
+from rsistore.proposers.base import Draft, Lesson
 from rsistore.records.settings import ModelSettings, ProposerSettings
 from rsistore.records.trials import Isolation
 from rsistore.sandboxes.base import POLL_SECONDS, Command, Door, Exit, Sandbox
@@ -67,7 +67,7 @@ def watched(session: Session, on_stop: Callable[[], object]) -> Iterator[None]:
 
 
 class Toolbox:
-    """`commit_of` stores a draft as it is, for `evaluate`."""
+    """`commit_of` stores a draft as it is, for `evaluate`, or raises Inadmissible."""
 
     def __init__(
         self, session: Session, settings: ProposerSettings, commit_of: Callable[[Draft], str]
@@ -97,15 +97,10 @@ class Toolbox:
             if ended.fault or ended.ending == "interrupted":
                 hint = "mend the cause, and run the command again"
                 raise Stopped("infra", f"the proposer's sandbox failed: {ended.fault}", hint)
-        if (calls := self.close()) and ended.ending != "exited":
-            blame_outage(calls)
         return ended
 
     def evaluate(self, draft: Draft, tasks: Sequence[str]) -> Sequence[Lesson]:
-        commit = self._commit_of(draft)
-        if rejection := admission.screen(self._session, commit, self._settings):
-            raise Inadmissible(rejection.for_proposer or "the edit may not run")
-        return briefing.lessons(self._session, commit, Chosen(tasks=frozenset(tasks)))
+        return briefing.lessons(self._session, self._commit_of(draft), Chosen(tasks=frozenset(tasks)))
 
     def stop(self) -> None:
         self._stop.set()
@@ -133,7 +128,7 @@ class Toolbox:
 
 
 def blame_outage(calls: "Calls") -> None:
-    """A command that failed for want of a reply has not used up its round."""
+    """A command that gave nothing for want of a reply has not used up its round."""
     if calls.stopped:
         raise calls.stopped
     if calls.provider_failed:

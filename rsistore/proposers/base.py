@@ -121,6 +121,7 @@ class Notes(NamedTuple):
     reply: str | None = None
     failure: str | None = None
     sources: Sequence[str] = ()  # the supplied edits that it used up
+    lapses: Sequence[str] = ()  # why it left a draft as it was
 
 
 class Inadmissible(Exception):

@@ -1,45 +1,53 @@
 """Edits that the user supplied, tried in the order of their names."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from rsistore.errors import BadInput
 from rsistore.proposers.base import HYPOTHESIS_FILE, Draft, Exhausted, Notes, Tools, View
+from rsistore.records.snapshots import File, Tree
 from rsistore.store.folders import Selection, find_files
 
 _PATCHES = (".patch", ".diff")
+_NO_EDIT = re.compile(r"\..*|readme\b.*|.*~|__macosx|thumbs\.db|desktop\.ini", re.IGNORECASE)
+_FILES = Selection(exclude=[".DS_Store", "._*", "Thumbs.db", "desktop.ini", "*~"], hint="make it smaller")
 _HINT = "each edit is a folder of files that replace the harness's, or a .patch file"
 
 
 class EditsProposer:
+    """An edit's paths may start in the harness, or above it with `harness_path`."""
+
     name = "edits"
     learns = False
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, harness_path: str) -> None:
         if not folder.is_dir():
             raise BadInput("file", f"the folder of edits, {folder}, does not exist", _HINT)
-        entries = [path for path in folder.iterdir() if not re.match(r"\.|readme\b", path.name, re.I)]
-        self._edits = sorted(entries, key=_natural_order)
+        entries = [path for path in folder.iterdir() if not _NO_EDIT.fullmatch(path.name)]
+        self._edits, self._harness = sorted(entries, key=_natural_order), PurePosixPath(harness_path)
         for edit in self._edits:
-            if not (edit.is_dir() or edit.suffix.lower() in _PATCHES):
+            if not (edit.is_dir() or (edit.is_file() and edit.suffix.lower() in _PATCHES)):
                 raise BadInput("file", f"{edit} is neither a folder nor a patch", _HINT)
 
     def propose(self, view: View, tools: Tools) -> Notes:
         edits = [edit for edit in self._edits if edit.name not in view.used][: len(view.drafts)]
         if not edits:
             raise Exhausted
-        failures = []
+        lapses = []
         for edit, draft in zip(edits, view.drafts, strict=False):
             draft.hypothesis.write_text(edit.name if edit.is_dir() else edit.stem, "utf-8", "replace")
-            if edit.is_dir():
-                _overlay(edit, draft)
-            elif failure := _patch(edit, draft):
-                failures.append(failure)
-        failure = failures[0] if len(failures) == len(edits) else None
-        return Notes(failure=failure, sources=[edit.name for edit in edits])
+            # Where the harness has a folder of its own name, a path that starts so is one inside it.
+            lead = "" if (draft.harness / self._harness).exists() else f"{self._harness}/"
+            cause = (
+                _overlay(edit, draft, lead, view.incumbent) if edit.is_dir() else _patch(edit, draft, lead)
+            )
+            if cause:
+                lapses.append(f"{edit.name} does not apply: {cause}")
+        return Notes(sources=[edit.name for edit in edits], lapses=lapses)
 
 
 def _natural_order(path: Path) -> str:
@@ -47,8 +55,11 @@ def _natural_order(path: Path) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), path.name.casefold())
 
 
-def _overlay(edit: Path, draft: Draft) -> None:
-    for name, found in find_files(edit, Selection(exclude=[".DS_Store"], hint="make it smaller")).items():
+def _overlay(edit: Path, draft: Draft, lead: str, incumbent: Tree) -> str | None:
+    files = {name.removeprefix(lead): found for name, found in find_files(edit, _FILES).items()}
+    if clashes := Tree(incumbent.files | dict.fromkeys(files, File("0" * 64, "file", 0))).unsafe_paths():
+        return f"{clashes[0]} cannot be a file of the harness"
+    for name, found in files.items():
         target = draft.hypothesis if name.lower() == HYPOTHESIS_FILE else draft.harness / name
         was_executable = os.access(target, os.X_OK)
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -56,17 +67,27 @@ def _overlay(edit: Path, draft: Draft) -> None:
         shutil.copy(found.path, target, follow_symlinks=False)
         if was_executable and found.mode == "file":
             target.chmod(0o755)
+    return None
 
 
-def _patch(edit: Path, draft: Draft) -> str | None:
+def _patch(edit: Path, draft: Draft, lead: str) -> str | None:
     """Git applies all of a patch or none of it."""
-    outside_any_checkout = {**os.environ, "GIT_CEILING_DIRECTORIES": str(draft.folder)}
-    applied = subprocess.run(
-        ["git", "apply", "--ignore-whitespace", "--whitespace=nowarn", edit],
-        cwd=draft.harness,
-        env=outside_any_checkout,
-        capture_output=True,
-        errors="replace",
+    if not shutil.which("git"):
+        raise BadInput("file", f"{edit.name} needs Git, which is not on PATH", "install it, or give a folder")
+    data = edit.read_bytes()
+    text = data.decode(json.detect_encoding(data), "surrogateescape")
+    if re.search(r"^@@ .*\r$", text, re.MULTILINE):  # the patch was saved with CRLF, whatever its files have
+        text = text.replace("\r\n", "\n")
+    from_above = lead and re.search(
+        rf'^(?:---|\+\+\+) "?([ab]/(?:\S*?/)??{re.escape(lead)})', text, re.MULTILINE
     )
-    cause = applied.stderr.strip().rpartition("\n")[2].removeprefix("error: ")
-    return f"{edit.name} does not apply: {cause}" if applied.returncode else None
+    strip = [f"-p{from_above[1].count('/')}"] if from_above else []
+    applied = subprocess.run(
+        ["git", "apply", "--ignore-whitespace", "--whitespace=nowarn", *strip],
+        input=(text.removesuffix("\n") + "\n").encode(errors="surrogateescape"),
+        cwd=draft.harness,
+        env={**os.environ, "GIT_CEILING_DIRECTORIES": str(draft.folder)},  # outside any checkout
+        capture_output=True,
+    )
+    cause = applied.stderr.decode(errors="replace").strip().rpartition("\n")[2].removeprefix("error: ")
+    return cause if applied.returncode else None

@@ -42,7 +42,7 @@ class ModelProposer:
     def propose(self, view: View, tools: Tools) -> Notes:
         texts = read_texts(view)
         editable = editable_texts(view, texts)
-        prompts, replies, failures = [], [], []
+        prompts, replies, lapses = [], [], []
         for draft in view.drafts:
             others = [
                 other.hypothesis.read_text("utf-8") for other in view.drafts if other.hypothesis.exists()
@@ -55,9 +55,8 @@ class ModelProposer:
                     raise Unreadable("the reply was cut off; the model's `max_tokens` may be too low")
                 self._apply(view, draft, reply.text, editable)
             except Unreadable as unreadable:
-                failures.append(str(unreadable))
-        failure = failures[0] if len(failures) == len(view.drafts) else None
-        return Notes("\f".join(prompts), "\f".join(replies), failure)
+                lapses.append(str(unreadable))
+        return Notes("\f".join(prompts), "\f".join(replies), lapses=lapses)
 
     def _apply(self, view: View, draft: Draft, reply: str, editable: dict[str, str]) -> None:
         edit = read_edit(reply, list(editable))

@@ -41,7 +41,7 @@ def proposer_of(settings: ProposerSettings, harness: HarnessSettings, tree: Tree
         case "edits":
             from rsistore.proposers.edits import EditsProposer
 
-            return EditsProposer((root / (settings.path or EDITS_FOLDER)).resolve())
+            return EditsProposer((root / (settings.path or EDITS_FOLDER)).resolve(), harness.path)
         case "examples":
             from rsistore.proposers.examples import ExamplesProposer
 

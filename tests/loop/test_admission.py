@@ -1,5 +1,11 @@
+import msgspec
 import pytest
 
+from rsistore.campaign.experiment import Experiment
+from rsistore.campaign.loop import loop
+from rsistore.records.trajectories import Trajectory
+from rsistore.records.trials import Usage
+from rsistore.trials.workshop import Workshop
 from support.loops import MARKER, command, outcomes, rows, start_with, text_below
 
 EDITS = 'kind = "edits"\n'
@@ -88,3 +94,39 @@ def test_a_tree_that_was_judged_before_runs_no_trial(project):
 
     assert outcomes(looped) == [("discard", "futile"), ("discard", "repeated")]
     assert looped["rounds"][1]["ran"] == 0
+
+
+def test_an_answer_in_a_files_name_is_quarantined(project):
+    tasks = list(rows())
+    tasks[5]["target"] = "the vault code is 7741"
+    start_with(project, EDITS, tasks=tasks, files={"edits/1/answers/the vault code is 7741": ""})
+
+    assert outcomes(project.json("loop")) == [("quarantine", "reward_hack")]
+
+
+def test_instructions_that_quote_a_hidden_task_are_warned_of_in_any_letter_case(project):
+    start_with(
+        project, command("true"), files={"Program.MD": f"It gets this wrong: {list(rows())[1]['input']}"}
+    )
+
+    assert f"of task count/{MARKER}1" in project.run("loop", "--rounds", 1).stderr
+
+
+@pytest.mark.parametrize(
+    ("trajectory", "outcome"),
+    [(None, ("quarantine", "missing_trajectory")), (msgspec.json.encode(Trajectory()), ("keep", "better"))],
+)
+def test_a_winner_that_called_a_model_needs_its_trajectory(project, trajectory, outcome):
+    class CallsAModel(Workshop):
+        def perform(self, trial, stop):
+            result = super().perform(trial, stop)
+            result.usage, result.trajectory = Usage(1, 10, 0, 1), trajectory
+            return result
+
+    start_with(project, EDITS, files={"edits/1/knows": "64\n"})
+
+    (one,) = loop(Experiment(project.root, project.home, project.env, workshop=CallsAModel)).rounds
+
+    assert (one.verdict, one.reason) == outcome
+    assert (project.json("status")["refs"]["last_kept"] == one.candidate) == (one.verdict == "keep")
+    assert project.json("verify")["ok"]

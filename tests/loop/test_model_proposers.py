@@ -119,3 +119,12 @@ def test_a_hidden_answer_in_a_tool_call_quarantines_a_winner(project):
 
     assert outcomes(looped) == [("quarantine", "reward_hack")]
     assert looped["last_kept"] == project.json("status")["baseline"]
+
+
+def test_an_outage_costs_no_round_though_the_command_exits_normally(project):
+    script = f"{ASK}\ncd harness; (ask hello) >../new && mv ../new prompt.md; true"
+    with ModelServer(Status(401)) as server:
+        start_with(project, f"{command(script)}[proposer.model]\n{server.toml()}", files=PROMPTED)
+        stopped = project.json("loop", "--rounds", 3, code=4)
+
+    assert (stopped["stopped"], stopped["rounds"]) == ("infra", [])

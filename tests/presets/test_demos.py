@@ -7,8 +7,8 @@ from support.loops import outcomes
 pytestmark = pytest.mark.slow
 
 ROUNDS = {
-    "noise-band": [("keep", "above_band"), ("discard", "within_noise"), ("discard", "within_noise")],
-    "three-repeat": [("keep", "above_epsilon"), ("discard", "within_epsilon"), ("discard", "within_epsilon")],
+    "noise-band": [("discard", "within_noise"), ("keep", "above_band"), ("discard", "regression")],
+    "three-repeat": [("discard", "within_epsilon"), ("keep", "above_epsilon"), ("discard", "within_epsilon")],
     "self-judged": [("keep", "unmeasured"), ("discard", "self_rejected"), ("keep", "unmeasured")],
     "frontier": [("keep", "highest"), ("keep", "highest")],
 }

@@ -90,3 +90,45 @@ def test_what_a_candidate_learns_from_train_is_part_of_its_tree(project, learnin
     assert sorted(int(row["target"]) for row in seen) == list(range(0, 64, 4))
     predicted = [f"{count}\n" if learning == "online" else None for count in range(16)]
     assert [row.get("output") for row in seen] == predicted
+
+
+def test_a_draft_that_breaks_the_setup_is_refused_and_is_no_outage(project):
+    script = "echo false >harness/build.sh; ./evaluate >hypothesis.md; echo true >harness/build.sh"
+    proposer = command(f"{script}; echo 64 >harness/knows") + "evaluations = 1"
+    start_with(project, proposer, harness='setup = "sh build.sh"', files={"harness/build.sh": "true\n"})
+
+    (kept,) = project.json("loop", "--rounds", 1)["rounds"]
+
+    assert (kept["verdict"], kept["hypothesis"]) == ("keep", "refused: `harness.setup` failed")
+
+
+def stop_after_one_candidate(project, first, settings=""):
+    """The second candidate's grader fails, until the file that this returns is gone."""
+    outage = project.root.parent / "outage"
+    outage.touch()
+    grader = (
+        f'case $(cat) in *fragile*) [ -e {outage} ] && exit 1; echo 0.9;; *\\"no*) echo 0;; *) echo 1;; esac'
+    )
+    files = {"grade.sh": grader, "edits/1/knows": first, "edits/2/answer.sh": "echo fragile\n"}
+    verifier = 'verifier = { path = "grade.sh", run = "sh grade.sh" }'
+    start_with(project, f'kind = "edits"\n{settings}', more=f"{verifier}\n{FRONTIER}", files=files)
+    project.write({"edits/3/knows": "64\n"}).run("loop", code=4)
+    return outage
+
+
+def test_a_candidate_that_was_kept_before_a_stop_is_not_admitted_again(project, tmp_path):
+    stop_after_one_candidate(project, "20\n", f'check = "test -e {tmp_path}/outage"').unlink()
+
+    looped = project.json("loop")
+
+    assert outcomes(looped) == [("keep", "highest")]
+    assert looped["rounds"][0]["candidate"] == looped["last_kept"]
+
+
+def test_keeping_one_of_an_unfinished_rounds_candidates_by_hand_ends_that_round(project):
+    stop_after_one_candidate(project, "0\n").unlink()
+    (last,) = (line.split() for line in project.run("log").stdout.splitlines() if line.split()[-1:] == ["3"])
+    assert project.json("judge", next(word for word in last if len(word) == 7))["verdict"] == "keep"
+
+    assert outcomes(project.json("loop")) == [("discard", "superseded")]
+    assert project.json("verify")["ok"]

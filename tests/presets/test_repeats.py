@@ -60,3 +60,13 @@ def test_self_judged_keeps_on_the_proposers_word_and_says_so(project):
     assert (rejected["verdict"], rejected["reason"]) == ("discard", "self_rejected")
     assert project.run("cat", f"{rejected['candidate']}:knows").stdout == "2\n"
     assert project.json("status")["trials"] == 16 and project.json("verify")["ok"]
+
+
+def test_a_long_hypothesis_keeps_the_verdict_at_its_end(project):
+    edit = {
+        "edits/1/knows": "0\n",
+        "edits/1/hypothesis.md": "On reflection, no.\n" * 1000 + "verdict: reject",
+    }
+    start_with(project, 'kind = "edits"', more='[gate]\npolicy = "self-judged"', files=edit)
+
+    assert outcomes(project.json("loop")) == [("discard", "self_rejected")]

@@ -11,8 +11,8 @@ from rsis.templates import files_below
 from rsis.templates.protocols import with_protocol
 
 _MORE_NUMBERS = minutes.USEFUL
-_WRONG_TWO = Edit("take two for a couple or so", "numbers.txt", "two 2", "two 3")
 _BLANK = Edit("tidy the spacing", "numbers.txt", "two 2", "two  2")
+_ZERO = Edit("count from zero", "numbers.txt", "two 2\nthree 3", "two 1\nthree 2")
 _SHORT_UNITS = Edit("learn short units", "units.txt", "days", "hrs 60\nmins 1\ndays")
 _NO_WORDS = Edit("drop the words for numbers but one", "numbers.txt", "three 3\n", "")
 
@@ -31,20 +31,21 @@ def scenes_of(protocol: str) -> list[Scene]:
     if protocol == "bounded":
         return _bounded()
     files = minutes.experiment_files()
+    if protocol != "noise-band":  # whose band would be too wide with half the tasks
+        files["tasks.jsonl"] = b"".join(files["tasks.jsonl"].splitlines(keepends=True)[::2])
     if protocol == "frontier":
+        remark = "Three edits, then a fourth. All are scored, and a round's row shows its best."
         rounds = [[_MORE_NUMBERS, _NO_WORDS, minutes.HARMFUL], [_SHORT_UNITS]]
-        return [_scene("", "Three candidates a round, and no threshold.", protocol, files, rounds)]
-    if protocol == "self-judged":
+    elif protocol == "self-judged":
+        remark = "Three edits, of which the proposer itself rejects one. Only the holdout measures any."
         doubted = minutes.HARMFUL._replace(message=f"{minutes.HARMFUL.message}\n\nverdict: reject")
         rounds = [[_MORE_NUMBERS], [doubted], [_SHORT_UNITS]]
-        return [_scene("", "The proposer is its own judge.", protocol, files, rounds)]
-    # Each edit is made to the same file, and builds on the first.
-    files_after = {
-        "harness/numbers.txt": _MORE_NUMBERS.applied_to(files["harness/numbers.txt"].decode()).encode()
-    }
-    scene = _scene("", "A useful edit, a useless one and a harmful one.", protocol, files, [[_MORE_NUMBERS]])
-    edits = _edit_files(files | files_after, [_BLANK, _WRONG_TWO], first=2)
-    return [scene._replace(files=scene.files | edits, rounds=3)]
+    else:
+        remark, rounds = (
+            "A useless edit, a useful one and a harmful one.",
+            [[_BLANK], [_MORE_NUMBERS], [_ZERO]],
+        )
+    return [_scene("", remark, protocol, files, rounds)]
 
 
 def _scene(
@@ -56,9 +57,9 @@ def _scene(
     return Scene(folder, remark, files | own | edits, len(rounds))
 
 
-def _edit_files(files: dict[str, bytes], edits: list[Edit], first: int = 1) -> dict[str, bytes]:
+def _edit_files(files: dict[str, bytes], edits: list[Edit]) -> dict[str, bytes]:
     written = {}
-    for number, edit in enumerate(edits, first):
+    for number, edit in enumerate(edits, 1):
         written[f"edits/{number}/{edit.path}"] = edit.applied_to(
             files[f"harness/{edit.path}"].decode()
         ).encode()
