@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from rsistore.campaign import admission, briefing, budget
+from rsistore.campaign.arms import trials_to_set_aside
 from rsistore.campaign.bench import SessionBench
 from rsistore.campaign.proposing import Consultation
 from rsistore.campaign.session import Session
 from rsistore.campaign.tryouts import try_out
 from rsistore.proposers.base import Proposer
-from rsistore.records.plans import HOLDOUT, JUDGE
+from rsistore.records.plans import JUDGE
 from rsistore.records.proposals import Proposal, RoundOutcome
 from rsistore.records.settings import ProposerSettings
 from rsistore.records.snapshots import Commit
@@ -52,7 +53,8 @@ class RoundDesk(SessionBench):
         return [(store.get(decision.question, Question), decision) for decision in decisions]
 
     def is_closing(self) -> bool:
-        purse, trials = self._session.purse, sum(budget.most_trials(self.plan, s) for s in (JUDGE, HOLDOUT))
+        purse = self._session.purse
+        trials = budget.most_trials(self.plan, JUDGE) + trials_to_set_aside(self._session.ledger, self.plan)
         needed = budget.cost_of(trials, purse.spent, self._session.experiment.jobs)
         short = budget.shortfalls(needed, budget.left_of(purse.budget, purse.spent))
         has_kept = self.incumbent != protocol.started(self._session.ledger.state).last_kept  # before a crash

@@ -138,8 +138,8 @@ def _round(history: History, proposal: Proposal, outcome: RoundOutcome) -> Round
     judged = judgement_from(history, outcome, proposal.failure or "")
     incumbent = briefing.incumbent_of(history, proposal)
     last_kept = judged.candidate if outcome.result == "keep" else incumbent
-    judged = replace(judged, last_kept=last_kept)
-    return Round(**asdict(judged) | {"incumbent": incumbent}, round=proposal.round)
+    judged = replace(judged, incumbent=incumbent, last_kept=last_kept)
+    return Round(**asdict(judged), round=proposal.round)
 
 
 def _looped(session: Session, rounds: list[Round], stopped: str) -> Looped:

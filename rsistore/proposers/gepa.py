@@ -10,7 +10,9 @@ from rsistore.proposers.base import Draft, Inadmissible, Lesson, Notes, Tools, V
 from rsistore.proposers.texts import editable_texts, read_texts, write_texts
 
 try:
-    import gepa
+    from gepa.api import optimize
+    from gepa.core.adapter import EvaluationBatch, ProposalFn
+    from gepa.core.result import GEPAResult
 except ImportError:
     raise BadInput("missing_extra", "GEPA is not installed", "install rsistore[gepa]") from None
 
@@ -43,7 +45,7 @@ class GepaProposer:
     ) -> None:
         tasks = list(dict.fromkeys(lesson.task for lesson in view.lessons))
         search.draft = draft
-        result = gepa.optimize(
+        result: GEPAResult[str, int] = optimize(
             seed_candidate=start,
             trainset=tasks,
             adapter=search,
@@ -62,7 +64,7 @@ class GepaProposer:
 class _Search:
     """GEPA's adapter, reflection model and logger."""
 
-    propose_new_texts = None
+    propose_new_texts: ProposalFn | None = None
 
     def __init__(self, view: View, tools: Tools) -> None:
         self._view, self._tools = view, tools
@@ -77,22 +79,20 @@ class _Search:
 
     def evaluate(
         self, batch: list[str], candidate: dict[str, str], capture_traces: bool = False
-    ) -> "gepa.EvaluationBatch[Lesson | str, str]":
+    ) -> EvaluationBatch[Lesson | str, str]:
         write_texts(self.draft, self.as_files(candidate, self._start))
         try:
             with _stopping():
                 lessons = {lesson.task: lesson for lesson in self._tools.evaluate(self.draft, batch)}
         except Inadmissible as refusal:
-            return gepa.EvaluationBatch([""] * len(batch), [0.0] * len(batch), [str(refusal)] * len(batch))
+            return EvaluationBatch([""] * len(batch), [0.0] * len(batch), [str(refusal)] * len(batch))
         found = [lessons[task] for task in batch]
-        return gepa.EvaluationBatch(
-            [one.output for one in found], [one.reward or 0 for one in found], [*found]
-        )
+        return EvaluationBatch([one.output for one in found], [one.reward or 0 for one in found], [*found])
 
     def make_reflective_dataset(
         self,
         candidate: dict[str, str],
-        eval_batch: "gepa.EvaluationBatch[Lesson | str, str]",
+        eval_batch: EvaluationBatch[Lesson | str, str],
         components_to_update: list[str],
     ) -> Mapping[str, Sequence[Mapping[str, Any]]]:
         goal = [{"The owner's instructions": self._view.program}] if self._view.program else []
