@@ -26,8 +26,11 @@ def test_a_stage_that_only_measures_is_not_shown_as_a_discard(project):
     assert all(text in page for text in ("calibrate validation", "14 tasks won", "no known error rate"))
 
 
-@pytest.mark.slow
-def test_every_analysis_is_drawn_and_fits_a_phone(project, tmp_path):
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    """Of an attempt with checkpoints, an attribution, a transfer and a control."""
+    tmp_path = tmp_path_factory.mktemp("analysed")
+    project = WarmProject(tmp_path / "apples", tmp_path / "home")
     files = {"a.sh": "a=0\n", "b.sh": "b=0\n"}
     other = begun(
         WarmProject(tmp_path / "pears", project.home), "15 + a * b", files, suites={"pears": SPLITS}
@@ -44,11 +47,21 @@ def test_every_analysis_is_drawn_and_fits_a_phone(project, tmp_path):
         project, "--module", f"{module}=a.sh", "--module", "Action=b.sh", "--control", "--with", other.root
     )
     project.run("report")
+    return project.root / "report.html"
 
-    with (
-        chromium() as browser,
-        opened(browser, project.root / "report.html", width=360, bypass_csp=True) as page,
-    ):
+
+def test_every_analysis_has_its_section(report):
+    page = report.read_text()
+
+    assert all(
+        f'<section id="{name}">' in page for name in ("checkpoints", "attribution", "transfer", "control")
+    )
+    assert "interaction of +" in page and "gains only where it evolved" in page and "<script" not in page
+
+
+@pytest.mark.slow
+def test_every_analysis_is_drawn_and_fits_a_phone(report):
+    with chromium() as browser, opened(browser, report, width=360, bypass_csp=True) as page:
         assert page.locator("#checkpoints svg").count() == 2 and page.locator("#attribution svg").count() == 6
         assert "interaction of +" in page.inner_text("#attribution")
         assert page.locator("#transfer .cell.gain").count() == 3
