@@ -17,6 +17,7 @@ import lmdb
 from rsistore.errors import Damaged, Stopped
 from rsistore.limits import GIB, KIB
 from rsistore.store.durable import create_once
+from rsistore.store.index_guard import DATA, committing, structural_fault
 
 REBUILD_HINT = "run `rsis repair`, or delete .rsis/index; it is rebuilt from the pack"
 
@@ -51,7 +52,7 @@ class Index:
 
     @staticmethod
     def exists(folder: Path) -> bool:
-        data = folder / "data.mdb"
+        data = folder / DATA
         return data.is_file() and data.stat().st_size > 0
 
     def get(self, key: str) -> bytes | None:
@@ -99,12 +100,12 @@ class Index:
         self._pending, self._on_disk = like._pending if like else {}, False
 
     def commit(self) -> None:
-        if self._environment is None:
+        if self._environment is None or self._folder is None:
             return
         changes = [(key.encode(), self._pending[key]) for key in sorted(self._pending)]
         try:
             self._environment.reader_check()  # a killed reader would keep old pages alive
-            with self._environment.begin(write=True) as transaction:
+            with committing(self._folder), self._environment.begin(write=True) as transaction:
                 if self._on_disk:
                     _insert(transaction, changes)
                 else:
@@ -136,6 +137,8 @@ def _acquire(folder: Path) -> lmdb.Environment:
     with _registry_lock:
         if folder not in _environments:
             folder.mkdir(exist_ok=True)
+            if fault := structural_fault(folder):
+                raise _broken(fault)
             writable = os.access(folder, os.W_OK)
             if writable and not (folder / "lock.mdb").exists():
                 # LMDB would map a sparse file, which on a full disk ends in SIGBUS.

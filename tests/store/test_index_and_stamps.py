@@ -1,3 +1,4 @@
+import mmap
 import os
 import time
 from contextlib import closing
@@ -44,6 +45,19 @@ def test_a_key_that_has_vanished_is_not_taken_for_one_that_never_was(tmp_path, h
             index.get(hidden)
         with pytest.raises(Damaged, match="a key is missing"):
             index.scan("")
+
+
+def test_a_page_that_would_crash_lmdb_is_reported(tmp_path):
+    with closing(Index(tmp_path)) as index:
+        index.put("key", b"value")
+        index.commit()
+    time.sleep(0.05)
+    data = bytearray((tmp_path / "data.mdb").read_bytes())
+    page = data.index(b"value") // mmap.PAGESIZE * mmap.PAGESIZE
+    data[page + 24 : page + 28] = b"\xfe" * 4  # where its two nodes lie
+    (tmp_path / "data.mdb").write_bytes(data)
+    with pytest.raises(Damaged, match="the index is unreadable"):
+        Index(tmp_path)
 
 
 def test_only_touched_files_are_read_again_even_if_size_and_time_are_put_back(tmp_path):
