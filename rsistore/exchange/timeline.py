@@ -222,11 +222,17 @@ class _Reader:
         if ongoing := self._loop_round_of([arm.commit for arm in answer.question.arms]):
             ongoing.take(answer)
         elif decision.verdict.result != "measured":
-            by_hand = Round(answer.incumbent, answer.candidate)
+            by_hand = Round(answer.incumbent, answer.candidate, answers=self._stages_before(answer))
             by_hand.take(answer)
             self._close(by_hand)
         if event.sign_off and event.sign_off.ref == "last_kept":
             self._last_kept = event.sign_off.new
+
+    def _stages_before(self, answer: Answer) -> list[Answer]:
+        """What the same `judge` measured on its way, such as a probe."""
+        before = self.timeline.answers[-2:-1]
+        measured = (one for one in before if one.decision.verdict.result == "measured")
+        return [one for one in measured if answer.candidate in (arm.commit for arm in one.question.arms[1:])]
 
     def _loop_round_of(self, commits: list[str]) -> Round | None:
         proposal = self._proposed and self._proposed.proposal
