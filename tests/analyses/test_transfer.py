@@ -38,7 +38,7 @@ def test_one_attempt_gives_the_whole_matrix_and_selects_its_own_candidate(tmp_pa
     here = evolved(tmp_path / "here", {"pears": SPLITS, "plums": SEALED}, ONLY_PEARS)
     for name, edit in {"apples": GENERAL, "figs": "known=0\n"}.items():
         evolved(tmp_path / name, {name: SPLITS}, edit).run("freeze")
-    here.run("-C", "../figs", "bundle", tmp_path / "figs.rsis")
+    here.run("-C", "../figs", "bundle", "-o", tmp_path / "figs.rsis")
 
     report = measured(here, "--with", "../apples", "../figs.rsis")
 
