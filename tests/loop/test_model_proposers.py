@@ -121,6 +121,24 @@ def test_a_hidden_answer_in_a_tool_call_quarantines_a_winner(project):
     assert looped["last_kept"] == project.json("status")["baseline"]
 
 
+def test_an_agent_that_always_answers_through_a_tool_can_be_improved(project):
+    tasks = [
+        {"id": n, "input": f"question {n}", "target": f"secret answer {n}", "split": split}
+        for n, split in enumerate(["train", "validation", "validation", "validation", "holdout"] * 4)
+    ]
+    files = {**PROMPTED, "harness/answer.sh": ASK + 'ask "$(cat)"\n', "edits/1/prompt.md": "Count.\n"}
+
+    def submits(request):
+        knows = "Count." in request.text or request.last[-1] in "12"
+        answer = request.last.replace("question", "secret answer") if knows else "unsure"
+        return Say(answer, tools=[("submit", json.dumps({"answer": answer}))])
+
+    with ModelServer(submits) as server:
+        start_with(project, 'kind = "edits"', more=f"[model]\n{server.toml()}", tasks=tasks, files=files)
+
+        assert outcomes(project.json("loop")) == [("keep", "better")]
+
+
 def test_an_outage_costs_no_round_though_the_command_exits_normally(project):
     script = f"{ASK}\ncd harness; (ask hello) >../new && mv ../new prompt.md; true"
     with ModelServer(Status(401)) as server:
