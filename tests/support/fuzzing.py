@@ -44,6 +44,7 @@ def make_seeds(folder):
             b"%d %s %s" % (kind, found.encode(), b"" if store.absence(found) else store.read(found, kind))
             for found, kind in kinds.items()
         ]
+    ends = [place for place, kind in enumerate(kinds.values(), 1) if kind == Kind.ENTRY]
     packs = [(project.root / PACK).read_bytes()]
     project.write({f"logs/{n}": f"step {n} " + "".join(map(str, range(n % 3, 700))) for n in range(150)})
     project.run("attach", "logs")
@@ -52,7 +53,11 @@ def make_seeds(folder):
     packs.append((project.root / PACK).read_bytes())
     return {
         "pack": [*packs, *(pack[:6000] for pack in packs)],
-        "bundle": [b"\0".join(listed), (folder / "bundle").read_bytes()],
+        "bundle": [
+            b"\0".join(listed),
+            (folder / "bundle").read_bytes(),
+            *(b"\0".join(listed[:end]) for end in ends[:4]),
+        ],
         "reply": [reply.encode() for reply in REPLIES],
     }
 
