@@ -66,6 +66,10 @@ class History:
                 protocol.apply_event(self.state, self.batch_of([object_id]), self.store)
             except Refused:
                 continue
+            except Damaged as damage:
+                if damage.kind != "missing":  # after a repair, a receipt may have outlived its question
+                    raise
+                continue
             fitting.append(object_id)
         self.unlisted = []
         return fitting

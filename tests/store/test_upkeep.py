@@ -111,6 +111,12 @@ def test_a_lost_receipt_takes_its_verdict_with_it(judged):
     assert judged.json("judge")["verdict"] == "keep" and judged.json("verify")["ok"]
 
 
+def test_receipts_that_outlive_their_question_are_passed_over(judged):
+    damage(judged, lambda span: span.kind == Kind.QUESTION)
+    judged.run("repair", "--accept-rollback")
+    assert judged.json("status")["trials"] == 0 and judged.json("verify")["ok"]
+
+
 @pytest.mark.parametrize("command", ["gc", "repair"])
 def test_receipts_that_a_killed_command_had_not_listed_are_kept(judged, command):
     os.truncate(judged.root / PACK, span_of(judged, lambda span: span.kind == Kind.RECEIPT).end)

@@ -140,7 +140,7 @@ class Scene:
             assert cloned == self.acknowledged[: len(cloned)]
 
     def check_finished(self):
-        assert self._result() == self.expected
+        assert (result := self._result()) == self.expected, (result, self.expected)
         assert entries_of(self.project)[: len(self.acknowledged)] == self.acknowledged
 
     def next_command(self):
