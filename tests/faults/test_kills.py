@@ -21,8 +21,8 @@ def test_kills_lose_no_acknowledged_work(scene_of, name, record_property):
         scene.project.run(*scene.command)
         seconds, in_a_row = time.monotonic() - began, 0
         scene.reset()
-        while in_a_row < 3 and (command := scene.next_command()):
-            ended = scene.project.run(*command, code=None, kill_after=random.uniform(0, seconds))
+        while in_a_row < 3:
+            ended = scene.project.run(*scene.next_command(), code=None, kill_after=random.uniform(0, seconds))
             if ended.returncode != -signal.SIGKILL:
                 assert ended.returncode == 0, ended.stderr
                 scene.check_finished()

@@ -144,10 +144,7 @@ class Scene:
         assert entries_of(self.project)[: len(self.acknowledged)] == self.acknowledged
 
     def next_command(self):
-        """What a user would run to carry on, or None if there is nothing left."""
-        if self.name == "loop":
-            left = 2 - self.project.json("status")["rounds"]
-            return ("loop", "--rounds", left, "--jobs", "2") if left else None
+        """What a user would run to carry on."""
         if self.name == "holdout" and self.project.json("status")["refs"]["holdout_consumed"]:
             self._check_no_second_holdout()
             return "holdout", "--resume", "--jobs", "2"
@@ -155,8 +152,7 @@ class Scene:
         return self.command
 
     def finish(self, *, repeated_trials=None):
-        if command := self.next_command():
-            self.project.run(*command)
+        self.project.run(*self.next_command())
         self.check_finished()
         if self.name == "holdout":
             self._check_no_second_holdout()
