@@ -33,7 +33,7 @@ format: $(INSTALLED) ## Format the code
 	$(VENV)/bin/ruff format .
 
 constraints: $(INSTALLED) ## Pin the versions that are installed now
-	$(VENV)/bin/uv pip freeze -q --python $(PYTHON) --exclude-editable >constraints.txt
+	$(VENV)/bin/uv pip freeze -q --python $(PYTHON) --exclude-editable --exclude atheris >constraints.txt
 
 $(PYTHON):
 	python3 -m venv $(VENV)

@@ -2,3 +2,4 @@
 
 schemas: $(INSTALLED) ## Write schemas/ and docs/commands.md from the types and the commands' help
 	$(PYTHON) schemas/generate.py
+	$(PYTHON) schemas/interface.py

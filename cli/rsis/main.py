@@ -6,7 +6,6 @@ import os
 import sys
 from contextlib import closing
 from importlib import import_module
-from importlib.util import find_spec
 from typing import NoReturn
 
 import click
@@ -45,10 +44,10 @@ class Commands(click.Group):
     """A command's module is imported only when it is used, which keeps the everyday ones quick."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for names in SECTIONS.values() for name in names if find_spec(_module(name))]
+        return [name for names in SECTIONS.values() for name in names]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if not any(cmd_name in names for names in SECTIONS.values()) or not find_spec(_module(cmd_name)):
+        if not any(cmd_name in names for names in SECTIONS.values()):
             return None
         command: click.Command = import_module(_module(cmd_name)).command
         return command

@@ -26,7 +26,7 @@ def structural_fault(folder: Path) -> str | None:
     from lmdb.verify import VerifyError, verify
 
     try:
-        faults = verify(str(folder))
+        faults = verify(str(folder))  # type: ignore[no-untyped-call]
     except VerifyError as error:
         faults = [str(error)]
     # A writer that has changed the file meanwhile has checked it first.

@@ -2,9 +2,9 @@ import pytest
 
 from support.analyses import SPLITS, begun, keep, measured
 from support.browser import chromium, opened, scrolls_sideways
+from support.cli import Project
 from support.loops import start_with
 from support.reports import MARKUP
-from support.warm import WarmProject
 
 
 def test_a_stage_that_only_measures_is_not_shown_as_a_discard(project):
@@ -30,11 +30,9 @@ def test_a_stage_that_only_measures_is_not_shown_as_a_discard(project):
 def report(tmp_path_factory):
     """Of an attempt with checkpoints, an attribution, a transfer and a control."""
     tmp_path = tmp_path_factory.mktemp("analysed")
-    project = WarmProject(tmp_path / "apples", tmp_path / "home")
+    project = Project(tmp_path / "apples", tmp_path / "home")
     files = {"a.sh": "a=0\n", "b.sh": "b=0\n"}
-    other = begun(
-        WarmProject(tmp_path / "pears", project.home), "15 + a * b", files, suites={"pears": SPLITS}
-    )
+    other = begun(Project(tmp_path / "pears", project.home), "15 + a * b", files, suites={"pears": SPLITS})
     keep(other, {"a.sh": 'a=0; [ "$word" != pears ] || a=30\n', "b.sh": "b=1\n"})
     other.run("freeze")
     suites = {"apples": SPLITS, "pears": SPLITS}

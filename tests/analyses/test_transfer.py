@@ -1,5 +1,5 @@
 from support.analyses import SPLITS, begun, keep, measured
-from support.warm import WarmProject
+from support.cli import Project
 
 SEALED = ("holdout",)
 GENERAL, ONLY_PEARS = "known=45\n", 'known=15; [ "$word" != pears ] || known=45\n'
@@ -7,7 +7,7 @@ GENERAL, ONLY_PEARS = "known=45\n", 'known=15; [ "$word" != pears ] || known=45\
 
 def evolved(folder, suites, edit, home=None):
     project = begun(
-        WarmProject(folder, home or folder.parent / "home"), "known", {"a.sh": "known=15\n"}, suites=suites
+        Project(folder, home or folder.parent / "home"), "known", {"a.sh": "known=15\n"}, suites=suites
     )
     keep(project, {"a.sh": edit})
     return project

@@ -10,9 +10,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from hypothesis.strategies import booleans, integers, sampled_from
 
 from rsistore.ledger.reader import reading
-from support.cli import COUNTING_HARNESS
+from support.cli import COUNTING_HARNESS, Project
 from support.faults import INDEX, SPLITS, amount, entries_of, events_of, task_rows
-from support.forking import ForkedProject
 
 # What a harness scores on validation and on the holdout. The tasks are numbered in the order of the splits.
 SEALED = range(SPLITS["train"] + SPLITS["validation"], sum(SPLITS.values()))
@@ -32,7 +31,7 @@ class Campaign(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp())
-        self.project = ForkedProject(self.folder / "experiment", self.folder / "home")
+        self.project = Project(self.folder / "experiment", self.folder / "home")
         config = '[harness]\nrun = ". ./answer.sh"\n[suites.count]\ntasks = "tasks.jsonl"\n'
         self.project.write({"rsis.toml": config, "tasks.jsonl": task_rows(), "harness/knows": "999\n"})
         self.commits, self.verdicts, self.entries = {}, {}, []
@@ -112,7 +111,7 @@ class Campaign(RuleBasedStateMachine):
     @precondition(lambda self: self.spent)
     @rule(new_store=booleans())
     def try_again_elsewhere(self, new_store):
-        copy = ForkedProject(shutil.copytree(self.folder / "backup", self.folder / "copy"), self.project.home)
+        copy = Project(shutil.copytree(self.folder / "backup", self.folder / "copy"), self.project.home)
         if new_store:
             shutil.rmtree(copy.root / ".rsis")
             copy.run("commit", "-m", "afresh")
@@ -138,7 +137,7 @@ class Campaign(RuleBasedStateMachine):
     @rule()
     def verify_as_owner_and_stranger(self):
         assert self.project.json("verify")["ok"]
-        found = ForkedProject(self.project.root, self.folder / "stranger").json("verify", code=5)
+        found = Project(self.project.root, self.folder / "stranger").json("verify", code=5)
         assert (found["intact"], found["trusted"]) == (True, False)  # 10
 
     @invariant()

@@ -1,19 +1,19 @@
 import pytest
 
+from support.cli import Project
 from support.reports import search
-from support.warm import WarmProject
 
 
 @pytest.fixture
 def project(tmp_path):
-    return WarmProject(tmp_path / "experiment", tmp_path / "home")
+    return Project(tmp_path / "experiment", tmp_path / "home")
 
 
 @pytest.fixture(scope="session")
 def searched(tmp_path_factory):
     """Before `freeze`. A test that changes it takes a copy."""
     folder = tmp_path_factory.mktemp("searched")
-    project = WarmProject(folder / "experiment", folder / "home")
+    project = Project(folder / "experiment", folder / "home")
     project.printed = search(project)
     return project
 

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from support.forking import can_fork, run_forked
+
 SHARED_DATA = Path(__file__).parents[3] / "shared" / "data"
 
 # Prints the answer to "N word" for the N below the number in the file `knows`. A shell starts in 1 ms.
@@ -25,6 +27,8 @@ def shared_data(name):
 
 class Project:
     """An experiment's folder, and the home that holds its user's key and witness."""
+
+    forks = True  # whether `run` may skip Python's start
 
     def __init__(self, root, home):
         self.root, self.home = Path(root), Path(home)
@@ -54,15 +58,22 @@ class Project:
         command = [sys.executable, "-m", "rsis", *map(str, arguments)]
         return subprocess.Popen(command, cwd=self.root, env=self.env, text=True, **(pipes | options))
 
-    def run(self, *arguments, code=0):
+    def run(self, *arguments, code=0, **faults):
         """Fails unless the command exits with `code`, or with anything if that is None."""
+        if faults or (self.forks and can_fork(self.env)):
+            ended = run_forked(arguments, self.root, self.env, **faults)
+        else:
+            ended = self._run_spawned(arguments)
+        assert "Traceback (most recent call last)" not in ended.stderr, ended.stderr
+        assert code in (None, ended.returncode), f"exit {ended.returncode}\n{ended.stdout}\n{ended.stderr}"
+        return ended
+
+    def _run_spawned(self, arguments):
         with self.spawn(*arguments) as process:
             try:
                 stdout, stderr = process.communicate(timeout=900)
             finally:
                 process.kill()
-        assert "Traceback (most recent call last)" not in stderr, stderr
-        assert code in (None, process.returncode), f"exit {process.returncode}\n{stdout}\n{stderr}"
         return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
 
     def json(self, *arguments, code=0):

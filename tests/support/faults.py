@@ -6,8 +6,7 @@ import shutil
 from pathlib import Path
 
 from rsistore.ledger.reader import reading
-from support.cli import COUNTING_HARNESS
-from support.forking import ForkedProject
+from support.cli import COUNTING_HARNESS, Project
 
 PACK = Path(".rsis/packs/000001.pack")
 INDEX = Path(".rsis/index")
@@ -44,7 +43,7 @@ def started(folder):
     """A campaign whose harness notes each trial in folder/trials/log."""
     (folder / "trials").mkdir(parents=True)
     (folder / "trials" / "log").touch()
-    project = ForkedProject(folder / "experiment", folder / "home")
+    project = Project(folder / "experiment", folder / "home")
     project.write(
         {
             "rsis.toml": '[harness]\nrun = ". ./answer.sh"\n[suites.count]\ntasks = "tasks.jsonl"\n'
@@ -128,7 +127,7 @@ class Scene:
     def _cloned_entries(self):
         shutil.rmtree(self.folder / "clone", ignore_errors=True)
         self.project.run("clone", "../remote", "../clone")
-        return entries_of(ForkedProject(self.folder / "clone", self.project.home))
+        return entries_of(Project(self.folder / "clone", self.project.home))
 
     def check_standing(self):
         """Whatever the moment, the store verifies and holds all that was acknowledged."""
@@ -161,7 +160,7 @@ class Scene:
     def _check_no_second_holdout(self):
         """Neither here, nor in a backup from before the attempt."""
         backup = shutil.copytree(self._saved / "experiment", self.folder / "backup")
-        for project in (self.project, ForkedProject(backup, self.project.home)):
+        for project in (self.project, Project(backup, self.project.home)):
             assert project.run("holdout", "--once", code=None).returncode in (3, 5)
-        assert not ForkedProject(backup, self.project.home).json("status")["refs"]["holdout_consumed"]
+        assert not Project(backup, self.project.home).json("status")["refs"]["holdout_consumed"]
         shutil.rmtree(backup)

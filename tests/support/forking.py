@@ -10,39 +10,39 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
+import threading
 import traceback
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-from support.cli import Project
-
-_HANG_SECONDS = 600
-_COMMANDS = "commit start judge loop freeze holdout verify status log show cat gc redact repair push"
+_HANG_SECONDS = 900
+_READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "TMPDIR", "RAY_")
 
 
-class ForkedProject(Project):
-    def run(self, *arguments, code=0, **faults):
-        """The faults: `kill_after` seconds, `file_limit` bytes, and `crashes` (see support.power)."""
-        job = {
-            "arguments": [str(word) for word in arguments],
-            "cwd": str(self.root),
-            "env": self.env,
-            **faults,
-        }
-        server = _server()
-        print(json.dumps(job), file=server.stdin, flush=True)
-        ended = subprocess.CompletedProcess(arguments, *json.loads(server.stdout.readline()))
-        assert "Traceback (most recent call last)" not in ended.stderr, ended.stderr
-        assert code in (None, ended.returncode), f"exit {ended.returncode}\n{ended.stdout}\n{ended.stderr}"
-        return ended
+def can_fork(env):
+    """Not if the test depends on how Python starts, or runs several commands at once."""
+
+    def at_start(variables):
+        return {name: value for name, value in variables.items() if name.startswith(_READ_AT_START)}
+
+    ours = at_start(os.environ)
+    ours.pop("PYTHONDONTWRITEBYTECODE", None)
+    return at_start(env) == ours and threading.current_thread() is threading.main_thread()
+
+
+def run_forked(arguments, cwd, env, **faults):
+    """The faults: `kill_after` seconds, `file_limit` bytes, and `crashes` (see support.power)."""
+    job = {"arguments": [str(word) for word in arguments], "cwd": str(cwd), "env": env, **faults}
+    server = _server()
+    print(json.dumps(job), file=server.stdin, flush=True)
+    return subprocess.CompletedProcess(arguments, *json.loads(server.stdout.readline()))
 
 
 @cache
 def _server():
     path = filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")])
-    env = {**os.environ, "PYTHONPATH": os.pathsep.join(path)}
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join(path), "OPENBLAS_NUM_THREADS": "1"}
     env.pop("PYTHONDONTWRITEBYTECODE", None)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     server = subprocess.Popen([sys.executable, "-m", "support.forking"], env=env, text=True, **pipes)
@@ -51,27 +51,28 @@ def _server():
 
 
 def _serve():
-    lazy = ["pathspec", "cryptography.hazmat.primitives.serialization.ssh", "rsistore.ledger.keys"]
-    for module in ("rsis.main", *lazy, *(f"rsis.commands.{name}" for name in _COMMANDS.split())):
+    from rsis.main import rsis
+
+    for name in rsis.list_commands(None):
+        rsis.get_command(None, name)
+    for module in ("pathspec", "cryptography.hazmat.primitives.serialization.ssh", "scipy.special"):
         import_module(module)
+    for module in ("ledger.keys", "gates.forecast", "campaign.loop", "reports.page"):
+        import_module(f"rsistore.{module}")
     gc.freeze()
     for line in sys.stdin:
-        job = json.loads(line)
-        if "scipy.special" not in sys.modules and job["arguments"][0] in ("start", "holdout", "verify"):
-            import_module("scipy.special")
-        print(json.dumps(_outcome(job)), flush=True)
+        print(json.dumps(_outcome(json.loads(line))), flush=True)
 
 
 def _outcome(job):
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         if not (pid := os.fork()):
             os._exit(_run(job, stdout, stderr))
-        deadline = time.monotonic() + job.get("kill_after", _HANG_SECONDS)
-        while not (ended := os.waitpid(pid, os.WNOHANG))[0]:
-            if time.monotonic() >= deadline:
-                os.kill(pid, signal.SIGKILL)
-            select.select([], [], [], 0.002)
-        texts = [os.pread(log.fileno(), 2**24, 0).decode(errors="replace") for log in (stdout, stderr)]
+        if not select.select([child := os.pidfd_open(pid)], [], [], job.get("kill_after", _HANG_SECONDS))[0]:
+            os.kill(pid, signal.SIGKILL)
+        os.close(child)
+        ended = os.waitpid(pid, 0)
+        texts = [os.pread(log.fileno(), 2**26, 0).decode(errors="replace") for log in (stdout, stderr)]
     return [os.waitstatus_to_exitcode(ended[1]), *texts]
 
 

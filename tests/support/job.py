@@ -3,8 +3,7 @@
 import time
 from contextlib import contextmanager
 
-from support.cli import COUNTING_HARNESS, counting_files
-from support.warm import WarmProject
+from support.cli import COUNTING_HARNESS, Project, counting_files
 
 NOTING = """\
 read knows <knows; echo "$RSIS_TASK_ID $RSIS_SEED $knows" >>"$TRIAL_LOG"
@@ -12,7 +11,7 @@ if [ -e "$TRIAL_LOG.hold" ] && [ "$(wc -l <"$TRIAL_LOG")" -gt "$(cat "$TRIAL_LOG
 """
 
 
-class Job(WarmProject):
+class Job(Project):
     def __init__(self, root, home):
         super().__init__(root, home)
         self.log = self.root.parent / "trials"

@@ -16,6 +16,8 @@ from support.cli import Project
 class WarmProject(Project):
     """It has none of the host's keys or model addresses."""
 
+    forks = False  # its own `spawn` does
+
     def __init__(self, root, home):
         super().__init__(root, home)
         hosts = [name for name in self.env if name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL"))]

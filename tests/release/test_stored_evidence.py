@@ -1,0 +1,47 @@
+"""What was stored with a release opens, whole, and verifies. Never write these fixtures again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.cli import Project
+
+FORMAT_1 = Path(__file__).parents[2] / "fixtures" / "format-1"
+SIGNERS = FORMAT_1 / "allowed_signers"
+EXPECTED = json.loads((FORMAT_1 / "expected.json").read_text("utf-8"))
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return Project(shutil.copytree(FORMAT_1 / "experiment", tmp_path / "experiment"), tmp_path / "home")
+
+
+def assert_whole(project, name, *where):
+    expected = EXPECTED[name]
+    verified = project.json(*where, "verify", "--signers", SIGNERS)
+    verified["counts"] = {key: verified["counts"][key] for key in expected["verify"]["counts"]}
+    assert verified["ok"] and {key: verified[key] for key in expected["verify"]} == expected["verify"]
+    assert expected["selected"].startswith(project.run(*where, "log", "-n", 1, "selected").stdout[:7])
+
+
+def test_the_stored_experiment_verifies_and_reads_as_it_did(stored):
+    assert_whole(stored, "experiment")
+    assert stored.run("cat", "selected:prompt.md").stdout == "Count.\n"
+    stored.run("report", "-o", "report.html")
+
+
+def test_its_plan_is_still_the_one_that_its_files_describe(stored):
+    assert stored.json("run", "H0")["ran"] == 0
+
+
+def test_it_survives_gc(stored):
+    stored.run("gc")
+
+    assert_whole(stored, "experiment")
+
+
+@pytest.mark.parametrize("bundle", sorted(name for name in EXPECTED if name.endswith(".bundle")))
+def test_a_stored_bundle_verifies(project, bundle):
+    assert_whole(project, bundle, "-C", FORMAT_1 / bundle)
