@@ -13,8 +13,8 @@ from rsistore.errors import BadInput, Damaged, RsisError
 from rsistore.gateway.meter import Cost, Role
 from rsistore.records.base import Kind, R, decode, hasher, short
 from rsistore.records.plans import Plan
+from rsistore.store.files import file_chunks
 from rsistore.store.folders import Selection, find_files
-from rsistore.store.objects import file_chunks
 from rsistore.store.snapshots import remove_folder
 from rsistore.trials.base import Result, Site, Trial
 from rsistore.trials.cluster.line import Call, Line
