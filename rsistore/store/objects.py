@@ -12,7 +12,7 @@ from rsistore.records.base import Kind, R, Record, decode, encode, hasher, objec
 from rsistore.store import frames
 from rsistore.store.codecs import Dictionaries
 from rsistore.store.durable import create_once, sync_folder
-from rsistore.store.files import file_frames
+from rsistore.store.files import file_frames, hash_file
 from rsistore.store.index import Index
 
 PACK = Path("packs", "000001.pack")
