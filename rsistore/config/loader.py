@@ -8,7 +8,7 @@ from typing import Any
 
 from rsistore.config.conversion import convert_table
 from rsistore.config.keys import CONFIG_FILE, Config
-from rsistore.config.text import read_text
+from rsistore.config.text import quoted, read_text
 from rsistore.errors import BadInput
 from rsistore.limits import CONFIG_BYTES
 
@@ -51,7 +51,26 @@ def load_config(root: Path) -> Config:
 
 
 def config_from(data: dict[str, Any], source: str = CONFIG_FILE) -> Config:
-    return convert_table(data, Config, "", source)
+    config = convert_table(data, Config, "", source)
+    for key in ("editable", "exclude", "setup_inputs"):
+        for pattern in getattr(config.harness, key):
+            if not _is_pattern(pattern):
+                message = f"{source}: {quoted(pattern)} in `harness.{key}` is not a valid pattern"
+                hint = "write it as in .gitignore; a plain [, ! or \\ takes a backslash before it"
+                raise BadInput("config", message, hint)
+    return config
+
+
+def _is_pattern(pattern: str) -> bool:
+    if re.fullmatch(r"[\w*?./-]*", pattern):  # most are, and pathspec is slow to import
+        return True
+    from pathspec import GitIgnoreSpec
+
+    try:
+        GitIgnoreSpec.from_lines([pattern])
+    except (ValueError, re.error):
+        return False
+    return True
 
 
 def _syntax_error(text: str, error: Exception) -> BadInput:

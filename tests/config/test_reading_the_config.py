@@ -194,3 +194,12 @@ def test_the_nearest_experiment_above_is_found(tmp_path):
     (tmp_path / "rsis.toml").touch()
     (tmp_path / "a/rsis.toml").touch()
     assert find_root(deep) == find_root(tmp_path / "a") == (tmp_path / "a").resolve()
+
+
+@pytest.mark.parametrize("key", ["editable", "exclude", "setup_inputs"])
+@pytest.mark.parametrize("pattern", ["!", "[z-a]", "prompts\\"])
+def test_a_broken_pattern_is_refused_before_it_is_pinned(key, pattern):
+    suites = {"a": {"tasks": "tasks.jsonl"}}
+    config_from({"harness": {"run": "x", key: ["*.py", "![a-z].md"]}, "suites": suites})
+    with pytest.raises(BadInput, match=f"`harness.{key}` is not a valid pattern"):
+        config_from({"harness": {"run": "x", key: ["*.py", pattern]}, "suites": suites})
