@@ -36,7 +36,7 @@ def freeze(experiment: Experiment, wanted: Wanted | None = None) -> results.Froz
         live = check_live_plan(experiment, ledger)
         if wanted or not campaign.frozen_candidate:
             campaign = _declare(experiment, ledger, live, wanted or Wanted())
-        enrol(experiment, ledger)
+        enrol(experiment, ledger, again=True)
         plan, warn = live.plan, experiment.observer.warn
         if plan.holdout.approvers and not campaign.approved_by:
             warn("the holdout opens only after one of `holdout.approvers` runs `rsis approve`")

@@ -85,8 +85,11 @@ def team_histories(experiment: Experiment, tasks: Collection[str]) -> dict[str, 
     return {}
 
 
-def enrol(experiment: Experiment, history: History) -> None:
-    """Tell the plan's shared witness of the campaign, and of the tasks that it trains and selects on."""
+def enrol(experiment: Experiment, history: History, *, again: bool = False) -> None:
+    """Tell the plan's shared witness of the campaign, and of the tasks that it trains and selects on.
+
+    `again` says that it should know already, so that one that does not may be an empty mount point.
+    """
     campaign = history.state.summary.campaign
     plan = campaign and history.store.get(campaign.plan, Plan)
     if not (campaign and plan and plan.holdout.witness) or campaign.holdout_consumed:
@@ -102,7 +105,13 @@ def enrol(experiment: Experiment, history: History) -> None:
 
     try:
         shared = _shared(experiment, plan.holdout.witness, make=True)
+        is_news = not shared.knows(campaign.plan)
         shared.add(note)
+        if again and is_news:
+            experiment.observer.warn(
+                f"{shared.place.address} had no record of this campaign, and now has one;"
+                " if it is not the team's witness, it does not know whether the holdout is spent"
+            )
     except (Stopped, BadInput) as error:
         experiment.observer.warn(f"the holdout cannot open without its shared witness: {error.message}")
 

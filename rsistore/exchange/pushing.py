@@ -59,7 +59,9 @@ def push(experiment: Experiment, to: str | None = None, *, set_default: bool = F
             sent += remote.sent
             if won:
                 break
-        enrol(experiment, history)
+        # Once the holdout can open, enrolling would turn an empty mount point into a witness that allows it.
+        if (campaign := history.state.summary.campaign) and not campaign.frozen_candidate:
+            enrol(experiment, history, again=True)
     remember(experiment.folder, address, replace=set_default)
     return Pushed(address, (theirs or entries)[-1], len(entries) - shared, sent, len(theirs))
 

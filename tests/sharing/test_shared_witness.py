@@ -105,3 +105,11 @@ def test_in_a_folder_every_racing_note_gets_a_number_of_its_own(tmp_path):
 
     with ThreadPoolExecutor(8) as pool:
         assert sorted(pool.map(add, range(24))) == list(range(1, 25))
+
+
+def test_a_push_does_not_make_a_witness_of_an_empty_mount_point(frozen, tmp_path):
+    (tmp_path / "remote").rename(tmp_path / "unmounted")
+    frozen.run("push")
+    assert "no record of this campaign" in frozen.error("holdout", "--once", code=4)["message"]
+    assert "had no record of this campaign" in frozen.run("freeze").stderr
+    assert "had no record" not in frozen.run("freeze").stderr
