@@ -104,7 +104,7 @@ def restore(experiment: Experiment, rev: str) -> results.Restored:
         changed = work.changed_paths(wanted)
         for name in wanted.files.keys() - files.keys():
             _check_room(folder, name, wanted.files[name], files)
-        if changed and files and record_id(work) not in store:
+        if changed and files and not _is_committed(ledger, record_id(work)):
             head = ledger.state.summary.head or source
             tree = store_tree(store, files, experiment.secrets(config))
             saved = store.put(
@@ -121,6 +121,17 @@ def restore(experiment: Experiment, rev: str) -> results.Restored:
         if source != ledger.state.summary.head:
             ledger.append(events.Committed(source, moves_head=True))
     return results.Restored(source, config.harness.path, changed, saved)
+
+
+def _is_committed(history: History, tree: str) -> bool:
+    """A stored tree may be only an attachment, or what a killed command left."""
+    store = history.store
+    if tree not in store:
+        return False
+    head = history.state.summary.head
+    if head and store.get(head, Commit).tree == tree:
+        return True
+    return any(store.get(one, Commit).tree == tree for one in history.state.commit_order.below())
 
 
 def _check_room(folder: Path, name: str, wanted: File, tracked: Collection[str]) -> None:

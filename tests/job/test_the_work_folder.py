@@ -117,3 +117,9 @@ def test_bash_completes_commands_and_revs(finished):
     echo "${COMPREPLY[@]}" """
     printed = subprocess.check_output(["bash", "-c", script], cwd=finished.root, env=finished.env, text=True)
     assert printed.split() == ["judge", "selected"]
+
+
+def test_restore_saves_work_that_only_an_attachment_holds(started):
+    (started.root / "harness" / "knows").unlink()
+    started.run("attach", "harness/answer.sh")
+    assert started.json("restore", "H0")["saved"]
