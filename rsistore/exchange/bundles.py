@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,7 +17,8 @@ from rsistore.exchange.withholding import Sort, blobs_to_withhold, with_what_quo
 from rsistore.ledger.keys import own_signer
 from rsistore.ledger.reach import reachable
 from rsistore.ledger.reader import History
-from rsistore.ledger.writer import Ledger, now_ms
+from rsistore.ledger.witness import Witness, standing
+from rsistore.ledger.writer import Ledger, now_ms, rollback_message
 from rsistore.records.base import FORMAT, Kind, object_id
 from rsistore.store import frames
 from rsistore.store.objects import Store
@@ -65,8 +66,13 @@ def bundle(experiment: Experiment, path: Path, withhold: Collection[Sort] = ()) 
     """It takes no lock: it holds the entries that were there when it began."""
     _check_destination(experiment, path)
     signer, sorts = own_signer(experiment.home), with_what_quotes(withhold)
+    with closing(Witness(experiment.home)) as witness:
+        heads = witness.heads()  # before the store, or a command that is running would seem to be ahead
     with experiment.reading() as history:
         store, summary = history.store, history.state.summary
+        found = standing(history.state, heads.get(summary.store or ""))
+        if found in ("behind", "forked") and not isinstance(experiment, Bundle):
+            experiment.observer.warn(f"{rollback_message(found)}; the bundle will lack what the store lacks")
         experiment.observer.activity("gathering the evidence")
         ids = list(reachable(store, history.state.entries.below()))
         hidden, kept = blobs_to_withhold(store, ids, sorts)

@@ -132,3 +132,10 @@ def test_sealed_tasks_stay_out_of_it(started, tmp_path):
 def test_it_does_not_overwrite_another_file(author):
     assert "not a bundle" in author.error("bundle", "-o", "tasks.jsonl", code=2)["message"]
     assert "apples" in (author.root / "tasks.jsonl").read_text()
+
+
+def test_bundling_a_store_that_is_behind_its_witness_warns(author, tmp_path):
+    backup = author.copy(tmp_path / "backup")
+    author.commit("count further", {"knows": "60\n"})
+    assert "behind the head" in author.run("-C", backup.root, "bundle").stderr
+    assert "behind the head" not in author.run("bundle").stderr
