@@ -53,6 +53,12 @@ class Piece(Fields):
     file: File | None = None
     cache_control: Json | None = None
 
+    @property
+    def inline(self) -> list[str]:
+        """The data URLs of its image and its file."""
+        image = self.image_url.url if isinstance(self.image_url, Image) else self.image_url
+        return [data for data in (image, self.file.file_data if self.file else None) if data]
+
 
 class Invocation(Fields):
     name: str
@@ -134,9 +140,10 @@ class Chat(Fields):
 
     def most_input_tokens(self, context_window: int) -> int:
         """No tokenizer makes more than one token of a byte. A file may fill the whole window."""
-        media = [piece for turn in self.messages for piece in turn.pieces if piece.image_url or piece.file]
-        size = len(msgspec.json.encode(self)) - sum(len(msgspec.json.encode(piece)) for piece in media)
-        size += sum(context_window if piece.file else _IMAGE_TOKENS for piece in media)
+        size = len(msgspec.json.encode(self))
+        for data in (data for turn in self.messages for piece in turn.pieces for data in piece.inline):
+            # litellm sends a PDF or a video as what it is, even if it came as an `image_url`.
+            size += (_IMAGE_TOKENS if data.startswith("data:image/") else context_window) - len(data)
         size += _TEMPLATE_TOKENS + _TURN_TOKENS * len(self.messages)
         return size + (_TOOL_USE_TOKENS if self.tools or self.response_format else 0)
 
