@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 
 from rsistore.campaign.findings import (
     Attribution,
@@ -128,6 +129,9 @@ class _Attempt:
     def _interaction(self, first: int, second: int, both: int) -> dict[str, Interaction]:
         def halves(task: str) -> Pairs:
             """Halved, to stay within the range of a difference of rewards."""
+            slots = product((first, second, both, self._candidate), range(self._sweeps))
+            if any(self.outcome(Slot(arm, draw, task)).kind == "closed" for arm, draw in slots):
+                return [(0, 0)]  # an outage must not look like an interaction, of either sign
             apart, together = (
                 mean([reward for arm in arms for reward in self._rewards(arm, task)])
                 for arms in ((first, second), (self._candidate, both))
@@ -155,21 +159,21 @@ class _Attempt:
             return {}
         attempts = self._sweeps + self._gate.control_sweeps
 
+        def of_h0(task: str) -> list[int]:
+            """An attempt that the user closed counts against the candidate, as in the holdout's report."""
+            outcomes = (self.outcome(Slot(INCUMBENT, draw, task)) for draw in range(attempts))
+            return [ONE if outcome.kind == "closed" else outcome.reward for outcome in outcomes]
+
         def against(pick: Callable[[list[int]], int]) -> dict[str, SuiteLift]:
             return self._by_suite(
-                lambda task: [
-                    (
-                        pick(self._rewards(INCUMBENT, task, attempts)),
-                        mean(self._rewards(self._candidate, task)),
-                    )
-                ]
+                lambda task: [(pick(of_h0(task)), mean(self._rewards(self._candidate, task)))]
             )
 
         once, usual, best = against(lambda rewards: rewards[0]), against(mean), against(max)
         return {suite: Control(attempts, once[suite], usual[suite].baseline, best[suite]) for suite in once}
 
-    def _rewards(self, arm: int, task: str, draws: int | None = None) -> list[int]:
-        return [self.outcome(Slot(arm, draw, task)).reward for draw in range(draws or self._sweeps)]
+    def _rewards(self, arm: int, task: str) -> list[int]:
+        return [self.outcome(Slot(arm, draw, task)).reward for draw in range(self._sweeps)]
 
     def _lifts(self, before: int, after: int) -> dict[str, SuiteLift]:
         def pairs(task: str) -> Pairs:
