@@ -47,6 +47,9 @@ def terms_of(config: Config) -> Terms:
             "give the model `usd_per_million = { input = …, output = … }`, or limit trials or hours instead"
         )
         raise BadInput("config", f"{CONFIG_FILE}: `budget.usd` cannot be held: {cause}", hint)
+    if budget.tokens and not models:
+        message = f"{CONFIG_FILE}: `budget.tokens` cannot be held: no `[model]` is set, so no call is metered"
+        raise BadInput("config", message, "set one, or limit trials or hours instead")
     if len(unpriced) < len(models) and not budget.usd:  # a free harness must not uncap a paid proposer
         budget = replace(budget, usd=DEFAULT_USD)
     return Terms(budget, __version__, config.proposer)

@@ -1,5 +1,6 @@
 """The arms of an attribution: the candidate with modules put back to H0, each tried on train first."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import combinations
@@ -34,7 +35,7 @@ def changed_modules(history: History, patterns: Mapping[str, Sequence[str]]) -> 
     baseline, candidate = tree_of(history, campaign.baseline), tree_of(history, campaign.last_kept)
     try:
         specs = {name: GitIgnoreSpec.from_lines(lines) for name, lines in patterns.items()}
-    except ValueError as error:
+    except (ValueError, re.error) as error:
         raise BadInput("usage", f"--module: {error}", "write patterns as in .gitignore") from error
     for name, spec in specs.items():
         if not any(map(spec.match_file, baseline.files | candidate.files)):

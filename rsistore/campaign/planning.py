@@ -162,6 +162,9 @@ def _snapshot(draft: Draft, path: Path, selection: Selection) -> str:
 
 
 def _check_target(settings: SuiteSettings, task: Task) -> None:
+    if settings.range and isinstance(settings.verifier, str):
+        message = f"{CONFIG_FILE}: `range` is for a command verifier or Harbor tasks"
+        raise BadInput("config", message, f'remove it: the "{settings.verifier}" verifier scores 0 or 1')
     if isinstance(settings.verifier, str) and (fault := target_fault(settings.verifier, task.target)):
         hint = (
             f'the "{settings.verifier}" verifier needs one; `columns = {{ target = "…" }}` names its column'

@@ -45,8 +45,8 @@ class SuiteSettings(Part, frozen=True):
     def __post_init__(self) -> None:
         if self.range and not (all(end.is_finite() for end in self.range) and self.range[0] != self.range[1]):
             raise ValueError("`range` is [worst, best]: two different numbers")
-        if self.range and (isinstance(self.verifier, str) or not self.verifier.run):
-            raise ValueError("`range` is for a command verifier; the others score from 0 to 1")
+        if self.range and not isinstance(self.verifier, str) and not self.verifier.run:
+            raise ValueError("`range` is for a command verifier or Harbor tasks; a rubric scores from 0 to 1")
 
 
 class Config(Part, frozen=True):

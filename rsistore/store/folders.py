@@ -1,6 +1,7 @@
 """Which files of a folder a snapshot takes in."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator, Sequence
 from filecmp import cmp
@@ -174,7 +175,7 @@ def _read_ignore(folder: Path, lead: str) -> list[_Ignore]:
         return []
     try:
         return [_Ignore(lead, _patterns(file.read_text("utf-8-sig", "replace").splitlines()))]
-    except ValueError as error:
+    except (ValueError, re.error) as error:
         raise BadInput("file", f"{file}: {error}", "mend or remove that line") from error
 
 

@@ -123,3 +123,8 @@ def test_restore_saves_work_that_only_an_attachment_holds(started):
     (started.root / "harness" / "knows").unlink()
     started.run("attach", "harness/answer.sh")
     assert started.json("restore", "H0")["saved"]
+
+
+def test_a_broken_line_in_gitignore_is_named(job):
+    job.set_up().write({"harness/.gitignore": "[z-a]\n"})
+    assert ".gitignore" in job.refusal("commit", "-m", "broken", code=2)["message"]

@@ -101,3 +101,8 @@ def test_a_verifier_that_is_down_gives_no_score_and_the_comparison_goes_on_later
     job.log.with_suffix(".up").touch()
     assert job.json("judge")["candidate_score"] == 1
     assert job.json("verify")["ok"]
+
+
+@pytest.mark.parametrize("more", ["range = [0, 10]", "[budget]\ntokens = 1000"])
+def test_a_setting_that_could_have_no_effect_is_refused(job, more):
+    assert job.set_up(more=more).error("start", code=2)["kind"] == "config"

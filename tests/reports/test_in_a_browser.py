@@ -5,17 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from rsis.commands import demo
-from support.browser import chromium, open_everything, opened, scrolls_sideways
+from support.browser import chromium, click_through_to_a_trial, open_everything, opened, scrolls_sideways
 from support.cli import Project, counting_files
 from support.model_server import ModelServer, Say
 from support.reports import MARKUP, Parsed
 
 pytestmark = pytest.mark.slow
-
-PROTOCOLS = [
-    name for option in demo.command.params if option.name == "protocol" for name in option.type.choices
-]
 
 
 @pytest.fixture(scope="module")
@@ -24,31 +19,9 @@ def browser():
         yield started
 
 
-@pytest.mark.parametrize("protocol", [None, *PROTOCOLS])
-def test_from_a_demos_summary_to_a_trial(browser, project, protocol):
-    project.run("demo", ".", *(["--protocol", protocol] if protocol else []))
-    answer = project.json("report")["answer"]
-    trials = {row["receipt"][:7]: row for row in project.json("export", "trials")["rows"]}
-    with opened(browser, project.root / "report.html") as page:
-        assert page.inner_text("h1") == answer
-        page.click("header a[href='#lineage']")
-        link = page.locator("#lineage a").first
-        decision = page.locator(link.get_attribute("href"))
-        link.click()
-        assert decision.is_visible()
-        if not decision.locator(".task").count():  # it was turned away before any trial
-            decision = page.locator(".round:has(.task)").first
-            decision.evaluate("round => round.open = true")
-        trial = decision.locator(".trial").first
-        if not decision.locator(".task").first.is_visible():
-            decision.locator(".group > summary").first.click()
-        assert not trial.is_visible()
-        decision.locator(".task > summary").first.click()
-        stored = trials[trial.locator(".note code").inner_text()]
-        assert trial.is_visible() and stored["output"].strip()[:200] in trial.inner_text()
-        page.set_viewport_size({"width": 360, "height": 800})
-        open_everything(page)
-        assert not scrolls_sideways(page)
+def test_from_the_demos_summary_to_a_trial(browser, project):
+    project.run("demo", ".")
+    click_through_to_a_trial(browser, project)
 
 
 def test_themes_paper_and_hostile_text(browser, finished, tmp_path):

@@ -68,3 +68,29 @@ def save_picture(target):
 
 if __name__ == "__main__":
     save_picture(sys.argv[1])
+
+
+def click_through_to_a_trial(browser, project):
+    """From the summary of a finished experiment's report, and then on a phone."""
+    answer = project.json("report")["answer"]
+    trials = {row["receipt"][:7]: row for row in project.json("export", "trials")["rows"]}
+    with opened(browser, project.root / "report.html") as page:
+        assert page.inner_text("h1") == answer
+        page.click("header a[href='#lineage']")
+        link = page.locator("#lineage a").first
+        decision = page.locator(link.get_attribute("href"))
+        link.click()
+        assert decision.is_visible()
+        if not decision.locator(".task").count():  # it was turned away before any trial
+            decision = page.locator(".round:has(.task)").first
+            decision.evaluate("round => round.open = true")
+        trial = decision.locator(".trial").first
+        if not decision.locator(".task").first.is_visible():
+            decision.locator(".group > summary").first.click()
+        assert not trial.is_visible()
+        decision.locator(".task > summary").first.click()
+        stored = trials[trial.locator(".note code").inner_text()]
+        assert trial.is_visible() and stored["output"].strip()[:200] in trial.inner_text()
+        page.set_viewport_size({"width": 360, "height": 800})
+        open_everything(page)
+        assert not scrolls_sideways(page)

@@ -6,7 +6,7 @@ from itertools import count
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
-from rsistore.errors import RsisError, Stopped
+from rsistore.errors import Stopped
 
 PIECE_BYTES = 8 * 1024 * 1024
 
@@ -55,5 +55,5 @@ class Line:
 def answer(method: Callable[..., object], call: Call) -> object:
     try:
         return method(*call.arguments)
-    except (RsisError, OSError) as error:
+    except Exception as error:  # it is raised in the one trial that called
         return error
