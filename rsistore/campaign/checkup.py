@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import shlex
+import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from decimal import Decimal
@@ -38,6 +39,7 @@ from rsistore.trials.functions.marks import MARK
 
 _PROBE_SECONDS = 30
 _PROBE_TOKENS = 16
+_MOST_SAID = 400
 
 
 class Check(msgspec.Struct, frozen=True):
@@ -218,7 +220,9 @@ class _Doctor:
             hint = hints.get(
                 failure.status, "check the model's `name` and `api_base`, and that its server is up"
             )
-            raise Stopped("provider", f"{model.name}: {failure.summary}", hint) from None
+            # Its words may quote the request, which here holds nothing of a task.
+            said = textwrap.shorten(str(failure), _MOST_SAID, placeholder=" …")
+            raise Stopped("provider", f"{model.name}: {said}", hint) from None
         return f"{model.name} answered"
 
     def _budget(self, config: Config) -> str:
