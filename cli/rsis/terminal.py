@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, TextIO
 
@@ -14,6 +15,8 @@ from rsistore.campaign.experiment import Observer, Progress
 
 if TYPE_CHECKING:
     import rich.progress
+
+_LOG_SECONDS = 60
 
 
 def print_lines(lines: Iterable[Line], stream: TextIO | None = None) -> None:
@@ -41,10 +44,11 @@ def _has_colour(stream: TextIO) -> bool:
 
 
 class Terminal(Observer):
-    """Shows warnings, and a progress bar if someone is watching."""
+    """Shows warnings, and a progress bar. In a log, progress is a line now and then."""
 
     def __init__(self) -> None:
         self._bar: rich.progress.Progress | None = None
+        self._logged_at = time.monotonic()
 
     def warn(self, message: str) -> None:
         print_lines(warnings([message]), sys.stderr)
@@ -66,6 +70,9 @@ class Terminal(Observer):
 
     def _draw(self, doing: str, done: int, total: int | None, note: str) -> None:
         if not sys.stderr.isatty():
+            if time.monotonic() - self._logged_at >= _LOG_SECONDS:
+                self._logged_at = time.monotonic()
+                print_lines([joined(doing, note)], sys.stderr)
             return
         if self._bar and (self._bar.tasks[0].total is None) != (total is None):
             self.close()

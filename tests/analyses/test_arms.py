@@ -8,6 +8,8 @@ from rsistore.records.events import Frozen
 from rsistore.rules import protocol
 from support.analyses import begun, keep, measured
 
+pytestmark = pytest.mark.slow
+
 THREE_WAYS = {"apples": ("train", "validation", "holdout")}
 
 

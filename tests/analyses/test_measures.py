@@ -16,6 +16,8 @@ from support.metered import counts
 from support.model_server import ModelServer, Say
 from support.warm import WarmProject
 
+pytestmark = pytest.mark.slow
+
 
 def test_usage_is_what_the_model_billed(project):
     def reply(request):

@@ -6,6 +6,8 @@ from support.cli import Project
 from support.loops import start_with
 from support.reports import MARKUP
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_stage_that_only_measures_is_not_shown_as_a_discard(project):
     start_with(
@@ -57,7 +59,6 @@ def test_every_analysis_has_its_section(report):
     assert "interaction of +" in page and "gains only where it evolved" in page and "<script" not in page
 
 
-@pytest.mark.slow
 def test_every_analysis_is_drawn_and_fits_a_phone(report):
     with chromium() as browser, opened(browser, report, width=360, bypass_csp=True) as page:
         assert page.locator("#checkpoints svg").count() == 2 and page.locator("#attribution svg").count() == 6

@@ -8,6 +8,8 @@ from support.metered import ASK
 from support.model_server import ModelServer, Say, Status
 from support.warm import WarmProject
 
+pytestmark = pytest.mark.slow
+
 PROMPTED = {
     "harness/answer.sh": 'read n word; read told <prompt.md; [ "$told" = Count. ] && echo $n || echo no\n',
     "harness/prompt.md": "Answer.\n",

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from rsistore.gates.base import Case, Outcome
 from rsistore.records.trials import Decision, Question
 
-NO_ERROR_RATE = "its gate has no known error rate, so a KEEP may be noise"
+NO_ERROR_RATE = "the gate has no known error rate, so a KEEP may be noise"
 
 
 def latest(case: Case, stage: str, trees: Sequence[str] = ()) -> tuple[Question, Decision] | None:
