@@ -40,6 +40,7 @@ class HarnessSettings(Part, frozen=True):
     env: tuple[VariableName, ...] = ()
     env_file: Text = ".env"
     deterministic: bool = False
+    answers_by_tool: bool = False  # so a task's own answer in a tool call is no sign of a leak
     # For the sandboxes that confine:
     image: Text | None = None
     dockerfile: Text | None = None

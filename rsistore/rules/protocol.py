@@ -296,14 +296,14 @@ def replay(inquiry: Inquiry) -> Decision | None:
         return Decision(inquiry.id, _screened(done.value, inquiry, read.values()), tuple(read))
 
 
-def _screened(verdict: Verdict, inquiry: Inquiry, receipts: Collection[Receipt]) -> Verdict:
+def _screened(verdict: Verdict, inquiry: Inquiry, receipts: Iterable[Receipt]) -> Verdict:
     """No gate can keep a harness whose tool calls were flagged, or could not be scanned."""
     if verdict.result != "keep":
         return verdict
-    # Where the incumbent too hands in its answers through a tool, a trial's own answer there says nothing.
-    usual = any(receipt.slot.arm == 0 and receipt.slot.task in receipt.flags for receipt in receipts)
     for receipt in receipts:
-        flagged = set(receipt.flags) - ({receipt.slot.task} if usual else set())
+        flagged = set(receipt.flags) - (
+            {receipt.slot.task} if inquiry.plan.harness.answers_by_tool else set()
+        )
         unscanned = receipt.usage and receipt.usage.calls and not receipt.trajectory
         if receipt.tree == inquiry.question.arms[verdict.winner].tree and (flagged or unscanned):
             reason = "reward_hack" if flagged else "missing_trajectory"

@@ -136,7 +136,8 @@ def test_an_agent_that_always_answers_through_a_tool_can_be_improved(project):
         return Say(answer, tools=[("submit", json.dumps({"answer": answer}))])
 
     with ModelServer(submits) as server:
-        start_with(project, 'kind = "edits"', more=f"[model]\n{server.toml()}", tasks=tasks, files=files)
+        model, declared = f"[model]\n{server.toml()}", "answers_by_tool = true"
+        start_with(project, 'kind = "edits"', harness=declared, more=model, tasks=tasks, files=files)
 
         assert outcomes(project.json("loop")) == [("keep", "better")]
 

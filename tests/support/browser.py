@@ -81,8 +81,8 @@ def click_through_to_a_trial(browser, project):
         decision = page.locator(link.get_attribute("href"))
         link.click()
         assert decision.is_visible()
-        if not decision.locator(".task").count():  # it was turned away before any trial
-            decision = page.locator(".round:has(.task)").first
+        if not decision.locator(".task").count():  # it rests on no trial
+            decision = page.locator(".round:has(.task), #holdout:has(.task)").last
             decision.evaluate("round => round.open = true")
         trial = decision.locator(".trial").first
         if not decision.locator(".task").first.is_visible():
