@@ -4,10 +4,12 @@ PYTHON = $(VENV)/bin/python
 INSTALLED = $(VENV)/installed
 
 .DEFAULT_GOAL = help
-.PHONY: help demo test test-slow lint format constraints
+.PHONY: help demo install test slow-needs test-slow test-long lint format constraints
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' $(MAKEFILE_LIST) | awk -F'|' '{ printf "%-16s%s\n", $$1, $$2 }'
+
+install: $(INSTALLED) ## Install rsistore and its tools in .venv
 
 demo: $(INSTALLED) ## See the whole job, offline
 	$(VENV)/bin/rsis demo
@@ -18,8 +20,14 @@ test: $(INSTALLED) ## Run the everyday tests
 # Each file in make/ adds what its slow tests need to SLOW_NEEDS, and what ends that to SLOW_CLEANUP.
 include make/*.mk
 
-test-slow: $(INSTALLED) $(SLOW_NEEDS) ## Run the tests that need Docker, a model, a browser or a cluster
-	$(PYTHON) -m pytest -q -n auto --dist loadfile -m slow; status=$$?; \
+slow-needs: $(INSTALLED) $(SLOW_NEEDS)
+
+test-slow: slow-needs ## Run the tests that need Docker, a model, a browser or a cluster
+	$(PYTHON) -m pytest -q -n auto --dist loadfile -m 'slow and not long'; status=$$?; \
+		$(MAKE) -s $(SLOW_CLEANUP); exit $$status
+
+test-long: slow-needs ## Run the tests that would take CI too long
+	$(PYTHON) -m pytest -q -n auto --dist loadfile -m long; status=$$?; \
 		$(MAKE) -s $(SLOW_CLEANUP); exit $$status
 
 lint: $(INSTALLED) ## Check the style, the types and the import contracts

@@ -92,7 +92,8 @@ def test_a_killed_node_loses_only_its_trials_in_flight_and_the_budget_holds(clus
     spent = project.json("status")["spent"]
     assert 0.8 * cap < server.usd <= spent["usd"] <= cap
     asked = [request.last for request in server.requests]
-    assert 1 <= len(asked) - len(set(asked)) <= jobs // 2
+    lost = [row for row in project.json("export", "trials")["rows"] if row["outcome"] == "infra"]
+    assert len(asked) - len(set(asked)) <= len(lost) and 1 <= len(lost) <= jobs // 2
     assert project.json("verify")["ok"]
 
 

@@ -3,9 +3,10 @@
 import logging
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, redirect_stdout
 from typing import Any
 from unittest import mock
 
@@ -24,6 +25,7 @@ class RayRunner(LocalRunner):
 
     def __init__(self, address: str | None, site: Site, jobs: int) -> None:
         with ExitStack() as stack:
+            stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints there when it loses a node
             stack.enter_context(_connected(address))
             from rsistore.trials.cluster.crew import Crew
 
