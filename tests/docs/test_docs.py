@@ -68,6 +68,7 @@ print(rsistore.compare(lambda trial: "?", right, tasks=tasks).verdict)
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_how_to_improves_mini_swe_agent(project):
     def model(request):
         if not request.body.get("tools"):

@@ -45,6 +45,7 @@ def test_screening_spends_a_fraction_of_the_trials_on_useless_edits():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_default_over_ten_thousand_comparisons():
     kept, trials = simulate(Paired(), unchanged, 10_000)
     assert kept <= 0.05
@@ -55,6 +56,7 @@ def test_the_default_over_ten_thousand_comparisons():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("edit", [unchanged, worlds.reshuffled])
+@pytest.mark.long
 def test_campaign_scope_bounds_any_false_keep_in_ten_rounds(edit):
     assert simulate(Paired(), edit, 100, rounds=10)[0] > 0.15
     assert simulate(Paired(scope="campaign"), edit, 400, rounds=10)[0] <= 0.05

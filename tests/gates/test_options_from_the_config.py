@@ -121,6 +121,7 @@ print(input().split()[0])
 @pytest.mark.parametrize(
     ("cost", "limit", "costs"), [("tokens", 200, (102, 12)), ("usd", 2e-4, (103_000, 13_000))]
 )
+@pytest.mark.long
 def test_a_shorter_prompt_is_kept_for_what_the_gateway_metered(project, cost, limit, costs):
     files = {"harness/answer.sh": f"{sys.executable} -S ask.py\n", "harness/ask.py": ASKS_A_MODEL}
     project.env["OPENAI_API_KEY"] = "sk-scripted-0123456789"

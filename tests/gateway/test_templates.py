@@ -65,6 +65,7 @@ def test_the_prompt_template_is_improved_by_its_own_model(project, server):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_agent_template_uses_its_tools_and_is_improved(project, server):
     def script(request):
         prompt, question, *steps = (message.get("content") for message in request.messages)

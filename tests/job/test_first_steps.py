@@ -52,6 +52,7 @@ def test_the_demo_passes_once_installed_outside_the_checkout(tmp_path, source):
     assert [name for name in tracked if not (installed / name).exists()] == []
 
 
+@pytest.mark.long
 def test_the_default_template_has_a_gain_for_a_first_loop_to_find(project):
     for command in ("init", "commit -m baseline", "start"):
         project.run(*command.split())

@@ -107,6 +107,7 @@ def killed_at(job, write, *arguments):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("stage", ["judge", "holdout"])
+@pytest.mark.long
 def test_a_kill_at_every_write_and_again_in_the_resume(tmp_path, stage):
     split = 'split = { train = ["t0"], validation = ["t1", "t2"], holdout = ["t3", "t4"] }'
     origin = Job(tmp_path / "experiment", tmp_path / "home")

@@ -18,6 +18,7 @@ def useless_edits(job, edits):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_useless_edits_to_a_coin_are_kept_within_alpha_and_the_holdout_claims_no_gain(job):
     """Each comparison has a seed of its own. A loose alpha makes a KEEP by luck all but certain."""
     job.set_up(answer=COIN, tasks=200, more="[gate]\nalpha = 0.3\ncap = 40").run("start")

@@ -76,6 +76,7 @@ def test_trajectories_stand_side_by_side_with_what_they_cost(browser, project):
         assert MARKUP in right.locator(".turn").last.inner_text()
 
 
+@pytest.mark.long
 def test_ten_thousand_trials(browser, tmp_path):
     benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "report.py"))
     project = Project(tmp_path / "experiment", tmp_path / "home")
