@@ -79,8 +79,8 @@ def run_campaign(root: Path, home: Path) -> None:
 
     skill, trials, edits, chance = 0.2, 0, 0, random.Random(0)
     commit(skill, "baseline")
-    start(experiment)
-    while trials < TRIALS:
+    set_aside = start(experiment).set_aside.trials  # for the holdout
+    while trials + set_aside < TRIALS:
         edits, tried = (
             edits + 1,
             min(skill + (0.15 if chance.random() < 0.08 else -0.1 * chance.random()), 0.9),

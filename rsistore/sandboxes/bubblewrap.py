@@ -44,7 +44,13 @@ class BubblewrapSandbox:
         home = Path(environ["HOME"]) if "HOME" in environ else None
         shown = [*mounts.system(), *mounts.system_settings(), *installation]
         shown += mounts.programs(self._inherited["PATH"], home)
-        self._shown = self._show([*shown, *mounts.requested(settings.mounts, root, hidden)])
+        shown += mounts.requested(settings.mounts, root, hidden)
+        # Each mount costs bwrap a pass over all the others, and /bin and its like are often only links.
+        links = {
+            path for path in mounts.system() if path.is_symlink() and path.resolve().is_relative_to("/usr")
+        }
+        self._shown = self._show([path for path in shown if links.isdisjoint([path, *path.parents])])
+        self._shown += [(link, ["--symlink", str(link.resolve()), str(link)]) for link in sorted(links)]
         self._wardens = Wardens()
         self._check()
 
