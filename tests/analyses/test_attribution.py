@@ -2,6 +2,8 @@ import pytest
 
 from support.analyses import begun, keep, measured
 
+pytestmark = pytest.mark.slow
+
 
 def by_modules(report):
     return {"+".join(row["modules"]): row for row in report["analyses"]["attribution"]}

@@ -1,5 +1,10 @@
+import pytest
+
 from support.analyses import SPLITS, begun, keep, measured
 from support.cli import Project
+
+pytestmark = pytest.mark.slow
+
 
 SEALED = ("holdout",)
 GENERAL, ONLY_PEARS = "known=45\n", 'known=15; [ "$word" != pears ] || known=45\n'

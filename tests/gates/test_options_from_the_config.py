@@ -8,6 +8,9 @@ import pytest
 from support.cli import counting_files
 from support.model_server import ModelServer
 
+pytestmark = pytest.mark.slow
+
+
 EXACT = "deterministic = true"
 # Validation is t20 to t39, so `knows = 20 + n` passes n of its 20 tasks.
 SPLIT = "split = {{ train = {}, validation = {}, holdout = {} }}\n".format(
@@ -117,7 +120,6 @@ print(input().split()[0])
 """
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cost", "limit", "costs"), [("tokens", 200, (102, 12)), ("usd", 2e-4, (103_000, 13_000))]
 )

@@ -13,6 +13,9 @@ from rsistore.records.settings import ModelSettings
 from support.gateway import Rig, Tab
 from support.model_server import Say, Status
 
+pytestmark = pytest.mark.slow
+
+
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
 CALLS = Say("Let me look.", [("weather", {"city": "São Paulo"}), ("weather", {"city": "Oslo"})], "two cities")
 PIXEL = "data:image/png;base64,iVBORw0KGgo="

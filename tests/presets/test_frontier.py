@@ -7,6 +7,9 @@ from support.containers import require
 from support.loops import MARKER, command, outcomes, start_with, text_below
 from support.presets import Played, knows
 
+pytestmark = pytest.mark.slow
+
+
 FRONTIER = '[gate]\npolicy = "frontier"'
 
 
@@ -55,7 +58,7 @@ esac"""
     assert MARKER not in text_below(view) and project.json("verify")["ok"]
 
 
-@pytest.mark.parametrize("sandbox", ["process", pytest.param("bwrap", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("sandbox", ["process", "bwrap"])
 def test_evaluate_has_a_fixed_number_of_calls_and_a_failed_one_counts(project, sandbox):
     require(sandbox)
     script = """\
