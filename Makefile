@@ -45,8 +45,10 @@ constraints: $(INSTALLED) ## Pin the versions that are installed now
 
 $(PYTHON):
 	python3 -m venv $(VENV)
+
+$(VENV)/bin/uv: | $(PYTHON)
 	$(PYTHON) -m pip install -q -c constraints.txt uv
 
-$(INSTALLED): pyproject.toml constraints.txt | $(PYTHON)
+$(INSTALLED): pyproject.toml constraints.txt | $(VENV)/bin/uv
 	$(VENV)/bin/uv pip install -q --compile-bytecode --python $(PYTHON) -c constraints.txt -e '.[dev]'
 	@touch $@

@@ -9,7 +9,7 @@ bench: $(INSTALLED) peers ## Measure rsistore beside its peers; ONLY="corpus his
 
 peers: $(PEERS)/bin/restic $(PEERS)/bin/mlflow
 
-$(PEERS)/bin/python: | $(PYTHON)
+$(PEERS)/bin/python: | $(VENV)/bin/uv
 	$(VENV)/bin/uv venv -q --python $(PYTHON) $(PEERS)
 
 $(PEERS)/bin/mlflow: | $(PEERS)/bin/python
