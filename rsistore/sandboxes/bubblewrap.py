@@ -3,9 +3,7 @@
 import contextlib
 import os
 import re
-import shlex
 import shutil
-import socket
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -16,8 +14,9 @@ from rsistore import limits
 from rsistore.errors import BadInput, Stopped
 from rsistore.records.settings import HarnessSettings
 from rsistore.records.trials import Isolation
-from rsistore.sandboxes import doors, mounts, tunnel
+from rsistore.sandboxes import mounts
 from rsistore.sandboxes.base import KILLED, Command, Exit, inherited
+from rsistore.sandboxes.relays import Relays
 from rsistore.sandboxes.wardens import Wardens
 
 _HOME = "/tmp/home"
@@ -40,7 +39,7 @@ class BubblewrapSandbox:
         self._program = os.path.abspath(program)
         self._settings = settings
         self._hidden = hidden
-        self._python, installation = mounts.own_python()
+        _, installation = mounts.own_python()
         home = Path(environ["HOME"]) if "HOME" in environ else None
         shown = [*mounts.system(), *mounts.system_settings(), *installation]
         shown += mounts.programs(self._inherited["PATH"], home)
@@ -51,7 +50,7 @@ class BubblewrapSandbox:
         }
         self._shown = self._show([path for path in shown if links.isdisjoint([path, *path.parents])])
         self._shown += [(link, ["--symlink", str(link.resolve()), str(link)]) for link in sorted(links)]
-        self._wardens = Wardens()
+        self._wardens, self._relays = Wardens(), Relays()
         self._check()
 
     def execute(self, command: Command, stop: Event) -> Exit:
@@ -68,15 +67,13 @@ class BubblewrapSandbox:
                 "echo 1000 >/proc/self/oom_score_adj",
                 f"{{ ulimit -u {processes} || ulimit -p {processes}; }} 2>/dev/null",  # bash, then dash
             ]
-            if command.door and not connected:
-                line, theirs = socket.socketpair()
-                descriptors += (stack.enter_context(theirs).fileno(),)
-                doors.start_outer_end(command.door, line, iter(lambda: line.recv(tunnel.CHUNK), b""))
-                inner_end = shlex.join(doors.inner_end(self._python, command.door, "background"))
-                steps.append(f"{inner_end} <&5 >&5 4>&- || exit")
-            steps += ["echo started >&4", 'exec /bin/sh -c "$1" 4>&- 5>&-']
             argv = [self._program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
             argv += ["--share-net"] * connected + ["--info-fd", "3", *self._layout(command, scratch)]
+            if command.door and not connected:
+                descriptors += (stack.enter_context(self._relays.open(command.door)).fileno(),) * 2
+                argv += ["--json-status-fd", "6"]
+                steps.append('read -r fault <&5 && [ -z "$fault" ] || { echo "$fault" >&2; exit 1; }')
+            steps += ["echo started >&4", 'exec /bin/sh -c "$1" 4>&- 5>&- 6>&-']
             result = self._wardens.run(
                 [*argv, "/bin/sh", "-c", "\n".join(steps), "sh", command.run],
                 folder=Path("/"),
@@ -94,6 +91,7 @@ class BubblewrapSandbox:
 
     def close(self) -> None:
         self._wardens.close()
+        self._relays.close()
 
     def _show(self, paths: Sequence[Path]) -> list[_Mount]:
         # What is asked for below a hidden folder, such as a virtual environment, is mounted over its mask.

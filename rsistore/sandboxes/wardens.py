@@ -16,20 +16,25 @@ from rsistore.sandboxes import warden
 from rsistore.sandboxes.base import POLL_SECONDS, Exit, elapsed_ms
 
 
+def start_program(path: str, kind: int = socket.SOCK_STREAM) -> tuple[socket.socket, subprocess.Popen[bytes]]:
+    """Starts one of rsistore's small programs. Returns the line to its standard input."""
+    line, theirs = socket.socketpair(type=kind)
+    with theirs:
+        # In a session of its own, Ctrl-C reaches only its parent, which decides what to stop.
+        return line, subprocess.Popen(
+            [sys.executable, "-I", "-S", path],
+            stdin=theirs.fileno(),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={name: os.environ[name] for name in os.environ.keys() & {"LD_LIBRARY_PATH"}},
+            start_new_session=True,
+        )
+
+
 class _Warden:
     def __init__(self) -> None:
-        self.line, theirs = socket.socketpair()
-        with theirs:
-            # In a session of its own, Ctrl-C reaches only its parent, which decides what to stop.
-            self.process = subprocess.Popen(
-                [sys.executable, "-I", "-S", warden.__file__],
-                stdin=theirs.fileno(),
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                cwd="/",
-                env={name: os.environ[name] for name in os.environ.keys() & {"LD_LIBRARY_PATH"}},
-                start_new_session=True,
-            )
+        self.line, self.process = start_program(warden.__file__)
 
     def wait(self, should_stop: Callable[[], bool]) -> bool:
         """Waits for the report, and says whether it came unasked."""

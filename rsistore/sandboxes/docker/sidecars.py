@@ -6,17 +6,19 @@ has no files but the host's Python, so nothing is downloaded; elsewhere it is a 
 
 import contextlib
 import io
+import socket
 import sys
 import tarfile
-from collections.abc import Iterator
-from threading import Lock
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from threading import Lock, Thread
 
 import docker
 from docker.types import Mount
 
-from rsistore.sandboxes import doors, mounts, tunnel
+from rsistore.sandboxes import mounts
 from rsistore.sandboxes.base import Door
-from rsistore.sandboxes.docker import images, streams
+from rsistore.sandboxes.docker import images, streams, tunnel
 from rsistore.sandboxes.docker.containers import attached
 from rsistore.sandboxes.docker.engine import SandboxFault
 
@@ -33,6 +35,7 @@ class Sidecars:
         self._python_image = python_image
         self._image: str | None = None
         self._finding = Lock()
+        self._source = Path(tunnel.__file__).read_text("utf-8")
 
     @contextlib.contextmanager
     def open_door(self, container: str, door: Door) -> Iterator[None]:
@@ -40,7 +43,9 @@ class Sidecars:
         if not self._python_image:
             python, installation = mounts.own_python()
             shown = mounts.outermost([*mounts.system(), *installation])
-        options = {"entrypoint": doors.inner_end(python, door, "foreground"), "labels": self._labels}
+        # It listens at the gateway's own address, so that the door's variables hold inside too.
+        inner_end = [python, "-I", "-S", "-c", self._source, door.host, str(door.port)]
+        options = {"entrypoint": inner_end, "labels": self._labels}
         host = {
             "network_mode": f"container:{container}",
             "mounts": [Mount(str(path), str(path), type="bind", read_only=True) for path in shown],
@@ -56,7 +61,7 @@ class Sidecars:
                 cause = errors.decode(errors="replace").strip().rpartition("\n")[2]
                 raise SandboxFault(f"the gateway could not be brought into the container: {cause}")
             ours.settimeout(None)
-            doors.start_outer_end(door, ours, chunks)
+            Thread(target=_outer_end, args=(door, ours, chunks), name="door", daemon=True).start()
             yield
 
     def _find_image(self) -> str:
@@ -70,3 +75,8 @@ class Sidecars:
                     self._api.import_image_from_data(archive.getvalue(), repository=_EMPTY_IMAGE)
                 self._image = _EMPTY_IMAGE
             return self._image
+
+
+def _outer_end(door: Door, line: socket.socket, chunks: Iterable[bytes]) -> None:
+    with line:
+        tunnel.Tunnel(line.sendall, lambda: socket.create_connection(door[:2])).serve(chunks)

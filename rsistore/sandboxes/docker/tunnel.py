@@ -1,4 +1,4 @@
-"""Carries many TCP connections over one stream, from a sandbox's loopback to the gateway.
+"""Carries many TCP connections over one stream, from a container's loopback to the gateway.
 
 Both ends run this code. The inner end runs it as a program, on its standard input and output,
 once for each trial; it uses `_socket` and `_thread` because they load in a tenth of the time.
@@ -122,12 +122,10 @@ def _accept(listener: _socket.socket, tunnel: Tunnel) -> None:
         tunnel.carry(number, _socket.socket(fileno=descriptor))
 
 
-def _main(host: str, port: str, mode: str) -> None:
+def _main(host: str, port: str) -> None:
     listener = _socket.socket()
     listener.bind((host, int(port)))
     listener.listen(_MOST_CONNECTIONS)
-    if mode == "background" and os.fork():
-        os._exit(0)
     _write_out(READY)
     tunnel = Tunnel(_write_out)
     _thread.start_new_thread(_accept, (listener, tunnel))
