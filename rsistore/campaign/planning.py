@@ -15,7 +15,7 @@ from rsistore.gates.registry import gate_of, spec_of
 from rsistore.gates.sweep import Sweep
 from rsistore.records.base import Kind, encode, object_id, record_id
 from rsistore.records.plans import HOLDOUT, RUN, Plan, Stage, Suite, Task, TaskRef
-from rsistore.records.settings import SPLITS, Split
+from rsistore.records.settings import SPLITS, CustomVerifier, Split
 from rsistore.sandboxes.registry import pin_images
 from rsistore.store.folders import Found, Selection, find_files
 from rsistore.store.objects import Store
@@ -119,6 +119,7 @@ class Planner:
 
     def _suite(self, draft: Draft, name: str, splits: list[Split | None]) -> Suite:
         settings = self._config.suites[name]
+        _check_keys_apply(name, settings, has_folders=any(folder for _, folder in self._read[name]))
         refs: dict[Split, list[TaskRef]] = {split: [] for split in SPLITS}
         for (task, folder), unplaced, split in zip(
             self._read[name], self._unplaced[name], splits, strict=True
@@ -161,10 +162,26 @@ def _snapshot(draft: Draft, path: Path, selection: Selection) -> str:
     return tree
 
 
+def _check_keys_apply(name: str, settings: SuiteSettings, *, has_folders: bool) -> None:
+    """A key that would be ignored is refused, unless it has its default."""
+    verifier, usual = settings.verifier, SuiteSettings(settings.tasks)
+    if has_folders:
+        for key in ("verifier", "columns"):
+            if getattr(settings, key) != getattr(usual, key):
+                message = f"{CONFIG_FILE}: `suites.{name}.{key}` has no use with Harbor tasks"
+                hint = "remove it: each task has its own instruction.md, and is graded by its tests/test.sh"
+                raise BadInput("config", message, hint)
+    elif isinstance(verifier, str):
+        if settings.range:
+            message = f"{CONFIG_FILE}: `range` is for a command verifier or Harbor tasks"
+            raise BadInput("config", message, f'remove it: the "{verifier}" verifier scores 0 or 1')
+    elif verifier.rubric and verifier != CustomVerifier(model=verifier.model, rubric=verifier.rubric):
+        message = f"{CONFIG_FILE}: `suites.{name}.verifier.timeout` is for a command verifier"
+        hint = 'a rubric waits as long as its model may: `model = { name = "…", timeout = 300 }`'
+        raise BadInput("config", message, hint)
+
+
 def _check_target(settings: SuiteSettings, task: Task) -> None:
-    if settings.range and isinstance(settings.verifier, str):
-        message = f"{CONFIG_FILE}: `range` is for a command verifier or Harbor tasks"
-        raise BadInput("config", message, f'remove it: the "{settings.verifier}" verifier scores 0 or 1')
     if isinstance(settings.verifier, str) and (fault := target_fault(settings.verifier, task.target)):
         hint = (
             f'the "{settings.verifier}" verifier needs one; `columns = {{ target = "…" }}` names its column'

@@ -5,6 +5,7 @@ import pytest
 from rsistore.errors import Stopped
 from rsistore.records.plans import Task
 from rsistore.trials.rubric import grade_by_rubric
+from support.cli import Project, counting_files
 from support.model_server import Say, Status
 
 TASK = Task("1", "Name a prime.", target=[2, 3])
@@ -62,3 +63,10 @@ def test_the_output_is_data_between_tags_that_it_cannot_foresee(rig):
 def test_an_outage_is_not_a_grade(rig):
     with pytest.raises(Stopped):
         grade(rig, Status(401))
+
+
+def test_a_timeout_beside_a_rubric_is_refused_naming_the_models_own(tmp_path):
+    files = counting_files(more='verifier = { model = "openai/m", rubric = "Right?", timeout = 5 }')
+    error = Project(tmp_path / "experiment", tmp_path / "home").write(files).error("plan", code=2)
+    assert "`suites.count.verifier.timeout` is for a command" in error["message"]
+    assert "model = {" in error["hint"]

@@ -99,3 +99,14 @@ def test_what_only_harbor_can_run_is_refused_naming_its_runner(tmp_path, task, n
 def test_a_task_that_would_not_run_as_written_is_refused(tmp_path, sandbox, task, message):
     with pytest.raises(BadInput, match=message):
         pin_images(HarnessSettings("sh", sandbox=sandbox), tmp_path, [write_task(tmp_path / "task", **task)])
+
+
+@pytest.mark.parametrize(
+    "line",
+    ['verifier = "number"', 'verifier = { path = "g.sh", run = "sh g.sh" }', 'columns = { input = "q" }'],
+)
+def test_a_key_that_task_folders_would_ignore_is_refused(project, line):
+    write_task(project.root / "tasks/one")
+    toml = f'[harness]\nrun = "sh"\nsandbox = "harbor"\n[suites.shell]\ntasks = "tasks"\n{line}\n'
+    error = project.write({"rsis.toml": toml, "g.sh": "echo 1\n"}).error("plan", code=2)
+    assert f"`suites.shell.{line.split()[0]}` has no use with Harbor tasks" in error["message"]
