@@ -17,9 +17,10 @@ from typing import Literal
 import msgspec
 
 from rsistore.campaign import budget
+from rsistore.campaign.drafting import next_draft, task_histories
 from rsistore.campaign.drift import check_live_plan
 from rsistore.campaign.experiment import Experiment
-from rsistore.campaign.forecast import FEW_TASKS, next_draft, task_histories
+from rsistore.campaign.forecast import FEW_TASKS
 from rsistore.config.keys import CONFIG_FILE, Config
 from rsistore.config.loader import find_root
 from rsistore.config.variables import passed_variables

@@ -10,8 +10,9 @@ from msgspec import structs
 
 from rsistore.campaign import assembly, budget, work
 from rsistore.campaign.contenders import Contender, files_of
+from rsistore.campaign.drafting import next_draft
 from rsistore.campaign.experiment import Experiment
-from rsistore.campaign.forecast import FEW_TASKS, next_draft
+from rsistore.campaign.forecast import FEW_TASKS
 from rsistore.campaign.judging import judge
 from rsistore.campaign.planning import Planner
 from rsistore.campaign.results import Judgement

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing
 from statistics import fmean, variance
 from typing import TYPE_CHECKING
 
@@ -10,24 +9,23 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rsistore.campaign import budget
+from rsistore.campaign.drafting import next_draft, task_histories
 from rsistore.campaign.drift import check_live_plan
 from rsistore.campaign.experiment import Experiment
-from rsistore.campaign.planning import Draft, Planner, placement_of, policy_of
+from rsistore.campaign.planning import Draft, policy_of
 from rsistore.campaign.results import Cost, Limits, SplitCounts
-from rsistore.campaign.seal import team_histories
 from rsistore.errors import Refused
 from rsistore.gates import power
 from rsistore.gates.paired import Paired
 from rsistore.gates.registry import gate_of
 from rsistore.ledger.reader import History
-from rsistore.ledger.witness import Witness
 from rsistore.records.base import ONE
 from rsistore.records.plans import HOLDOUT, JUDGE, RUN, Plan
 from rsistore.records.settings import SPLITS
 from rsistore.records.snapshots import Commit
 from rsistore.records.trials import Slot
 from rsistore.rules import protocol
-from rsistore.rules.state import Spent, TaskHistory
+from rsistore.rules.state import Spent
 from rsistore.store.objects import PACK
 from rsistore.store.secrets import is_credential
 
@@ -75,47 +73,6 @@ def _with_policies(experiment: Experiment, history: History | None, draft: Draft
 
     result = forecast_of(experiment, history, draft)
     return replace(result, policies=compare_policies(policy_of(draft.config), _setting(draft.plan, result)))
-
-
-def next_draft(
-    experiment: Experiment, history: History | None, baseline: str | None = None, *, new: bool = False
-) -> Draft:
-    """The plan that `start` would pin. With `new`, tasks that were seen before stay out of the holdout."""
-    config = experiment.config()
-    planner = Planner(experiment, config)
-    if not new:
-        return planner.draft(baseline)
-    known = task_histories(experiment, history, planner.fingerprints)
-    seen = {task for task, past in known.items() if past.used or not config.holdout.reuse}
-    campaign = history and history.state.summary.campaign
-    earlier = placement_of(history.store.get(campaign.plan, Plan)) if history and campaign else {}
-    same_shares = (
-        history
-        and campaign
-        and _same_shares(history.store.get(campaign.plan, Plan), planner.draft(None).plan)
-    )
-    return planner.draft(baseline, seen=seen, earlier=earlier if same_shares else {})
-
-
-def _same_shares(before: Plan, after: Plan) -> bool:
-    return all(
-        suite.split == after.suites[name].split
-        for name, suite in before.suites.items()
-        if name in after.suites
-    )
-
-
-def task_histories(
-    experiment: Experiment, history: History | None, tasks: set[str]
-) -> dict[str, TaskHistory]:
-    """What the witnesses or this store know of those tasks of which any knows anything."""
-    with closing(Witness(experiment.home)) as witness:
-        known = witness.histories(tasks)
-    own = [(task, past) for task in tasks if history and (past := history.state.tasks.get(task))]
-    for task, past in [*own, *team_histories(experiment, tasks).items()]:
-        other = known.get(task, past)
-        known[task] = TaskHistory(past.used or other.used, max(past.looks, other.looks))
-    return known
 
 
 def split_counts(plan: Plan) -> dict[str, SplitCounts]:

@@ -9,9 +9,9 @@ from statistics import fmean
 import msgspec
 
 from rsistore.campaign import results
+from rsistore.campaign.drafting import next_draft
 from rsistore.campaign.drift import check_live_plan
 from rsistore.campaign.experiment import Experiment
-from rsistore.campaign.forecast import next_draft
 from rsistore.campaign.revisions import resolve_commit
 from rsistore.campaign.session import Session, open_session
 from rsistore.campaign.work import uncommitted

@@ -3,9 +3,10 @@
 import math
 
 from rsistore.campaign import budget, results
+from rsistore.campaign.drafting import next_draft, task_histories
 from rsistore.campaign.drift import changed_keys, check_live_plan
 from rsistore.campaign.experiment import Experiment
-from rsistore.campaign.forecast import Forecast, forecast_of, next_draft, task_histories, total_cost
+from rsistore.campaign.forecast import Forecast, forecast_of, total_cost
 from rsistore.campaign.revisions import resolve_commit
 from rsistore.campaign.seal import enrol
 from rsistore.campaign.work import uncommitted
