@@ -62,9 +62,7 @@ def loop(
                 error.partial = _looped(session, [*ended, *_unfinished(session, desk, kind)], kind)
                 raise
             experiment.observer.round_ended(ended[-1], rounds)
-        pile = list(takewhile(lambda earlier: "pairs" not in earlier.figures, reversed(ended)))
-        if top := next((earlier.candidate for earlier in pile if earlier.reason == "banked"), None):
-            experiment.observer.warn(f"banked edits are still untested: run `rsis judge {top[:12]}`")
+        search.finish(RoundDesk(session, proposer, settings, rounds))
         return _looped(session, ended, stopped)
 
 

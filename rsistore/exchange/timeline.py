@@ -17,6 +17,8 @@ from rsistore.rules.accounts import with_charge, with_trial
 from rsistore.rules.questions import Inquiry
 from rsistore.rules.state import Campaign, Spent
 
+_UNFINISHED = "unfinished"
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -49,7 +51,7 @@ class Round:
     incumbent: str
     candidate: str | None
     result: Result = "undecided"
-    reason: str = "unfinished"
+    reason: str = _UNFINISHED
     number: int = 0
     proposal: Proposal | None = None
     answers: list[Answer] = field(default_factory=list)
@@ -62,6 +64,10 @@ class Round:
         verdict = answer.decision.verdict
         if verdict.result != "measured":
             self.candidate, self.result, self.reason = answer.candidate, verdict.result, verdict.reason
+
+    @property
+    def has_ended(self) -> bool:
+        return self.reason != _UNFINISHED
 
     @property
     def deciding(self) -> Answer | None:

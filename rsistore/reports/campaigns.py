@@ -81,7 +81,7 @@ def _transfers(name: str, history: History, timeline: Timeline) -> Iterator[tupl
 def _row(name: str, history: History, timeline: Timeline) -> CampaignRow:
     campaign, plan, holdout = timeline.campaign, timeline.plan, timeline.holdout
     assert campaign and plan
-    ended = [one for one in timeline.rounds if one.result != "undecided" or one.reason == "banked"]
+    ended = [one for one in timeline.rounds if one.has_ended]
     rounds, kept = len(ended), sum(one.result == "keep" for one in ended)
     lifts = holdout_report(history, holdout.id).suites if holdout else {}
     suites = {

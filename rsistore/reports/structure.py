@@ -28,7 +28,7 @@ class Structure(Struct, frozen=True):
 def structure_of(history: History, timeline: Timeline) -> Structure | None:
     if not (timeline.plan and CALIBRATE_VALIDATION in timeline.plan.stages):
         return None
-    looped = [one for one in timeline.rounds if one.proposal and one.result != "undecided"]
+    looped = [one for one in timeline.rounds if one.proposal and one.has_ended]
     checks = [
         Check("rounds", len(looped) >= ROUNDS, f"{count(len(looped), 'round')} ran unattended, of {ROUNDS}"),
         _evidence(history, timeline, looped),

@@ -4,10 +4,10 @@ from rsistore.gates.bank import BANK, Bank, pile_on
 from rsistore.gates.base import CANDIDATE
 from rsistore.gates.registry import gate_of
 from rsistore.records.proposals import Result, RoundOutcome
-from rsistore.searches.base import NO_PROPOSAL, Brief, Desk
+from rsistore.searches.base import NO_PROPOSAL, Brief, Desk, Search
 
 
-def bank(desk: Desk) -> RoundOutcome:
+def _bank(desk: Desk) -> RoundOutcome:
     gate = gate_of(desk.plan.stages[BANK].gate)
     assert isinstance(gate, Bank)
     pile, outcome = pile_on(desk.incumbent, desk.earlier()), NO_PROPOSAL
@@ -23,3 +23,12 @@ def _screened(desk: Desk, top: str, candidate: str) -> RoundOutcome:
     decision_id, decision = desk.ask(BANK, [top, candidate])
     result: Result = "undecided" if decision.verdict.winner == CANDIDATE else "discard"
     return RoundOutcome(result, decision.verdict.reason, candidate, decision_id, decision.question)
+
+
+def _warn_of_pile(desk: Desk) -> None:
+    """A loop that the proposer or `patience` ends has no closing round."""
+    if banked := pile_on(desk.incumbent, desk.earlier())[1:]:
+        desk.warn(f"banked edits are still untested: run `rsis judge {banked[-1][:12]}`")
+
+
+SEARCH = Search(_bank, finish=_warn_of_pile)

@@ -85,9 +85,13 @@ def climb(desk: Desk, brief: Brief | None = None, contest: Contest = duel) -> Ro
 
 
 class Search(NamedTuple):
-    """A protocol's steps. `rsis loop` calls `prepare` and `play`; `rsis judge`, `prepare` and `contest`."""
+    """A protocol's steps.
+
+    `rsis loop` calls `prepare`, `play` for each round, and `finish`; `rsis judge`, `prepare` and `contest`.
+    """
 
     play: Callable[[Desk], RoundOutcome] = climb
     contest: Contest = duel
     prepare: Callable[[Bench], object] = lambda bench: None
+    finish: Callable[[Desk], object] = lambda desk: None
     rounds: int = 10  # unless the user says otherwise

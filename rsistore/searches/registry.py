@@ -1,12 +1,11 @@
 """Searches by the protocol that a plan pins."""
 
 from rsistore.records.plans import Plan
-from rsistore.searches import bounded, frontier, noise_band, repeats
-from rsistore.searches.banking import bank
+from rsistore.searches import banking, bounded, frontier, noise_band, repeats
 from rsistore.searches.base import Search
 
 _SEARCHES = {
-    "banked": Search(bank),
+    "banked": banking.SEARCH,
     "bounded": bounded.SEARCH,
     "frontier": frontier.SEARCH,
     "noise-band": noise_band.SEARCH,

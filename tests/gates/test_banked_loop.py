@@ -56,6 +56,10 @@ def test_a_pile_is_tested_early_when_the_budget_is_nearly_spent(project):
 @pytest.mark.slow
 def test_a_pile_that_the_proposer_leaves_untested_can_be_judged_by_hand(project):
     started(project, [{"knows": 30}])
-    warning = project.run("loop").stderr
+    looped = project.run("loop")
+    warning = looped.stderr
+    assert "none of 1 round kept" in looped.stdout
+    assert project.json("campaigns")["campaigns"][0]["rounds"] == 1
     assert "banked edits are still untested" in warning
     assert project.json("judge", warning.split("rsis judge ")[1][:12])["verdict"] == "keep"
+    assert "untested" not in project.run("loop").stderr

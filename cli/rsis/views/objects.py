@@ -20,7 +20,7 @@ from rsis.text import (
 )
 from rsis.views.diffs import patch_lines, paths_text
 from rsis.views.holdouts import holdout_lines
-from rsis.views.verdicts import evidence_text, judgement_lines, reason_text, verdict_word
+from rsis.views.verdicts import evidence_text, judgement_lines, verdict_word
 from rsistore.campaign.results import Judgement
 from rsistore.records.base import DOLLAR
 from rsistore.records.trajectories import Trajectory
@@ -35,6 +35,7 @@ from rsistore.reports.objects import (
     TaskScores,
 )
 from rsistore.reports.stages import figures_text, scores_text
+from rsistore.reports.wording import reason_text
 from rsistore.trials.conversation import conversation
 
 _INDENT = " " * 6

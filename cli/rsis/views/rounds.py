@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from rsis.terminal import Terminal, print_lines
 from rsis.text import Line, Piece, count, dim, dollars, duration, excerpt, joined, named, next_step
 from rsis.views.costs import spending_text
-from rsis.views.verdicts import reason_text, scores_text, verdict_word
+from rsis.views.verdicts import scores_text, verdict_word, was_stopped
 from rsistore.campaign.results import Looped, Round
+from rsistore.reports.wording import reason_text
 
 _WIDTHS = {"round": 6, "verdict": 11, "commit": 8, "selection": 12, "trials": 7, "spent": 8, "time left": 10}
 _GAP = " "
@@ -71,7 +72,7 @@ def _row(cells: list[Piece]) -> Line:
 
 
 def summary_lines(looped: Looped) -> Iterator[Line]:
-    ended = [one for one in looped.rounds if one.verdict != "undecided" or one.reason == "banked"]
+    ended = [one for one in looped.rounds if not was_stopped(one)]
     kept = sum(one.verdict == "keep" for one in ended)
     if ended:
         yield ""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rsis.text import Line, Styled, count, dim, dollars, joined, named
 from rsistore.campaign.results import Judgement
-from rsistore.reports.wording import reason_text as reason_text
+from rsistore.reports.wording import reason_text
 
 COLOURS = {"keep": "green", "discard": "red", "quarantine": "magenta", "undecided": "yellow"}
 
@@ -13,12 +13,17 @@ def verdict_word(verdict: str) -> Styled:
     return Styled(verdict.upper(), COLOURS.get(verdict, "bold"))
 
 
+def was_stopped(judged: Judgement) -> bool:
+    """An undecided edit that has a decision was left open by its search, and not cut short."""
+    return judged.verdict == "undecided" and not judged.decision
+
+
 def judgement_lines(judged: Judgement) -> Iterator[Line]:
     indent = " " * 6
     yield [verdict_word(judged.verdict), "  ", named(judged.candidate), "  ", judged.hypothesis]
     if evidence := evidence_text(judged):
         yield indent + evidence
-    if judged.verdict == "undecided" and judged.reason != "banked":
+    if was_stopped(judged):
         yield f"{indent}stopped before a verdict"
     elif judged.reason != "better":
         yield indent + reason_text(judged.reason) + (f": {judged.detail}" if judged.detail else "")
