@@ -35,8 +35,17 @@ _DIFF_CHARACTERS = 200_000
 _PROGRAM_BYTES = 256 * limits.KIB
 
 
-def program(session: Session, settings: ProposerSettings) -> str:
-    """The user's instructions. The default file need not exist, and its name may have any letter case."""
+def program(session: Session, settings: ProposerSettings, before: str) -> str:
+    """The user's instructions, which may change between rounds. A new text is scanned for hidden tasks."""
+    text = _read_program(session, settings)
+    if text != before and (found := admission.hidden_text_in(session, [text])):
+        warning = f"{settings.program} shows the proposer {found}, which is not in train"
+        session.experiment.observer.warn(warning)
+    return text
+
+
+def _read_program(session: Session, settings: ProposerSettings) -> str:
+    """The default file need not exist, and its name may have any letter case."""
     path = session.experiment.path(settings.program)
     if settings.program == ProposerSettings().program and not path.exists():
         spelt = sorted(

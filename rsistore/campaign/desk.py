@@ -24,8 +24,10 @@ class _Superseded(Exception):
 
 
 class RoundDesk(SessionBench):
-    def __init__(self, session: Session, proposer: Proposer, settings: ProposerSettings, rounds: int) -> None:
-        self._proposer, self._settings, self._rounds = proposer, settings, rounds
+    def __init__(
+        self, session: Session, proposer: Proposer, settings: ProposerSettings, program: str, rounds: int
+    ) -> None:
+        self._proposer, self._settings, self._program, self._rounds = proposer, settings, program, rounds
         self.round = protocol.started(session.ledger.state).rounds + 1
         begun = briefing.proposals(session.ledger)[self.round - 1 :]
         self.proposal: Proposal | None = begun[0] if begun else None
@@ -63,7 +65,8 @@ class RoundDesk(SessionBench):
     def propose(self, brief: Brief) -> Sequence[str]:
         if not self.proposal:
             parent = brief.parent or self.incumbent
-            self.proposal = Consultation(self._session, self._proposer, self._settings, parent).propose(brief)
+            consultation = Consultation(self._session, self._proposer, self._settings, parent)
+            self.proposal = consultation.propose(self._program, brief)
             self._session.recheck_plan()  # an unconfined proposer can reach the grader
         return self.proposal.commits
 

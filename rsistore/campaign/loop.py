@@ -4,7 +4,7 @@ from itertools import takewhile
 
 from msgspec.structs import asdict, replace
 
-from rsistore.campaign import admission, briefing
+from rsistore.campaign import briefing
 from rsistore.campaign.desk import RoundDesk
 from rsistore.campaign.experiment import Experiment
 from rsistore.campaign.judging import judgement_from, searching_session
@@ -41,15 +41,14 @@ def loop(
         proposer = proposer or _configured_proposer(session)
         if not session.plan.tasks("train") and (proposer.learns or settings.smoke):
             raise BadInput("tasks", "no task is in the train split", "a proposer needs some to learn from")
-        if found := admission.hidden_text_in(session, [briefing.program(session, settings)]):
-            experiment.observer.warn(f"{settings.program} shows the proposer {found}, which is not in train")
         search = search_of(session.plan)
         ended, rounds = ended_rounds(session.ledger), rounds or search.rounds
-        first = len(ended) + 1
+        first, program = len(ended) + 1, ""
         for earlier in ended:
             experiment.observer.round_ended(earlier, rounds)
         while not (stopped := _reason_to_stop(ended, rounds, settings)):
-            desk = RoundDesk(session, proposer, settings, rounds)
+            program = briefing.program(session, settings, program)
+            desk = RoundDesk(session, proposer, settings, program, rounds)
             try:
                 if desk.round == first:
                     search.prepare(desk)
@@ -62,7 +61,7 @@ def loop(
                 error.partial = _looped(session, [*ended, *_unfinished(session, desk, kind)], kind)
                 raise
             experiment.observer.round_ended(ended[-1], rounds)
-        search.finish(RoundDesk(session, proposer, settings, rounds))
+        search.finish(RoundDesk(session, proposer, settings, program, rounds))
         return _looped(session, ended, stopped)
 
 

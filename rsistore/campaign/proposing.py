@@ -58,9 +58,9 @@ class Consultation:
         self._tree = self._store.get(self._parent, Commit).tree
         self._tried = {self._tree: self._parent}
 
-    def propose(self, brief: Brief) -> Proposal:
+    def propose(self, program: str, brief: Brief) -> Proposal:
         session = self._session
-        program = "\n\n".join(filter(None, [briefing.program(session, self._settings), brief.rules]))
+        program = "\n\n".join(filter(None, [program, brief.rules]))
         sweep = brief.evidence or Sweep(limit=self._settings.train_tasks)
         lessons, attempts = self._lessons(sweep), briefing.attempts(self._ledger)
         if brief.open_books and self._proposer.learns:

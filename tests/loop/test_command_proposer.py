@@ -1,7 +1,7 @@
 import pytest
 
 from support.containers import BASE_IMAGE, require
-from support.loops import MARKER, command, outcomes, start_with, stored_bytes, text_below, verdicts
+from support.loops import MARKER, command, outcomes, rows, start_with, stored_bytes, text_below, verdicts
 
 
 def test_the_view_holds_train_and_verdicts_and_nothing_hidden(project, tmp_path):
@@ -99,3 +99,14 @@ def test_a_confined_command_has_only_its_view(project, sandbox):
 
     assert verdicts(looped) == ["keep"]
     assert looped["rounds"][0]["hypothesis"] == "edit knows"
+
+
+def test_a_program_that_comes_to_quote_a_hidden_task_is_warned_of_once(project, tmp_path):
+    hidden = next(row["input"] for row in rows() if row["split"] == "holdout")
+    script = f"cp program.md {tmp_path}/told; echo 'Such as {hidden}' >{project.root}/program.md"
+    start_with(project, command(script), files={"program.md": "Count better.\n"})
+
+    warnings = project.run("loop", "--rounds", 3).stderr
+
+    assert hidden in (tmp_path / "told").read_text()
+    assert warnings.count("program.md shows the proposer") == 1
