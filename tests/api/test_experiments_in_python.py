@@ -1,12 +1,14 @@
 import os
 import signal
 import time
+import tomllib
 
 import pytest
 
 import rsistore
 from support.cli import counting_files
 from support.functions import GOOD, POOR, QUICK, TASKS, count
+from support.model_server import ModelServer
 
 pytestmark = pytest.mark.filterwarnings("ignore:only . holdout tasks", "ignore:only .. holdout tasks")
 
@@ -67,6 +69,26 @@ def test_a_proposer_learns_from_train_alone_and_its_bug_uses_up_no_round(here):
     train = {row.input for row in experiment.run().tasks}
     assert {lesson.input for one in briefings for lesson in one.lessons} == train
     assert len(train) == experiment.plan().suites["main"].train
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:the cost of a trial")
+@pytest.mark.parametrize("whose", ["proposer", "harness"])
+def test_a_proposer_can_ask_a_model_and_the_budget_pays(here, monkeypatch, whose):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-for-the-scripted-model")
+    with ModelServer("999") as server:
+        model = {"model": tomllib.loads(server.toml())}
+        experiment = begin(settings=QUICK | ({"proposer": model} if whose == "proposer" else model))
+        looped = experiment.loop(lambda prompts, briefing: {"knows": briefing.ask("How far?")}, rounds=1)
+    assert [request.last for request in server.requests] == ["How far?"]
+    assert experiment.files() == GOOD
+    assert looped.spent.usd == pytest.approx(float(server.usd))
+
+
+def test_asking_with_no_model_says_where_to_name_one(here):
+    with pytest.raises(rsistore.BadInput, match="asked a model") as raised:
+        begin().loop(lambda prompts, briefing: {"knows": briefing.ask("How far?")})
+    assert '"proposer"' in raised.value.hint
 
 
 def test_ctrl_c_reaches_a_proposer_that_is_at_work(here):
