@@ -17,6 +17,7 @@ from rsistore.config.loader import config_from
 from rsistore.errors import BadInput
 from rsistore.ledger.writer import Ledger, now_ms
 from rsistore.records import events
+from rsistore.records.settings import EDITS_FOLDER, ProposerSettings
 from rsistore.records.snapshots import Commit
 from rsistore.store.folders import Found
 from rsistore.store.secrets import Secrets
@@ -60,18 +61,26 @@ def config_text(config: Config, written_in: Path, root: Path) -> str:
     tables = _without_nulls(msgspec.to_builtins(config))
 
     def moved(path: str) -> str:
-        keeps = os.path.isabs(path) or path.startswith("~")
+        keeps = os.path.isabs(path) or path.startswith("~") or "://" in path
         return path if keeps else os.path.relpath(written_in.resolve() / path, root.resolve())
 
-    for table, key in _path_keys(tables):
+    for table, key in _path_keys(tables, written_in):
         if key in table:
             table[key] = moved(table[key]) if isinstance(table[key], str) else list(map(moved, table[key]))
     return HEADER + tomli_w.dumps(tables)
 
 
-def _path_keys(tables: Tables) -> Iterator[tuple[Tables, str]]:
+def _path_keys(tables: Tables, written_in: Path) -> Iterator[tuple[Tables, str]]:
     yield from ((tables["harness"], key) for key in ("env_file", "dockerfile", "mounts"))
-    yield from ((tables.get("proposer", {}), key) for key in ("path", "program"))
+    yield tables["holdout"], "witness"
+    if proposer := tables.get("proposer"):
+        yield proposer, "mounts"
+        if proposer["kind"] == "edits":  # for another kind, `path` is a file of the harness
+            proposer.setdefault("path", EDITS_FOLDER)
+            yield proposer, "path"
+        # Under any other name than the default, the file would have to exist.
+        if proposer["program"] != ProposerSettings().program or (written_in / proposer["program"]).exists():
+            yield proposer, "program"
     for suite in tables["suites"].values():
         yield suite, "tasks"
         if isinstance(suite["verifier"], dict):

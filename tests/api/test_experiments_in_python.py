@@ -91,6 +91,21 @@ def test_asking_with_no_model_says_where_to_name_one(here):
     assert '"proposer"' in raised.value.hint
 
 
+def test_supplied_edits_and_a_shared_witness_are_found_from_the_current_folder(here):
+    here.write({"edits/all/knows": "999"})
+    experiment = begin(settings={"proposer": {"kind": "edits"}, "holdout": {"witness": "team"}})
+    experiment.loop(rounds=1)
+    assert experiment.files() == GOOD
+    assert (here.root / "team").is_dir()
+
+
+def test_the_file_of_examples_is_in_the_harness_and_program_md_in_the_current_folder(here):
+    here.write({"program.md": "Count."})
+    begin(settings={"proposer": {"kind": "examples", "path": "shots.jsonl"}})
+    written = tomllib.loads((here.root / "study/rsis.toml").read_text())["proposer"]
+    assert (written["path"], written["program"]) == ("shots.jsonl", "../program.md")
+
+
 def test_ctrl_c_reaches_a_proposer_that_is_at_work(here):
     def propose(prompts, briefing):
         os.kill(os.getpid(), signal.SIGINT)
