@@ -37,7 +37,10 @@ _MOST_DRAWS = 10
 
 
 class Forecast(Struct, frozen=True):
-    """`detectable_gain` is the smallest that both the gate and the holdout find four times in five."""
+    """`detectable_gain` is the smallest that both the gate and the holdout find four times in five.
+
+    A gain is null where none can be found. `gate_gain` is also null for a gate other than the paired test.
+    """
 
     policy: str
     suites: dict[str, SplitCounts]
@@ -48,8 +51,8 @@ class Forecast(Struct, frozen=True):
     baseline_score: float | None  # on train
     baseline_tasks: int  # how many tasks that score rests on
     gate_gain: float | None
-    holdout_gain: float
-    detectable_gain: float
+    holdout_gain: float | None
+    detectable_gain: float | None
     warnings: list[str]
     trials_for_comparisons: int | None = None  # what the budget leaves after the holdout
     policies: list[power.PolicyForecast] = []
@@ -95,10 +98,11 @@ def forecast_of(experiment: Experiment, history: History | None, draft: Draft) -
         else power.TYPICAL_VARIANCE
     )
     repeats = 1 if plan.harness.deterministic else plan.holdout.repeats
-    gate = gate_of(plan.stages[JUDGE].gate) if JUDGE in plan.stages else None
+    gate = gate_of(plan.stages[JUDGE].gate)
     gate_gain = power.gate_gain(gate, noise) if type(gate) is Paired else None
     sealed = [len({task.fingerprint for task in suite.holdout}) for suite in plan.suites.values()]
     holdout_gain = power.holdout_gain(max(sealed), repeats, noise)
+    never_keeps = isinstance(gate, Paired) and not power.keep_is_possible(gate)
     comparison = sum(budget.most_trials(plan, stage) for stage in plan.stages if stage not in (RUN, HOLDOUT))
     campaign = history and history.state.summary.campaign
     is_next = campaign and plan.baseline is None
@@ -115,12 +119,12 @@ def forecast_of(experiment: Experiment, history: History | None, draft: Draft) -
         baseline_tasks=len(rewards),
         gate_gain=gate_gain,
         holdout_gain=holdout_gain,
-        detectable_gain=max(gate_gain or 0, holdout_gain),
+        detectable_gain=None if never_keeps or holdout_gain is None else max(gate_gain or 0, holdout_gain),
         warnings=[],
         trials_for_comparisons=None if affordable is None else max(affordable - holdout, 0),
     )
     result.warnings.extend(_warnings(plan, result))
-    if isinstance(gate, Paired) and not power.keep_is_possible(gate):
+    if never_keeps:
         result.warnings.append("no KEEP is possible with these gate settings: raise `gate.cap`")
     elif (_is_tight(result) or not isinstance(gate, Paired)) and (cause := _why_no_keep(draft, result)):
         result.warnings.append(f"no KEEP is possible {cause}")
@@ -205,7 +209,7 @@ def _warnings(plan: Plan, result: Forecast) -> Iterator[str]:
     for name, counts in result.suites.items():
         if counts.holdout < FEW_TASKS:
             yield f"only {counts.holdout} holdout tasks in {name}: little or nothing can be shown on so few"
-    if (score := result.baseline_score) is not None and 1 - score < min(result.detectable_gain, 0.25):
+    if (score := result.baseline_score) is not None and 1 - score < min(result.detectable_gain or 1, 0.25):
         yield f"the baseline already scores {score:.2f} on train: too little room to show a gain"
     if keys := [name for name in plan.harness.env if is_credential(name)]:
         yield f"calls made with {', '.join(keys)} bypass the meter, so no budget holds them"

@@ -11,6 +11,7 @@ from rsistore.gates.paired import Bet, Paired
 
 POWER = 0.8
 LIFT = 0.1  # the gain on which policies are compared
+FEWEST_HOLDOUT_TASKS = 4  # on fewer, even a lift from 0 to 1 on every task is inconclusive
 
 # The mean variance of one task's reward in a model fitted to public agent results; see docs/gate.md.
 TYPICAL_VARIANCE = 0.077
@@ -38,16 +39,18 @@ def pairs_needed(lift: float, alpha: float, variance: float = TYPICAL_VARIANCE) 
     return math.ceil((2 * variance + lift) * ((_z(1 - alpha) + _z(POWER) + 0.4) / lift) ** 2)
 
 
-def gate_gain(gate: Paired, variance: float) -> float:
+def gate_gain(gate: Paired, variance: float) -> float | None:
     """Futility ends most comparisons well below `target`, however large the cap."""
+    if not keep_is_possible(gate):
+        return None
     by_cap = _smallest(lambda lift: pairs_needed(lift, float(gate.alpha), variance) <= gate.cap)
     return max(by_cap, 0.9 * float(gate.target))
 
 
-def holdout_gain(tasks: int, repeats: int, variance: float) -> float:
+def holdout_gain(tasks: int, repeats: int, variance: float) -> float | None:
     """Assumes that a lift falls whole on a few tasks, which is the hardest way to confirm it."""
-    if tasks < 2:
-        return 1.0
+    if tasks < FEWEST_HOLDOUT_TASKS:
+        return None
     # Student's quantile by its Cornish-Fisher series, since importing scipy would slow `start` and `plan`.
     z, degrees = _z(0.975), tasks - 1
     quantile = z + (z**3 + z) / (4 * degrees) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * degrees**2)
@@ -55,7 +58,8 @@ def holdout_gain(tasks: int, repeats: int, variance: float) -> float:
     def confirmed(lift: float) -> bool:
         spread = lift * (1 - lift) + 2 * variance / repeats
         half_width = quantile * math.sqrt((spread + PRIOR_SQUARES / (tasks - 1)) / tasks)
-        return lift - _z(POWER) * math.sqrt(spread / tasks) > half_width
+        # Tasks are won whole, so the normal curve flatters a small holdout by about a quarter of one.
+        return lift - _z(POWER) * math.sqrt(spread / tasks) - 0.25 / tasks > half_width
 
     return _smallest(confirmed)
 

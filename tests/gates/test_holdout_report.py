@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from rsistore.gates import worlds
+from rsistore.gates import power, worlds
 from rsistore.gates.base import Case, Outcome
-from rsistore.gates.holdout import Holdout
+from rsistore.gates.holdout import Holdout, interval
 from rsistore.gates.simulation import Simulation, task_refs
 from rsistore.gates.sweep import Sweep
 from rsistore.records.plans import TaskRef, suite_of
@@ -43,6 +43,14 @@ def test_copies_of_a_task_do_not_narrow_the_interval():
 def test_one_task_shows_nothing():
     lift = drive(Holdout(), by_suite(a=0.5), suites("a", size=1)).verdict.suites["a"]
     assert (lift.low, lift.high, lift.finding) == (-1_000_000, 1_000_000, "inconclusive")
+
+
+@pytest.mark.parametrize("tasks", [1, 2, 3, 4, 5, 6, 10, 20, 60])
+def test_the_gain_that_is_forecast_is_found_about_four_times_in_five(tasks):
+    gain = power.holdout_gain(tasks, repeats=1, variance=0)
+    lifted = np.random.default_rng(0).random((1000, tasks)) < (gain or 1)
+    found = np.mean([interval(differences)[0] > 0 for differences in lifted.astype(float).tolist()])
+    assert found == 0 if gain is None else 0.75 < found < 0.95
 
 
 def test_with_nothing_kept_the_baseline_is_measured_alone():

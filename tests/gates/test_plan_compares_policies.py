@@ -35,3 +35,11 @@ def test_plan_says_why_no_keep_is_possible(project, more, knows, cause):
     assert "never" in next(line for line in printed if "(yours)" in line)
     (warning,) = (line for line in printed if "no KEEP is possible" in line)
     assert cause in warning
+    assert any("the gate keeps nothing" in line for line in printed) == ("cap" in more)
+
+
+def test_plan_promises_no_gain_on_two_holdout_tasks(project):
+    project.write(
+        counting_files(more='split = { train = ["t0"], validation = ["t1"], holdout = ["t2", "t3"] }')
+    )
+    assert "no gain, however large: a suite needs at least 4" in project.run("plan").stdout

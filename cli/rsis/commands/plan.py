@@ -7,7 +7,7 @@ from rsis.text import Line, Piece, bold, count, dim, fields, table, warnings
 from rsis.views.costs import cost_text, limits_text, split_lines
 from rsistore.campaign import scoring
 from rsistore.campaign.forecast import Forecast, forecast
-from rsistore.gates.power import LIFT, PolicyForecast
+from rsistore.gates.power import FEWEST_HOLDOUT_TASKS, LIFT, PolicyForecast
 
 
 @define(Forecast, "rsis plan", "rsis plan --pilot 10")
@@ -33,11 +33,6 @@ def command(app: App, pilot: int | None) -> None:
 def view(plan: Forecast) -> Iterator[Line]:
     yield from split_lines(plan.suites)
     yield ""
-    parts = (
-        f" (gate {plan.gate_gain:+.2f}, holdout {plan.holdout_gain:+.2f})"
-        if plan.gate_gain is not None
-        else " (in the holdout)"
-    )
     yield from fields(
         ("policy", plan.policy),
         ("a comparison", f"at most {cost_text(plan.comparison)}"),
@@ -45,12 +40,25 @@ def view(plan: Forecast) -> Iterator[Line]:
         ("measured on", count(plan.measured_trials, "trial") if plan.measured_trials else None),
         ("budget left", limits_text(plan.left) or "no limit"),
         ("baseline", None if plan.baseline_score is None else f"{plan.baseline_score:.2f} on train"),
-        ("can detect", f"a gain of {plan.detectable_gain:+.2f}, four times in five{parts}"),
+        ("can detect", _detectable_text(plan)),
     )
     yield from _policy_lines(plan)
     if plan.warnings:
         yield ""
     yield from warnings(plan.warnings)
+
+
+def _detectable_text(plan: Forecast) -> str:
+    if plan.holdout_gain is None:
+        return f"no gain, however large: a suite needs at least {FEWEST_HOLDOUT_TASKS} holdout tasks"
+    if plan.detectable_gain is None:
+        return "no gain, however large: the gate keeps nothing"
+    parts = (
+        "in the holdout"
+        if plan.gate_gain is None
+        else f"gate {plan.gate_gain:+.2f}, holdout {plan.holdout_gain:+.2f}"
+    )
+    return f"a gain of {plan.detectable_gain:+.2f}, four times in five ({parts})"
 
 
 def _policy_lines(plan: Forecast) -> Iterator[Line]:
