@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
 
 from msgspec.structs import asdict, replace
 
@@ -10,10 +12,11 @@ from rsistore.ledger.reader import History
 from rsistore.records import events
 from rsistore.records.base import DOLLAR
 from rsistore.records.charges import Charge
-from rsistore.records.plans import HOLDOUT, JUDGE, Plan
+from rsistore.records.plans import HOLDOUT, JUDGE, RUN, Plan
 from rsistore.records.proposals import Proposal, Result
 from rsistore.records.trials import Decision, Question, Receipt
 from rsistore.rules.accounts import with_charge, with_trial
+from rsistore.rules.analyses import TRYOUT
 from rsistore.rules.questions import Inquiry
 from rsistore.rules.state import Campaign, Spent
 
@@ -86,6 +89,7 @@ class Timeline:
     answers: list[Answer] = field(default_factory=list)
     questions: dict[str, Question] = field(default_factory=dict)
     receipts: dict[str, Receipt] = field(default_factory=dict)
+    probes: set[str] = field(default_factory=set)  # the receipts with which `freeze` tried hybrids on train
     spent: Spent = field(default_factory=Spent)
     started_ms: int = 0
     ended_ms: int = 0
@@ -147,6 +151,7 @@ class _Reader:
         self._last_kept = ""
         self._proposed: Round | None = None  # a loop's round that has not ended
         self._abandoned: Round | None = None  # a comparison that never got a verdict
+        self._searched = 0  # how many receipts there were at the last proposal or decision
 
     def start(self, campaign: Campaign, time_ms: int) -> None:
         timeline = self.timeline
@@ -170,6 +175,8 @@ class _Reader:
                 self._ask(event.question)
             case events.Frozen():
                 self._close_unfinished()
+                if event.analyses.modules:
+                    self._note_probes()
             case events.HoldoutOpened():
                 self._ask(event.sign_off.new)
             case events.Proposed():
@@ -187,6 +194,15 @@ class _Reader:
                 ended.result, ended.reason = event.outcome.result, event.outcome.reason
                 ended.candidate = event.outcome.commit or ended.candidate
                 self._close(ended)
+        if isinstance(event, events.Proposed | events.Decided | events.RoundEnded):
+            self._searched = len(timeline.receipts)
+
+    def _note_probes(self) -> None:
+        """They are train trials like any other, so they are known by their slots and by coming last."""
+        tryouts = cache(lambda asked: TRYOUT.slots(Inquiry(self._state, self._store, asked).case))
+        for receipt_id, receipt in islice(self.timeline.receipts.items(), self._searched, None):
+            if self._question(receipt.question).stage == RUN and receipt.slot in tryouts(receipt.question):
+                self.timeline.probes.add(receipt_id)
 
     def _record(self, batch: events.Recorded) -> None:
         timeline, store = self.timeline, self._store

@@ -99,7 +99,9 @@ def measures_of(history: History, timeline: Timeline) -> Measures:
 
 def search_usage(tally: Tally, timeline: Timeline) -> Used:
     receipts = [
-        one for one in timeline.receipts.values() if timeline.questions[one.question].stage != HOLDOUT
+        receipt
+        for receipt_id, receipt in timeline.receipts.items()
+        if timeline.questions[receipt.question].stage != HOLDOUT and receipt_id not in timeline.probes
     ]
     return tally.used(receipts, [one.proposal for one in timeline.rounds if one.proposal])
 

@@ -42,6 +42,17 @@ def test_usage_is_what_the_model_billed(project):
     assert row["measures"]["efficiency"]["candidate"]["turns"] == 1
 
 
+def test_the_hybrids_that_a_freeze_tries_on_train_are_no_part_of_the_search(project):
+    begun(project, "a + b", {"a.sh": "a=0\n", "b.sh": "b=0\n"})
+    searched = len(project.json("run")["tasks"])
+    keep(project, {"a.sh": "a=20\n", "b.sh": "b=20\n"})
+
+    project.run("freeze", "--attribution")
+
+    usage = project.json("campaigns")["campaigns"][0]["measures"]["usage"]
+    assert (usage["search"]["trials"], usage["total"]["trials"]) == (searched, 4 * searched)
+
+
 def test_campaigns_are_compared_suite_by_suite(tmp_path):
     first, second = (WarmProject(tmp_path / name, tmp_path / "home") for name in ("first", "second"))
     suites = dict.fromkeys(("apples", "pears"), ("train", "holdout", "holdout"))
