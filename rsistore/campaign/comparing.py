@@ -93,9 +93,6 @@ def compare(
 
 
 def _check_plan(plan: Plan) -> None:
-    if JUDGE not in plan.stages:
-        message = f"the policy {plan.protocol} does not compare one harness with another"
-        raise BadInput("config", message, "leave `gate.policy` out, or run it as a campaign")
     for split in plan.stages[JUDGE].splits:
         if not plan.tasks(split):
             hint = f"mark some rows as {split}, or leave out their `split`"

@@ -3,8 +3,7 @@
 from msgspec import Struct
 
 from rsistore.campaign import budget, results
-from rsistore.campaign.analysing import findings_of
-from rsistore.campaign.analysing import suite_lift as suite_lift
+from rsistore.campaign.analysing import findings_of, suite_lift
 from rsistore.campaign.arms import declared_trials
 from rsistore.campaign.declaring import Declaration, Wanted, described
 from rsistore.campaign.drift import check_live_plan

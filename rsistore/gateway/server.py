@@ -38,8 +38,8 @@ T = TypeVar("T")
 class Gateway:
     """Serves while it is entered. `variables` holds the real keys, which go to providers only."""
 
-    def __init__(self, meter: Meter, variables: Mapping[str, str], *, host: str = "127.0.0.1") -> None:
-        self.host = host
+    def __init__(self, meter: Meter, variables: Mapping[str, str]) -> None:
+        self.host = "127.0.0.1"
         self.port = 0
         self._meter = meter
         self._variables = variables

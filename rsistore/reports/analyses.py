@@ -104,5 +104,6 @@ def _frontier_chart(dossier: Dossier, points: Sequence[frontiers.Point], unit: s
     ]
     sizes = [point.context for point in points]
     x = charts.round_ticks(min(sizes) - 1, max(sizes) + 1, "{:,.0f}".format, least_step=1)
-    y = {quarter / 4: f"{quarter / 4:.2f}" for quarter in range(5)}
-    return charts.plot("Selection score against context size", series, x, y, x_title=f"context, in {unit}")
+    return charts.plot(
+        "Selection score against context size", series, x, charts.SCORE_TICKS, x_title=f"context, in {unit}"
+    )

@@ -1,4 +1,4 @@
-"""The words for the analyses' findings, the same in the terminal and in the reports."""
+"""The words for the holdout's findings, the same in the terminal and in the reports."""
 
 from rsistore.campaign.findings import Attribution, Finalist, Findings
 from rsistore.reports.wording import count, joined
@@ -16,6 +16,11 @@ CONTROL = (
 )
 
 _DROPS = {"gain": "it helps", "inconclusive": "inconclusive", "loss": "it harms"}
+_FALLBACKS = {
+    "loss": "a suite found a loss",
+    "more_fell": "more suites fell than rose",
+    "plumbing": "the evidence contradicts the plan",
+}
 
 
 def signed(value: float) -> str:
@@ -26,6 +31,11 @@ def signed(value: float) -> str:
 
 def interval_text(interval: tuple[float, float]) -> str:
     return " to ".join(map(signed, interval))
+
+
+def fallback_text(reason: str) -> str:
+    """Why the holdout selected H0."""
+    return _FALLBACKS.get(reason, "the holdout rejected the candidate")
 
 
 def attribution_text(row: Attribution, suite: str, rows: list[Attribution]) -> str:

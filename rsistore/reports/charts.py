@@ -20,6 +20,8 @@ _STYLE = Style(label_font_size=12, major_label_font_size=12, title_font_size=12)
 
 Ticks = Mapping[float, str]
 
+SCORE_TICKS: Ticks = {quarter / 4: f"{quarter / 4:.2f}" for quarter in range(5)}
+
 
 class Point(NamedTuple):
     x: float

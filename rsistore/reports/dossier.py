@@ -14,15 +14,11 @@ from rsistore.records.base import short
 from rsistore.records.plans import Plan
 from rsistore.records.snapshots import Commit, Tree
 from rsistore.records.trials import Isolation
+from rsistore.reports.captions import fallback_text
 from rsistore.reports.wording import count, dollars, joined
 from rsistore.rules.state import Campaign, Spent
 from rsistore.store.diffs import FileDiff, diff_trees
 
-_FALLBACKS = {
-    "loss": "a suite found a loss",
-    "more_fell": "more suites fell than rose",
-    "plumbing": "the evidence contradicts the plan",
-}
 _WITNESS = {
     "matched": "It matches this history.",
     "absent": "It has not seen this store, so a cut-off ending would not show.",
@@ -81,7 +77,7 @@ class Dossier:
         if report.candidate == report.baseline:
             return Headline("inconclusive", "No edit was kept, so the baseline stands.")
         if report.selected == report.baseline:
-            cause = _FALLBACKS.get(report.reason, "the holdout rejected the candidate")
+            cause = fallback_text(report.reason)
             return Headline("loss", f"The baseline stands: on {tasks}, {cause}.")
         if not report.gained:
             return Headline("inconclusive", f"The edits were kept, but {tasks} show no clear gain.")

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from rsistore.campaign.holdout import suite_lift
+from rsistore.campaign.analysing import suite_lift
 from rsistore.exchange.harbor import Import
 from rsistore.exchange.harbor_compare import compare_jobs
 from rsistore.exchange.harbor_jobs import counted_rewards, current_jobs, find_job

@@ -4,7 +4,7 @@ To add one, write a function that gives its template's values, or None where it 
 templates/sections/NAME.html; and list it in SECTIONS. Every template also gets the dossier, as `d`.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -19,6 +19,7 @@ from rsistore.records.base import DOLLAR
 from rsistore.records.plans import JUDGE
 from rsistore.records.snapshots import Commit
 from rsistore.reports import analyses, charts
+from rsistore.reports.analyses import Values
 from rsistore.reports.charts import Point, Series
 from rsistore.reports.details import Details
 from rsistore.reports.dossier import Dossier, spent_text
@@ -28,8 +29,6 @@ from rsistore.rules.state import Spent
 
 MOST_COMMITS = 400
 MOST_DOTS = 1_000
-
-Values = Mapping[str, object] | None
 
 
 class Section(NamedTuple):
@@ -147,8 +146,7 @@ def _score_chart(dossier: Dossier, rounds: list[Round], linked: set[int]) -> Mar
         Series("keep", kept, dots=size + 1),
     ]
     x = {first - 0.5: "", **charts.whole_ticks(first, last), last + 0.5: ""}
-    y = {quarter / 4: f"{quarter / 4:.2f}" for quarter in range(5)}
-    return charts.plot("Selection scores by round", series, x, y, x_title="round")
+    return charts.plot("Selection scores by round", series, x, charts.SCORE_TICKS, x_title="round")
 
 
 def _spend_chart(rounds: list[Round]) -> tuple[str, Markup]:

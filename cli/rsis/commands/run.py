@@ -5,6 +5,7 @@ import click
 from rsis.app import App, define, runner_options
 from rsis.completing import complete_rev
 from rsis.text import Line, Piece, Styled, bold, count, dim, excerpt, named, table
+from rsis.views.lifts import reward_cell
 from rsistore.campaign.results import Ran, TrialRow
 from rsistore.campaign.scoring import run
 
@@ -47,7 +48,5 @@ def _cells(trial: TrialRow) -> list[Piece]:
             excerpt(cause, 80),
             named(trial.receipt),
         ]
-    reward = Styled(
-        f"{trial.reward:.2f}", "green" if trial.reward == 1 else "yellow" if trial.reward else "red"
-    )
+    reward = reward_cell(trial.reward)
     return [trial.task, reward, excerpt(trial.output, 28), excerpt(trial.feedback, 44), named(trial.receipt)]

@@ -4,15 +4,9 @@ from collections.abc import Iterator
 
 from rsis.text import Line, Styled, count, dim, joined, named, table
 from rsis.views.findings import findings_lines
-from rsis.views.lifts import lift_cells as lift_cells
+from rsis.views.lifts import lift_cells
 from rsistore.campaign.results import HoldoutReport
-from rsistore.reports.wording import reason_text
-
-_FALLBACKS = {
-    "loss": "a suite found a loss",
-    "more_fell": "more suites fell than rose",
-    "plumbing": "the evidence contradicts the plan",
-}
+from rsistore.reports.captions import fallback_text
 
 
 def holdout_lines(report: HoldoutReport) -> Iterator[Line]:
@@ -22,7 +16,7 @@ def holdout_lines(report: HoldoutReport) -> Iterator[Line]:
     if report.candidate == report.baseline:
         yield ["selected ", named(report.selected), ", which is H0: nothing was kept"]
     elif report.selected == report.baseline:
-        cause = _FALLBACKS.get(report.reason, reason_text(report.reason))
+        cause = fallback_text(report.reason)
         yield [
             "selected ",
             named(report.selected),

@@ -17,7 +17,7 @@ from rsis.text import (
     warnings,
 )
 from rsis.views.diffs import paths_text
-from rsis.views.holdouts import lift_cells
+from rsis.views.lifts import lift_cells, reward_cell
 from rsistore.campaign.results import SuiteLift
 from rsistore.reports.imports import (
     ImportedJobRow,
@@ -103,12 +103,7 @@ def _job(job: ImportedJobRow) -> list[Piece]:
 
 
 def _trial(trial: ImportedTrialRow) -> list[Piece]:
-    if trial.reward is None:
-        reward = Styled(trial.outcome, "red")
-    else:
-        reward = Styled(
-            f"{trial.reward:.2f}", "green" if trial.reward == 1 else "yellow" if trial.reward else "red"
-        )
+    reward = Styled(trial.outcome, "red") if trial.reward is None else reward_cell(trial.reward)
     tokens = ("" if number is None else f"{number:,}" for number in (trial.input_tokens, trial.output_tokens))
     cost = "" if trial.usd is None else dollars(trial.usd)
     return [trial.name, reward, *tokens, cost, excerpt(trial.reason or "", 60)]

@@ -1,4 +1,4 @@
-"""A lift, as the cells of a table."""
+"""A lift or a reward, as the cells of a table."""
 
 from rsis.text import Piece, Styled
 from rsistore.campaign.findings import SuiteLift
@@ -13,3 +13,7 @@ def lift_cells(lift: SuiteLift) -> list[Piece]:
 
 def change_cells(lift: SuiteLift) -> list[Piece]:
     return [f"{lift.baseline:.2f}", f"{lift.candidate:.2f}", signed(lift.lift), interval_text(lift.interval)]
+
+
+def reward_cell(reward: float) -> Piece:
+    return Styled(f"{reward:.2f}", "green" if reward == 1 else "yellow" if reward else "red")
