@@ -58,8 +58,8 @@ def holdout_gain(tasks: int, repeats: int, variance: float) -> float | None:
     def confirmed(lift: float) -> bool:
         spread = lift * (1 - lift) + 2 * variance / repeats
         half_width = quantile * math.sqrt((spread + PRIOR_SQUARES / (tasks - 1)) / tasks)
-        # Tasks are won whole, so the normal curve flatters a small holdout by about a quarter of one.
-        return lift - _z(POWER) * math.sqrt(spread / tasks) - 0.25 / tasks > half_width
+        # Tasks are won whole, so without the continuity correction a small holdout is flattered.
+        return lift - _z(POWER) * math.sqrt(spread / tasks) - 0.5 / tasks > half_width
 
     return _smallest(confirmed)
 
