@@ -119,16 +119,13 @@ def recipe_of(
 def checked_function(function: Callable[..., Any], *arguments: str) -> Described:
     """A wrong signature is named now. Later it would be a crash in every trial, and score 0."""
     described = describe(function)
-    check_signature(function, described.name, *arguments)
-    return described
-
-
-def check_signature(function: Callable[..., Any], name: str, *arguments: str) -> None:
+    name = described.name
     try:
         inspect.signature(function, follow_wrapped=False).bind(*arguments)
     except TypeError as error:
         hint = f"define it as `def {name.strip('<>').replace('lambda', 'f')}({', '.join(arguments)})`"
         raise BadInput("function", f"{name} cannot be called: {error}", hint) from None
+    return described
 
 
 def as_contender(harness: Harness, name: str, functions: Functions, scratch: Path) -> Contender:
