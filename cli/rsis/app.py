@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+from msgspec import Struct, field
 
 from rsis.bundles import with_bundle_option
 from rsis.demos.home import DEMO_HOME, is_own_demo
@@ -31,8 +31,7 @@ NOT_KEPT = 6  # the exit code of `--check`
 _DEFAULT_JOBS = min(os.cpu_count() or 1, 8)
 
 
-@dataclass
-class App:
+class App(Struct):
     json: bool = False
     jobs: int | None = None
     bundle: Path | None = None

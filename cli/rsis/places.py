@@ -1,7 +1,8 @@
 """Other experiments that a command is told to read."""
 
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from rsis.app import App
 from rsistore.campaign.experiment import STORE_FOLDER, Experiment

@@ -1,12 +1,12 @@
 """Two harnesses and no set-up: each comparison gets an experiment of its own, named by what it compares."""
 
 import os
-from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from msgspec import structs
+from msgspec.structs import replace
 
 from rsistore.campaign import assembly, budget, work
 from rsistore.campaign.contenders import Contender, files_of

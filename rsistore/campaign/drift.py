@@ -9,7 +9,8 @@ from rsistore.campaign.experiment import Experiment
 from rsistore.campaign.planning import Draft, Planner, placement_of
 from rsistore.config.keys import CONFIG_FILE
 from rsistore.errors import BadInput
-from rsistore.gates.registry import gate_of, spec_of
+from rsistore.gates.base import spec_of
+from rsistore.gates.registry import gate_of
 from rsistore.ledger.reader import History
 from rsistore.records.plans import HOLDOUT, RUN, Plan, Suite
 from rsistore.records.snapshots import Tree

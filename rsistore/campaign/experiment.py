@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
 
 from rsistore.config.keys import CONFIG_FILE, Config, SuiteSettings
 from rsistore.errors import BadInput
@@ -25,7 +26,7 @@ STORE_FOLDER = ".rsis"
 _SHORTEST_UNPASSED_KEY = 12
 
 
-class Progress(NamedTuple):
+class Progress(Struct, frozen=True):
     """How far a question has come. It holds no score."""
 
     stage: str
@@ -45,8 +46,7 @@ class Observer:
     def round_ended(self, ended: "Round", total: int) -> None: ...
 
 
-@dataclass
-class Experiment:
+class Experiment(Struct):
     """A folder with an rsis.toml and its store. `home` holds the user's key and witness."""
 
     root: Path

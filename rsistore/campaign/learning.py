@@ -16,7 +16,8 @@ from rsistore.records.settings import ProposerSettings
 from rsistore.records.snapshots import Tree
 from rsistore.sandboxes.base import Command, Door, Exit
 from rsistore.store.folders import Selection, find_files
-from rsistore.store.snapshots import remove_folder, store_tree
+from rsistore.store.scratch import remove_folder
+from rsistore.store.snapshots import store_tree
 from rsistore.trials.workshop import Workshop
 from rsistore.trials.workspace import SetupFailed
 

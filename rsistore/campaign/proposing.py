@@ -40,7 +40,8 @@ from rsistore.records.trials import Isolation
 from rsistore.rules import protocol
 from rsistore.searches.base import Brief
 from rsistore.store.folders import Selection, find_files
-from rsistore.store.snapshots import check_out, remove_folder, store_tree
+from rsistore.store.scratch import remove_folder
+from rsistore.store.snapshots import check_out, store_tree
 
 _HYPOTHESIS_CHARACTERS = 8_000
 _HYPOTHESIS_BYTES = limits.MIB

@@ -1,25 +1,19 @@
 """Storing a result as a receipt, with every secret masked."""
 
-import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from rsistore import limits
 from rsistore.errors import BadInput
 from rsistore.records.snapshots import File, Tree
 from rsistore.records.trials import Fault, Receipt, Slot
 from rsistore.rules.questions import Inquiry
 from rsistore.store.files import file_chunks
-from rsistore.store.folders import Found, Selection, find_files
+from rsistore.store.folders import Found
 from rsistore.store.objects import Store
+from rsistore.store.scratch import remove_folder
 from rsistore.store.secrets import Secrets
-from rsistore.store.snapshots import remove_folder
-from rsistore.trials.base import Result
-
-_OUTPUT_FOLDER = Selection(
-    max_files=limits.OUTPUT_FOLDER_FILES, max_bytes=limits.OUTPUT_FOLDER_BYTES, skip_links=True
-)
+from rsistore.trials.base import Result, output_files
 
 
 class Clerk:
@@ -69,9 +63,8 @@ class Clerk:
         return self._store.put_bytes(self._secrets.mask(data)) if data else None
 
     def _output_files(self, folder: Path) -> str | None:
-        if folder.is_symlink() or not os.listdir(folder):
+        if not (found := output_files(folder)):
             return None
-        found = find_files(folder, _OUTPUT_FOLDER)
         files = {self._secrets.mask_text(name): self._file(file) for name, file in found.items()}
         return self._store.put(Tree(files))
 

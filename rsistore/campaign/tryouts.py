@@ -14,7 +14,7 @@ from rsistore.gates.sweep import Sweep
 from rsistore.records.settings import ProposerSettings
 from rsistore.records.snapshots import Commit
 from rsistore.sandboxes.base import Command, Exit
-from rsistore.store.snapshots import remove_folder
+from rsistore.store.scratch import remove_folder
 from rsistore.trials.workshop import Workshop
 from rsistore.trials.workspace import SetupFailed
 

@@ -17,7 +17,8 @@ from rsistore.records.base import record_id
 from rsistore.records.snapshots import Commit, File, Tree
 from rsistore.store.files import hash_file
 from rsistore.store.folders import Selection, find_files
-from rsistore.store.snapshots import check_out, hash_tree, remove_folder, store_tree
+from rsistore.store.scratch import remove_folder
+from rsistore.store.snapshots import check_out, hash_tree, store_tree, store_work
 
 
 def commit(experiment: Experiment, message: str) -> results.Committed:
@@ -28,11 +29,11 @@ def commit(experiment: Experiment, message: str) -> results.Committed:
         raise BadInput("file", f"the harness folder {config.harness.path} has no files", hint)
     with experiment.writing(create=True) as ledger:
         store, head = ledger.store, ledger.state.summary.head
-        tree_id = store_tree(store, files, secrets, remember=True)
+        tree_id, tree = store_work(store, files, secrets)
         if head and store.get(head, Commit).tree == tree_id:
             store.commit()  # what was learnt of the files' stamps
             return results.Committed(head, tree_id, [], len(files))
-        changed = store.get(tree_id, Tree).changed_paths(tree_of(ledger, head) if head else Tree({}))
+        changed = tree.changed_paths(tree_of(ledger, head) if head else Tree({}))
         revision = _git_revision(experiment.path(config.harness.path))
         new = Commit(tree_id, (head,) if head else (), secrets.mask_text(message.strip()), now_ms(), revision)
         ledger.append(events.Committed(store.put(new), moves_head=True))

@@ -7,11 +7,11 @@ from typing import Any
 from msgspec.structs import asdict
 
 from rsistore.errors import BadInput
-from rsistore.gates import presets
 from rsistore.gates.bank import BANK, Bank, PileSize
 from rsistore.gates.base import CANDIDATE, INCUMBENT, Ask, Policy, spec_of
 from rsistore.gates.cheaper import Cheaper, Cost
 from rsistore.gates.paired import Cap, Paired, Scope, require_fractions
+from rsistore.gates.presets import bounded, frontier, noise_band, repeats
 from rsistore.gates.screened import Screened
 from rsistore.records.plans import JUDGE, Stage
 
@@ -125,7 +125,14 @@ _OWN: tuple[type[Policy], ...] = (
     BankedPolicy,
     CheaperPolicy,
 )
-POLICIES = {policy.name: policy for policy in _OWN + presets.POLICIES}
+_PRESETS: tuple[type[Policy], ...] = (
+    noise_band.NoiseBand,
+    repeats.ThreeRepeat,
+    repeats.SelfJudged,
+    bounded.Bounded,
+    frontier.Frontier,
+)
+POLICIES = {policy.name: policy for policy in _OWN + _PRESETS}
 
 
 def policy_named(name: str) -> type[Policy]:

@@ -1,29 +1,46 @@
 """Gates by the name and version that a plan pins."""
 
+from functools import cache
+
 import msgspec
 
 from rsistore.errors import Damaged
-from rsistore.gates import presets
-from rsistore.gates.bank import Bank
-from rsistore.gates.base import Gate, spec_of
-from rsistore.gates.cheaper import Cheaper
-from rsistore.gates.holdout import Holdout
-from rsistore.gates.paired import Paired
-from rsistore.gates.screened import Screened
-from rsistore.gates.sweep import Sweep
+from rsistore.gates.base import Gate
 from rsistore.records.plans import GateSpec
-
-__all__ = ["gate_of", "spec_of"]
-
-_KNOWN: tuple[type[Gate], ...] = (Bank, Cheaper, Holdout, Paired, Screened, Sweep, *presets.GATES)
-_GATES = {(gate.name, gate.version): gate for gate in _KNOWN}
 
 
 def gate_of(spec: GateSpec) -> Gate:
-    if (spec.name, spec.version) not in _GATES:
+    if (spec.name, spec.version) not in _gates():
         message = f"the plan uses version {spec.version} of the gate {spec.name!r}, which is unknown here"
         raise Damaged("unknown_gate", message, "upgrade rsistore")
     try:
-        return msgspec.convert(spec.settings, _GATES[spec.name, spec.version])
+        return msgspec.convert(spec.settings, _gates()[spec.name, spec.version])
     except msgspec.ValidationError as error:
         raise Damaged("malformed", f"the plan's settings for the gate {spec.name!r}: {error}") from error
+
+
+@cache
+def _gates() -> dict[tuple[str, int], type[Gate]]:
+    """Loaded on first use, since the everyday commands ask no gate."""
+    from rsistore.gates import bank, cheaper, holdout, paired, screened, sweep
+    from rsistore.gates.presets import bounded, frontier, noise_band, repeats
+
+    known: tuple[type[Gate], ...] = (
+        bank.Bank,
+        cheaper.Cheaper,
+        holdout.Holdout,
+        paired.Paired,
+        screened.Screened,
+        sweep.Sweep,
+        bounded.Probe,
+        bounded.Rerun,
+        bounded.BoundedHoldout,
+        frontier.Score,
+        frontier.Highest,
+        noise_band.Calibration,
+        noise_band.TrainBand,
+        noise_band.ValidationFloor,
+        repeats.MeanDifference,
+        repeats.Unmeasured,
+    )
+    return {(gate.name, gate.version): gate for gate in known}

@@ -1,5 +1,6 @@
 """Which key a user signs with, and whose keys they trust. Both are kept in their home."""
 
+import os
 import re
 import shlex
 from datetime import UTC, datetime
@@ -16,6 +17,8 @@ KEY_FILE = "signing_key"
 CHOSEN_FILE = "chosen_keys"  # a public key and its file on each line; the last one signs
 SIGNERS_FILE = "allowed_signers"
 
+# The key that rsistore makes is a bare seed: to load the reader of OpenSSH keys would slow every commit.
+_OWN_KEY = "rsistore-ed25519-private-key"
 _KEY_HINT = "rsistore signs with an Ed25519 OpenSSH key; `ssh-keygen -t ed25519` makes one"
 _KEY_LINE = re.compile(r"(.*?)(?<!\S)ssh-ed25519\s+([A-Za-z0-9+/]{68})(?!\S)")
 _OPTION = re.compile(
@@ -34,22 +37,26 @@ def own_signer(home: Path) -> Signer:
         signer.sign(b"")  # so that an agent without the key stops a command before it spends anything
         return signer
     if not (home / KEY_FILE).exists():
-        from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-        from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
-
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        new = Ed25519PrivateKey.generate().private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption())
-        create_once(home / KEY_FILE, new)
+        create_once(home / KEY_FILE, f"{_OWN_KEY} {os.urandom(32).hex()}\n".encode())
     return signer_at(home / KEY_FILE)
 
 
 def signer_at(path: Path) -> Signer:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+    text = read_text(path, CONFIG_BYTES)
+    if seed := re.fullmatch(rf"{_OWN_KEY} ([0-9a-f]{{64}})", text.strip()):
+        return KeySigner(Ed25519PrivateKey.from_private_bytes(bytes.fromhex(seed[1])))
+    return _ssh_signer(path, text)
+
+
+def _ssh_signer(path: Path, text: str) -> Signer:
     """A public key, or a private one with a passphrase, signs through ssh-agent."""
     from cryptography.exceptions import UnsupportedAlgorithm
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
     from cryptography.hazmat.primitives.serialization import load_ssh_private_key
 
-    text = read_text(path, CONFIG_BYTES)
     if public := _KEY_LINE.match(text):
         return AgentSigner(f"ssh-ed25519 {public[2]}")
     try:

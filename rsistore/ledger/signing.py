@@ -74,9 +74,11 @@ def _strings(*values: bytes) -> bytes:
 
 
 def _signed_data(message: bytes) -> bytes:
-    import hashlib
+    from cryptography.hazmat.primitives.hashes import SHA512, Hash  # hashlib would load a second OpenSSL
 
-    return b"SSHSIG" + _strings(NAMESPACE.encode(), b"", b"sha512", hashlib.sha512(message).digest())
+    hashed = Hash(SHA512())
+    hashed.update(message)
+    return b"SSHSIG" + _strings(NAMESPACE.encode(), b"", b"sha512", hashed.finalize())
 
 
 def _envelope(key_blob: bytes, raw: bytes) -> bytes:

@@ -16,7 +16,8 @@ FORMAT = 1
 ONE = 1_000_000
 DOLLAR = 1_000_000_000
 
-Id = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}$")]
+ID_PATTERN = r"^[0-9a-f]{64}$"
+Id = Annotated[str, msgspec.Meta(pattern=ID_PATTERN)]
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Reward = Annotated[int, msgspec.Meta(ge=0, le=ONE)]
 

@@ -2,17 +2,22 @@
 
 from collections.abc import Iterator
 from itertools import accumulate
-from typing import Literal
+from typing import Annotated, Literal
 
-from rsistore.records.base import Count, Id, Kind, Part, Record
+from msgspec import Meta
+
+from rsistore.records.base import ID_PATTERN, Count, Id, Kind, Part, Record
 
 Mode = Literal["file", "executable", "link"]
+
+# A pattern would take most of the time to decode a tree. `verify` checks that each id names a stored blob.
+_BlobId = Annotated[str, Meta(min_length=64, max_length=64, extra_json_schema={"pattern": ID_PATTERN})]
 
 
 class File(Part, frozen=True, gc=False):
     """A file's content. A link's content is the path that it points to."""
 
-    blob: Id
+    blob: _BlobId
     mode: Mode
     size: Count
 

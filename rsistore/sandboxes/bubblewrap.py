@@ -7,7 +7,6 @@ import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Event
 
 from rsistore import limits
@@ -18,6 +17,7 @@ from rsistore.sandboxes import mounts
 from rsistore.sandboxes.base import KILLED, Command, Exit, inherited
 from rsistore.sandboxes.relays import Relays
 from rsistore.sandboxes.wardens import Wardens
+from rsistore.store.scratch import scratch_folder
 
 _HOME = "/tmp/home"
 _Mount = tuple[Path, list[str]]  # a place in the sandbox, and the options that fill it
@@ -41,25 +41,26 @@ class BubblewrapSandbox:
         self._hidden = hidden
         _, installation = mounts.own_python()
         home = Path(environ["HOME"]) if "HOME" in environ else None
-        shown = [*mounts.system(), *mounts.system_settings(), *installation]
-        shown += mounts.programs(self._inherited["PATH"], home)
+        shown = [*mounts.system(), *installation, *mounts.programs(self._inherited["PATH"], home)]
         shown += mounts.requested(settings.mounts, root, hidden)
+        self._lasting = contextlib.ExitStack()
+        self._etc = self._lasting.enter_context(scratch_folder())
+        shown += mounts.copy_settings(self._etc, hidden)
         # Each mount costs bwrap a pass over all the others, and /bin and its like are often only links.
         links = {
             path for path in mounts.system() if path.is_symlink() and path.resolve().is_relative_to("/usr")
         }
         self._shown = self._show([path for path in shown if links.isdisjoint([path, *path.parents])])
         self._shown += [(link, ["--symlink", str(link.resolve()), str(link)]) for link in sorted(links)]
-        self._wardens, self._relays = Wardens(), Relays()
+        self._wardens = self._lasting.enter_context(contextlib.closing(Wardens()))
+        self._relays = self._lasting.enter_context(contextlib.closing(Relays()))
         self._check()
 
     def execute(self, command: Command, stop: Event) -> Exit:
         started, processes = time.monotonic(), self._settings.processes
         connected = command.needs_network or self.isolation.network == "host"
         with contextlib.ExitStack() as stack:
-            scratch = Path(
-                stack.enter_context(TemporaryDirectory(prefix="rsis-", ignore_cleanup_errors=True))
-            )
+            scratch = stack.enter_context(scratch_folder())
             status = stack.enter_context(contextlib.closing(_Status()))
             descriptors: tuple[int, ...] = (status.writer, status.writer)
             steps = [
@@ -90,8 +91,7 @@ class BubblewrapSandbox:
             return result
 
     def close(self) -> None:
-        self._wardens.close()
-        self._relays.close()
+        self._lasting.close()
 
     def _show(self, paths: Sequence[Path]) -> list[_Mount]:
         # What is asked for below a hidden folder, such as a virtual environment, is mounted over its mask.
@@ -109,6 +109,7 @@ class BubblewrapSandbox:
             (scratch / name).mkdir()
         yield from ("--proc", "/proc", "--dev", "/dev")
         yield from ("--bind", str(scratch / "tmp"), "/tmp", "--bind", str(scratch / "shm"), "/dev/shm")
+        yield from ("--bind", str(self._etc), str(mounts.ETC))  # writable until its mount points are made
         places = self._shown + self._show([path.absolute() for path in command.readable])
         for folder in filter(None, (command.folder, command.output)):
             places.append((folder.absolute(), ["--bind", *[str(folder.absolute())] * 2]))
@@ -116,13 +117,13 @@ class BubblewrapSandbox:
             yield from options
         # Whatever is written to a tmpfs would be memory that no process accounts for.
         masked = [str(path) for path, options in places if options[0] == "--tmpfs"]
-        for tmpfs in (*masked, "/dev", "/"):
-            yield from ("--remount-ro", tmpfs)
+        for place in (*masked, str(mounts.ETC), "/dev", "/"):
+            yield from ("--remount-ro", place)
         yield from ("--chdir", str(command.folder.absolute()))
 
     def _check(self) -> None:
-        with TemporaryDirectory(prefix="rsis-") as folder:
-            result = self.execute(Command("true", Path(folder), timeout=60), Event())
+        with scratch_folder() as folder:
+            result = self.execute(Command("true", folder, timeout=60), Event())
         if result.fault:
             self.close()
             hint = 'allow unprivileged user namespaces, or set `harness.sandbox = "docker"`'

@@ -18,7 +18,7 @@ _setns = ctypes.CDLL(None, use_errno=True).setns
 
 def _listen(pid: str, host: str, port: str) -> socket.socket:
     network = os.open(f"/proc/{pid}/ns/net", os.O_RDONLY)
-    # This gives the right to join the network. It fails for a root who made no user namespace, and needs none.
+    # This gives the right to join the network. It may fail for root, who has that right already.
     _setns(fcntl.ioctl(network, _NS_GET_USERNS), 0)
     if _setns(network, 0):
         raise OSError(os.strerror(ctypes.get_errno()))

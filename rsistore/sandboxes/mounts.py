@@ -1,11 +1,15 @@
 """Which of the host's files a confined command sees."""
 
 import os
+import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from rsistore.errors import BadInput
+
+ETC = Path("/etc")
 
 _SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32", "nix/store", "etc/ld.so.cache")
 # Only what programs need in order to run: the rest of /etc holds passwords and host keys.
@@ -22,8 +26,18 @@ def system() -> list[Path]:
     return [path for name in _SYSTEM if (path := Path("/", name)).exists()]
 
 
-def system_settings() -> list[Path]:
-    return [path for pattern in _SETTINGS.split() for path in Path("/etc").glob(pattern) if path.exists()]
+def copy_settings(folder: Path, hidden: Sequence[Path]) -> list[Path]:
+    """Makes `folder` a small /etc, so that one mount does for many. Returns what needs a mount of its own."""
+    uncopied = []
+    for path in (path for pattern in _SETTINGS.split() for path in ETC.glob(pattern) if path.exists()):
+        copy = folder / path.relative_to(ETC)
+        if path.name == "resolv.conf" or masks([path], hidden):  # it changes with the network
+            uncopied.append(path)
+            continue
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(PermissionError, shutil.Error):  # a harness could not have read that either
+            shutil.copytree(path, copy, symlinks=True) if path.is_dir() else shutil.copy(path, copy)
+    return uncopied
 
 
 def own_python() -> tuple[str, list[Path]]:

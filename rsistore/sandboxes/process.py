@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Mapping
-from tempfile import TemporaryDirectory
 from threading import Event
 
 from rsistore.records.trials import Isolation
 from rsistore.sandboxes.base import Command, Exit, inherited
 from rsistore.sandboxes.wardens import Wardens
+from rsistore.store.scratch import scratch_folder
 
 
 class ProcessSandbox:
@@ -18,11 +18,11 @@ class ProcessSandbox:
         self._wardens = Wardens()
 
     def execute(self, command: Command, stop: Event) -> Exit:
-        with TemporaryDirectory(prefix="rsis-", ignore_cleanup_errors=True) as scratch:
+        with scratch_folder() as scratch:
             return self._wardens.run(
                 ["/bin/sh", "-c", command.run],
                 folder=command.folder,
-                env={**self._inherited, "TMPDIR": scratch, **command.variables()},
+                env={**self._inherited, "TMPDIR": str(scratch), **command.variables()},
                 timeout=command.timeout,
                 should_stop=stop.is_set,
                 stdin=command.stdin,

@@ -31,7 +31,7 @@ class Compressor(threading.local):
         return WITH_DICTIONARY if self._dictionary else ZSTD, packed
 
 
-compress_quickly: Compress = Compressor(3)
+compress_quickly: Compress = Compressor(1)
 
 
 class Dictionaries(threading.local):

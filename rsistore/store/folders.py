@@ -17,9 +17,6 @@ from rsistore.records.snapshots import Mode
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
-# The times of last change and of last writing, the inode and the size. No program can set the first.
-Stamp = tuple[int, int, int, int]
-
 _NEVER = {".rsis", ".rsis-home", ".git", "__pycache__"}
 
 
@@ -27,7 +24,8 @@ class Found(Struct, frozen=True, gc=False):
     location: str
     mode: Mode
     size: int
-    stamp: Stamp
+    changed_ns: int  # the time of its last change, which no program can set
+    stamp: int  # a hash of that, the time of last writing, the inode and the size
 
     @property
     def path(self) -> Path:
@@ -144,14 +142,16 @@ def _walk(
 
 def _describe(location: str, status: os.stat_result) -> Found:
     mode: Mode
-    if stat.S_ISREG(status.st_mode):
-        mode = "executable" if status.st_mode & stat.S_IXUSR else "file"
-    elif stat.S_ISLNK(status.st_mode):
+    bits, size, changed_ns = status.st_mode, status.st_size, status.st_ctime_ns
+    if stat.S_ISREG(bits):
+        mode = "executable" if bits & stat.S_IXUSR else "file"
+    elif stat.S_ISLNK(bits):
         mode = "link"
     else:
         raise BadInput("file", f"{location} is not a regular file", "give a file or a folder")
-    stamp = status.st_ctime_ns, status.st_mtime_ns, status.st_ino, status.st_size
-    return Found(location, mode, status.st_size, stamp)
+    return Found(
+        location, mode, size, changed_ns, hash((changed_ns, status.st_mtime_ns, status.st_ino, size))
+    )
 
 
 def _patterns(lines: Sequence[str]) -> "GitIgnoreSpec":

@@ -30,7 +30,7 @@ class Source(Protocol):
 def hash_tree(files: Mapping[str, Found], store: Store | None = None) -> Tree:
     """The tree that these files would make. Nothing is stored.
 
-    With `store`, a file is not read if it is untouched since `store_tree` remembered it.
+    With `store`, a file is not read if it is untouched since `store_work` saw it.
     """
 
     def describe(name: str) -> tuple[str, File]:
@@ -44,13 +44,25 @@ def hash_tree(files: Mapping[str, Found], store: Store | None = None) -> Tree:
     described = stamps.unchanged_files(store, files) if store else {}
     unknown = [name for name in files if name not in described]
     described.update(in_order(describe, unknown, lambda name: files[name].size))
-    return Tree({name: described[name] for name in files})
+    return _tree(described)
 
 
-def store_tree(store: Store, files: Mapping[str, Found], secrets: Secrets, *, remember: bool = False) -> str:
-    """With `remember`, the status of these files is kept in place of the last: for the work folder."""
-    settled = stamps.settled_stamps(files) if remember else {}
-    described = stamps.unchanged_files(store, files) if remember else {}
+def store_tree(store: Store, files: Mapping[str, Found], secrets: Secrets) -> str:
+    return store.put(_store_files(store, files, secrets, {}))
+
+
+def store_work(store: Store, files: Mapping[str, Found], secrets: Secrets) -> tuple[str, Tree]:
+    """For the work folder: the status of its files is kept, and an untouched one is not read again."""
+    settled = stamps.settled_stamps(files)
+    tree = _store_files(store, files, secrets, stamps.unchanged_files(store, files))
+    tree_id = store.put(tree)
+    stamps.remember(store, tree_id, settled)
+    return tree_id, tree
+
+
+def _store_files(
+    store: Store, files: Mapping[str, Found], secrets: Secrets, described: dict[str, File]
+) -> Tree:
     unknown = [name for name in files if name not in described]
     prepared = in_order(
         lambda name: _prepare(store, files[name], secrets), unknown, lambda name: files[name].size
@@ -65,10 +77,12 @@ def store_tree(store: Store, files: Mapping[str, Found], secrets: Secrets, *, re
                 store.append(Kind.BLOB, blob, packed or file_frames(found.location, blob))
             described[name] = File(blob, found.mode, size)
     secrets.guard("a file's name")("\n".join(files).encode())
-    tree = store.put(Tree(described))
-    if remember:
-        stamps.remember(store, tree, settled)
-    return tree
+    return _tree(described)
+
+
+def _tree(files: dict[str, File]) -> Tree:
+    """The encoder would sort the names too, but is very slow on ones that are nearly in order."""
+    return Tree({name: files[name] for name in sorted(files)})
 
 
 def _prepare(store: Store, found: Found, secrets: Secrets) -> tuple[str, int, list[bytes] | None]:
@@ -90,33 +104,22 @@ def check_out(store: Source, tree: Tree, folder: Path, paths: Iterable[str] | No
     if unsafe := tree.unsafe_paths():
         raise Damaged("unsafe_path", f"a tree holds the unsafe path {unsafe[0]!r}")
     folder.mkdir(parents=True, exist_ok=True)
-    real_folder = folder.resolve()
+    sound_parents = {""}
     for name in tree.files if paths is None else paths:
         file, path = tree.files[name], folder / name
-        if not path.parent.resolve().is_relative_to(real_folder):
-            raise BadInput("file", f"{path.parent} is a link that leaves {folder}", "move it away")
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if (parent := name.rpartition("/")[0]) not in sound_parents:
+            if not path.parent.resolve().is_relative_to(folder.resolve()):
+                raise BadInput("file", f"{path.parent} is a link that leaves {folder}", "move it away")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            sound_parents.add(parent)
         path.unlink(missing_ok=True)
         if file.mode == "link":
             target = os.fsdecode(store.read(file.blob))
             if escapes(name, target):
                 raise Damaged("unsafe_path", f"the link {name!r} points outside its tree")
             path.symlink_to(target)
+            sound_parents = {""}  # any of them may now lead elsewhere
             continue
         permissions = 0o777 if file.mode == "executable" else 0o666
         with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, permissions), "wb") as written:
             written.writelines(store.stream(file.blob))
-
-
-def remove_folder(folder: Path) -> None:
-    """Delete a scratch folder, even if what ran in it took away its own permissions."""
-    import shutil
-
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.is_dir() and not folder.is_symlink():
-        folder.chmod(0o700)
-        for parent, children, _ in os.walk(folder):
-            for child in (Path(parent, name) for name in children):
-                if not child.is_symlink() and child.owner() == folder.owner():
-                    child.chmod(0o700)
-        shutil.rmtree(folder, ignore_errors=True)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import msgspec
 
 from rsistore.records.snapshots import File, Tree
-from rsistore.store.folders import Found, Stamp
+from rsistore.store.folders import Found
 from rsistore.store.objects import Store
 
 _KEY = "stamps"
@@ -18,24 +18,23 @@ def unchanged_files(store: Store, files: Mapping[str, Found]) -> dict[str, File]
     remembered = store.index.get(_KEY)
     if remembered is None:
         return {}
-    tree, stamps = msgspec.msgpack.decode(remembered, type=tuple[str, dict[str, Stamp]])
+    tree, stamps = msgspec.msgpack.decode(remembered, type=tuple[str, dict[str, int]])
     if tree not in store:
         return {}
     stored = store.get(tree, Tree).files
     return {name: stored[name] for name, found in files.items() if stamps.get(name) == found.stamp}
 
 
-def settled_stamps(files: Mapping[str, Found]) -> dict[str, Stamp]:
+def settled_stamps(files: Mapping[str, Found]) -> dict[str, int]:
     """Call it before reading. A file changed within one tick of its clock could change again, unseen."""
     now = time.time_ns()
-    stamps = {}
-    for name, found in files.items():
-        changed_ns = found.stamp[0]
-        tick = _SECOND // 50 if changed_ns % _SECOND else 2 * _SECOND
-        if changed_ns < now - tick:
-            stamps[name] = found.stamp
-    return stamps
+    fine, coarse = now - _SECOND // 50, now - 2 * _SECOND
+    return {
+        name: found.stamp
+        for name, found in files.items()
+        if found.changed_ns < coarse or (found.changed_ns < fine and found.changed_ns % _SECOND)
+    }
 
 
-def remember(store: Store, tree: str, stamps: dict[str, Stamp]) -> None:
+def remember(store: Store, tree: str, stamps: dict[str, int]) -> None:
     store.index.put(_KEY, msgspec.msgpack.encode((tree, stamps)))

@@ -1,5 +1,6 @@
 """What a runner takes and gives."""
 
+import os
 from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -8,8 +9,10 @@ from threading import Event
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from rsistore.errors import Stopped
+from rsistore.limits import OUTPUT_FOLDER_BYTES, OUTPUT_FOLDER_FILES
 from rsistore.records.plans import Plan, TaskRef
 from rsistore.records.trials import Ending, Fault, Isolation, Usage
+from rsistore.store.folders import Found, Selection, find_files
 from rsistore.store.snapshots import Source
 
 if TYPE_CHECKING:
@@ -57,6 +60,14 @@ class Result:
     trajectory: bytes | None = None
     files: Path | None = None
     stopped: Stopped | None = None  # the budget's error, if that interrupted the trial
+
+
+def output_files(folder: Path) -> dict[str, Found]:
+    """What is kept of a result's `files`. Raises if they pass the limits."""
+    if folder.is_symlink() or not os.listdir(folder):
+        return {}
+    kept = Selection(max_files=OUTPUT_FOLDER_FILES, max_bytes=OUTPUT_FOLDER_BYTES, skip_links=True)
+    return find_files(folder, kept)
 
 
 class Performer(Protocol):

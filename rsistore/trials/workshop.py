@@ -14,7 +14,7 @@ from rsistore.records.snapshots import Tree
 from rsistore.records.trials import Fault
 from rsistore.sandboxes.base import Command, Door, Exit
 from rsistore.sandboxes.registry import open_sandbox
-from rsistore.store.snapshots import remove_folder
+from rsistore.store.scratch import remove_folder
 from rsistore.trials.base import Result, Site, Trial
 from rsistore.trials.grading import grade
 from rsistore.trials.models import note_calls

@@ -8,7 +8,8 @@ from rsistore.records.base import digest
 from rsistore.records.snapshots import Tree
 from rsistore.sandboxes.base import Command, Exit, Sandbox
 from rsistore.store.files import hash_file
-from rsistore.store.snapshots import check_out, remove_folder
+from rsistore.store.scratch import remove_folder
+from rsistore.store.snapshots import check_out
 from rsistore.trials.base import Site
 
 SETUP_SECONDS = 1800

@@ -4,8 +4,9 @@ import msgspec
 import pytest
 
 from rsistore.errors import BadInput, Damaged
+from rsistore.gates.base import spec_of
 from rsistore.gates.policies import POLICIES, policy_named
-from rsistore.gates.registry import gate_of, spec_of
+from rsistore.gates.registry import gate_of
 from rsistore.records.plans import JUDGE, GateSpec
 
 

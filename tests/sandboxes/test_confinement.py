@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
@@ -69,6 +70,30 @@ def test_running_out_of_memory_ends_only_that_trial(kind, tmp_path):
     assert (greedy.ending, greedy.code, greedy.fault) == ("crashed", 137, None)
     assert b"memory limit of 100 MB" in greedy.stderr
     assert modest.result().ending == "exited"
+
+
+def test_bwrap_shows_a_little_of_etc_and_no_trial_can_change_it(tmp_path):
+    with Box("bwrap", tmp_path, mounts=("/etc/profile",)) as box:
+        box("echo changed >/etc/passwd; touch /etc/new")
+        ended = box("cat /etc/passwd /etc/profile; ls /etc/new /etc/shadow")
+    assert ended.stdout == Path("/etc/passwd").read_bytes() + Path("/etc/profile").read_bytes()
+
+
+def test_bwrap_replaces_a_lost_doorman(tmp_path):
+    with echo_server() as gateway, Box("bwrap", tmp_path) as box:
+        for _ in range(2):
+            ended = box(post("$OPENAI_BASE_URL"), door=Door("127.0.0.1", gateway, "token", "model"))
+            assert ended.stdout == b"reached\n"
+            _, doorman = box.sandbox._relays._doorman
+            doorman.kill()
+            doorman.wait()
+
+
+def test_a_door_that_bwrap_cannot_open_is_its_own_fault_and_runs_nothing(tmp_path):
+    with Box("bwrap", tmp_path) as box:
+        ended = box("touch ran", door=Door("::1", 80, "token", "model"))
+    assert ended.ending == "not_run" and "gateway could not be brought" in ended.fault
+    assert not (box.folder / "ran").exists()
 
 
 @pytest.mark.slow

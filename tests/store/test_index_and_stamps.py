@@ -66,7 +66,7 @@ def test_only_touched_files_are_read_again_even_if_size_and_time_are_put_back(tm
         (tmp_path / name).write_text("old")
     time.sleep(0.05)
     with closing(Store(tmp_path / ".rsis" / PACK, Index(), writable=True)) as store:
-        snapshots.store_tree(store, find_files(tmp_path, Selection()), Secrets({}), remember=True)
+        snapshots.store_work(store, find_files(tmp_path, Selection()), Secrets({}))
         before = (tmp_path / "edited").stat()
         (tmp_path / "edited").write_text("new")
         os.utime(tmp_path / "edited", ns=(before.st_atime_ns, before.st_mtime_ns))

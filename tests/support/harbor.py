@@ -11,7 +11,8 @@ from rsistore.campaign.experiment import Experiment
 from rsistore.campaign.planning import Planner
 from rsistore.campaign.session import open_session
 from rsistore.records.settings import SPLITS
-from rsistore.store.snapshots import remove_folder, store_tree
+from rsistore.store.scratch import remove_folder
+from rsistore.store.snapshots import store_tree
 from rsistore.trials.base import Trial
 from rsistore.trials.workshop import Workshop
 from support.containers import BASE_IMAGE, missing, require, write_files

@@ -3,11 +3,11 @@
 import os
 import sys
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rsis.app import App, View
 from rsis.commands import commit, freeze, plan, start

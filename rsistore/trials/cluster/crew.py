@@ -16,7 +16,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from rsistore.errors import RsisError, Stopped
 from rsistore.records.trials import Fault, Isolation
 from rsistore.sandboxes.base import POLL_SECONDS
-from rsistore.store.snapshots import remove_folder
+from rsistore.store.scratch import remove_folder
 from rsistore.trials.base import Result, Site, Trial
 from rsistore.trials.cluster.host import Host
 from rsistore.trials.cluster.line import answer

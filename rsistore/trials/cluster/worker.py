@@ -8,23 +8,17 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from rsistore import limits
 from rsistore.errors import BadInput, Damaged, RsisError
 from rsistore.gateway.meter import Cost, Role
 from rsistore.records.base import Kind, R, decode, hasher, short
 from rsistore.records.plans import Plan
 from rsistore.store.files import file_chunks
-from rsistore.store.folders import Selection, find_files
-from rsistore.store.snapshots import remove_folder
-from rsistore.trials.base import Result, Site, Trial
+from rsistore.store.scratch import remove_folder
+from rsistore.trials.base import Result, Site, Trial, output_files
 from rsistore.trials.cluster.line import Call, Line
 from rsistore.trials.models import Models, trial_models
 from rsistore.trials.workshop import Workshop
 from rsistore.version import __version__
-
-_OUTPUT_FOLDER = Selection(
-    max_files=limits.OUTPUT_FOLDER_FILES, max_bytes=limits.OUTPUT_FOLDER_BYTES, skip_links=True
-)
 
 
 class Orders(NamedTuple):
@@ -97,9 +91,7 @@ class Worker:
         remove_folder(self._folder)
 
     def _send_files(self, folder: Path, ticket: str) -> None:
-        if folder.is_symlink() or not os.listdir(folder):
-            return
-        for name, found in find_files(folder, _OUTPUT_FOLDER).items():
+        for name, found in output_files(folder).items():
             for chunk in file_chunks(found.path) if found.size else [b""]:
                 self._line.call("write", ticket, name, found.mode, chunk)
 
