@@ -20,10 +20,12 @@ from rsistore.records import events
 from rsistore.records.base import short
 from rsistore.records.plans import HOLDOUT, Plan
 from rsistore.records.proposals import Proposal
+from rsistore.records.snapshots import Tree
 from rsistore.records.trials import Decision, Receipt
 from rsistore.rules import protocol, team
 from rsistore.rules.questions import Inquiry
 from rsistore.rules.state import Campaign, ordinal
+from rsistore.store.objects import Store
 
 UNCONFINED_PROPOSER = "the proposer was not confined, so it could have read the holdout's tasks"
 
@@ -127,6 +129,7 @@ def _open(session: Session, *, resume: bool) -> Inquiry:
     _check_affordable(session, declared_trials(plan, campaign))
     session.check_ready()
     session.live.store_tasks(ledger.store, session.secrets, "holdout")
+    _check_whole(ledger.store, plan, campaign)
     question_id = ledger.store.put(session.question(HOLDOUT, [arm.commit for arm in campaign.arms]))
     look = reserve(session.experiment, ledger, plan)
     ledger.append(events.HoldoutOpened(protocol.sign_off(campaign, "holdout_consumed", question_id), look))
@@ -142,6 +145,23 @@ def _resume(session: Session) -> Inquiry:
     ledger.append(events.HoldoutResumed())
     ledger.witness.mark_started(attempt)
     return ledger.inquiry(question_id)
+
+
+def _check_whole(store: Store, plan: Plan, campaign: Campaign) -> None:
+    """A trial that lacks a file cannot run, and by then the holdout would be spent."""
+    trees = {arm.tree: f"the harness {short(arm.commit)}" for arm in campaign.arms}
+    trees |= {suite.grader: f"the grader of {name}" for name, suite in plan.suites.items() if suite.grader}
+    trees |= {task.files: f"task {task.name}" for task in plan.tasks("holdout") if task.files}
+    needed = {task.content: f"task {task.name}" for task in plan.tasks("holdout")} | trees
+    for tree, owner in trees.items():
+        if not store.absence(tree):
+            needed |= {file.blob: f"{path} in {owner}" for path, file in store.get(tree, Tree).files.items()}
+    for object_id, what in needed.items():
+        if absence := store.absence(object_id):
+            hint = "replace it, commit, and begin a new campaign with `rsis start --new HEAD`"
+            if absence == "lost":
+                hint = f"fetch it with `rsis repair --from REMOTE`; or {hint}"
+            raise Refused(absence, f"{what} was {absence}, so the holdout cannot run; it stays sealed", hint)
 
 
 def _check_affordable(session: Session, trials: int) -> None:

@@ -84,3 +84,11 @@ def test_the_next_campaign_seals_only_unseen_tasks(finished):
     finished.run("holdout", "--once")
     assert {trial[:3] for trial in finished.trials()} == {"v1-"}  # the new rows have no ids of their own
     assert finished.json("verify")["ok"]
+
+
+def test_the_holdout_stays_sealed_if_an_arm_could_not_run(frozen):
+    frozen.run("redact", "H0:knows", "--reason", "private")
+    error = frozen.refusal("holdout", "--once")
+    assert (error["kind"], "rsis start --new" in error["hint"]) == ("redacted", True)
+    assert "knows" in error["message"]
+    assert frozen.json("start", "--new")["campaign"] == 2  # which a spent holdout would refuse
