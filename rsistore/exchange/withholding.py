@@ -50,7 +50,7 @@ def _content(record: Record) -> Iterator[tuple[Sort, Iterable[str | None]]]:
             yield "feedback", (record.feedback,)
             yield "trajectories", (record.trajectory,)
         case Proposal():
-            yield "trajectories", (record.prompt, record.reply, record.trajectory)
+            yield "trajectories", (record.prompt, record.reply, record.trajectory, record.reports)
         case ImportedJob():
             yield "trajectories", record.links()
         case Entry(event=Rejected(detail=detail)):

@@ -1,5 +1,6 @@
 import pytest
 
+from rsistore.records.base import Kind, object_id
 from support.containers import BASE_IMAGE, require
 from support.loops import MARKER, command, outcomes, rows, start_with, stored_bytes, text_below, verdicts
 
@@ -27,13 +28,16 @@ def test_the_view_holds_train_and_verdicts_and_nothing_hidden(project, tmp_path)
     assert "hypothesis.md" in (view / "stdin").read_text()
 
 
-def test_what_ran_is_recorded_whatever_the_proposer_says(project):
-    start_with(project, command("echo 64 >harness/knows; echo 'only a comment' | tee hypothesis.md"))
+def test_what_ran_is_recorded_whatever_the_proposer_says_and_its_notes_can_be_withheld(project):
+    notes = "mkdir -p reports; echo seen $(cat train/*t12/input.txt) >reports/notes"
+    start_with(project, command(f"{notes}; echo 64 >harness/knows; echo 'only a comment' >hypothesis.md"))
 
     (kept,) = project.json("loop", "--rounds", 1)["rounds"]
 
     assert kept["hypothesis"] == "only a comment"
     assert "-8\n+64\n" in project.run("diff", "H0", kept["candidate"]).stdout
+    project.run("bundle", "--withhold", "tasks")
+    assert object_id(Kind.BLOB, b"seen 12 apples\n") in project.json("verify", "campaign.bundle")["withheld"]
 
 
 def test_a_command_needs_confinement_or_the_users_word(project, tmp_path):
