@@ -91,7 +91,12 @@ class Planner:
             HOLDOUT: Stage(spec_of(Holdout(config.holdout.repeats)), ("holdout",)),
             **self._policy.stages(),
         }
-        folders = [folder for tasks in self._read.values() for _, folder in tasks if folder]
+        folders = [
+            folder
+            for name, tasks in self._read.items()
+            for (_, folder), split in zip(tasks, placed[name], strict=True)
+            if folder and split
+        ]
         experiment = self._experiment
         images = pin_images(
             config.harness,

@@ -3,6 +3,8 @@
 import pytest
 
 from rsistore import limits
+from rsistore.campaign.experiment import Experiment
+from rsistore.campaign.planning import Planner
 from rsistore.config.harbor import read_config
 from rsistore.errors import BadInput
 from rsistore.records.settings import HarnessSettings
@@ -110,3 +112,13 @@ def test_a_key_that_task_folders_would_ignore_is_refused(project, line):
     toml = f'[harness]\nrun = "sh"\nsandbox = "harbor"\n[suites.shell]\ntasks = "tasks"\n{line}\n'
     error = project.write({"rsis.toml": toml, "g.sh": "echo 1\n"}).error("plan", code=2)
     assert f"`suites.shell.{line.split()[0]}` has no use with Harbor tasks" in error["message"]
+
+
+def test_a_task_that_the_split_leaves_out_is_not_checked(project):
+    for name in "abc":
+        write_task(project.root / "tasks" / name, f"touch {name}")
+    write_task(project.root / "tasks/unused", environment='env = { KEY = "${CLOUD_KEY}" }')
+    toml = '[harness]\nrun = "sh"\nsandbox = "harbor"\n[suites.shell]\ntasks = "tasks"\n'
+    project.write({"rsis.toml": toml + 'split = { train = ["a"], validation = ["b"], holdout = ["c"] }'})
+    experiment = Experiment(project.root, project.home, project.env)
+    assert len(Planner(experiment, experiment.config()).draft(None).plan.tasks()) == 3
