@@ -3,15 +3,17 @@
 from rsistore.campaign import budget, results
 from rsistore.campaign.experiment import Experiment
 from rsistore.campaign.revisions import tree_of
-from rsistore.config.keys import Config
+from rsistore.config.keys import CONFIG_FILE, Config
 from rsistore.errors import BadInput
 from rsistore.ledger.reader import History
-from rsistore.records.plans import JUDGE
+from rsistore.records.plans import JUDGE, Plan
 from rsistore.records.settings import Budget
 from rsistore.records.snapshots import Commit, Tree
 from rsistore.rules.state import Campaign, Summary, asking_key
 from rsistore.store.objects import PACK
 from rsistore.store.snapshots import hash_tree
+
+APPROVAL_STEP = "rsis push, then one of `holdout.approvers` runs rsis approve"
 
 
 def status(experiment: Experiment) -> results.Status:
@@ -27,8 +29,9 @@ def _status(experiment: Experiment, history: History | None) -> results.Status:
     work = head = tree_of(history, summary.head) if history and summary.head else Tree({})
     limits = campaign.terms.budget if campaign else Budget()
     config: Config | None = None
+    only_a_store = bool(history and not campaign and not (experiment.root / CONFIG_FILE).exists())
     try:
-        if not experiment.folder.is_file():  # a bundle has no work folder
+        if not (only_a_store or experiment.folder.is_file()):  # which have no work folder
             config = experiment.config()
             work = hash_tree(experiment.harness_files(config), history.store if history else None)
             limits = budget.budget_in_force(config, campaign)
@@ -40,6 +43,10 @@ def _status(experiment: Experiment, history: History | None) -> results.Status:
         warnings.append("this store was rolled back, and the user accepted that")
     changed = work.changed_paths(head)
     phase, step = _phase(summary, bool(changed), judged=bool(history and _head_was_judged(history)))
+    if history and awaits_approval(history):
+        step = APPROVAL_STEP
+    elif only_a_store:
+        step = "rsis log" if summary.head else "rsis import list, or rsis init to begin an experiment"
     return results.Status(
         campaign=summary.campaign_number,
         phase=phase,
@@ -56,6 +63,13 @@ def _status(experiment: Experiment, history: History | None) -> results.Status:
         warnings=warnings,
         next=step,
     )
+
+
+def awaits_approval(history: History) -> bool:
+    campaign = history.state.summary.campaign
+    if not (campaign and campaign.frozen_candidate) or campaign.approved_by:
+        return False
+    return bool(history.store.get(campaign.plan, Plan).holdout.approvers)
 
 
 def _refs(campaign: Campaign) -> results.Refs:

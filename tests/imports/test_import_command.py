@@ -42,6 +42,7 @@ def test_importing_again_from_a_subfolder_lists_the_same_trials_and_adds_nothing
 
 def test_jobs_and_trials_are_listed(imported):
     project, _ = imported
+    assert project.json("status")["next"].startswith("rsis import list")
     jobs = [line[9:] for line in project.run("import", "list").stdout.splitlines()]
     assert jobs == [
         "job  trials  mean     cost  not scored",

@@ -111,7 +111,8 @@ def test_a_signers_file_is_read_with_its_options(line, allowed, encoding, tmp_pa
 def test_the_holdout_waits_for_a_second_person(tmp_path):
     first, remote = person(tmp_path / "first"), tmp_path / "remote"
     approvers = [f"first {key_of(first)}", f"{key_of(person(tmp_path / 'second'))} second"]
-    begun(first, holdout=f"approvers = {approvers}", tasks=24).run("freeze")
+    frozen = begun(first, holdout=f"approvers = {approvers}", tasks=24).run("freeze")
+    assert "rsis approve" in frozen.stdout and "rsis approve" in first.json("status")["next"]
     assert first.error("holdout", "--once", code=3)["kind"] == "not_approved"
     assert "someone else's" in first.error("approve", code=3)["message"]
     with experiment_of(first).writing() as ledger, pytest.raises(Refused, match="second person"):
@@ -124,6 +125,7 @@ def test_the_holdout_waits_for_a_second_person(tmp_path):
     assert second.json("approve", "H0")["approved_by"] == [key_of(second)]
     second.run("push")
     assert first.json("pull")["untrusted"] == [key_of(second)]
+    assert first.json("status")["next"] == "rsis holdout --once"
     first.run("holdout", "--once")
     assert summary(first).campaign.holdout_decision
     assert first.error("verify", code=5)["kind"] == "untrusted"

@@ -10,6 +10,7 @@ from rsis.text import Line, count, fields, named, next_step
 from rsistore.campaign.declaring import Wanted
 from rsistore.campaign.holdout import freeze
 from rsistore.campaign.results import Frozen
+from rsistore.campaign.status import APPROVAL_STEP, awaits_approval
 from rsistore.errors import BadInput
 
 _PLACE = click.Path(exists=True, path_type=Path)
@@ -85,13 +86,18 @@ def command(
         from rsistore.reports.experience import write_experience
 
         write_experience(experiment, experience)
-    app.show(frozen, view)
+    with experiment.reading() as history:
+        unapproved = awaits_approval(history)
+    app.show(frozen, lambda shown: view(shown, unapproved=unapproved))
 
 
-def view(frozen: Frozen) -> Iterator[Line]:
+def view(frozen: Frozen, *, unapproved: bool) -> Iterator[Line]:
     yield ["frozen_candidate ", named(frozen.frozen_candidate), " · H0 ", named(frozen.baseline)]
     yield from fields(*frozen.analyses.items())
-    yield next_step(f"rsis holdout --once ({count(frozen.trials, 'trial')})")
+    trials = count(frozen.trials, "trial")
+    yield next_step(
+        f"{APPROVAL_STEP} (the holdout takes {trials})" if unapproved else f"rsis holdout --once ({trials})"
+    )
 
 
 def _patterns(modules: Sequence[str]) -> dict[str, list[str]]:
