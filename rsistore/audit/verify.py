@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from rsistore.audit.covers import replayed_bundle
+from rsistore.audit.looks import OTHER_LOOK, has_other_look
 from rsistore.audit.replay import Problem, Replay
 from rsistore.errors import Damaged
 from rsistore.ledger.reader import INDEX, open_index, read_entry, require_store
@@ -141,6 +142,9 @@ def _remarks(replay: Replay) -> Iterator[str]:
         yield "this store was rolled back, and the user accepted that"
     if summary.set_aside_trials:
         yield f"a merge set {summary.set_aside_trials:,} trials aside: they are stored, and decide nothing"
+    for campaign in filter(None, (*replay.state.past_campaigns.below(), summary.campaign)):
+        if has_other_look(replay.state, store, campaign):
+            yield f"in campaign {campaign.number}, {OTHER_LOOK}"
     for seq in sorted(set(replay.state.redactions.below())) if summary.redactions else ():
         event = read_entry(store, replay.state.entries.get(ordinal(seq)) or "").event
         assert isinstance(event, Redacted)

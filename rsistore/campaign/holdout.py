@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from rsistore.audit.looks import OTHER_LOOK, has_other_look
 from rsistore.campaign import budget, results
 from rsistore.campaign.analysing import findings_of, suite_lift
 from rsistore.campaign.arms import declared_trials
@@ -205,7 +206,7 @@ def holdout_report(history: History, decision_id: str) -> results.HoldoutReport:
 
 
 def caveats_of(history: History, campaign: Campaign) -> list[str]:
-    """The guarantees that the campaign's search gave up."""
+    """The guarantees that the campaign gave up."""
     store = history.store
     protocol_name = store.get(campaign.plan, Plan).protocol
     policy = POLICIES.get(protocol_name)
@@ -213,4 +214,8 @@ def caveats_of(history: History, campaign: Campaign) -> list[str]:
     proposals = history.state.proposals.below(f"{ordinal(campaign.number)}/")
     isolations = (store.get(proposal, Proposal).isolation for proposal in proposals)
     unconfined = any(isolation and not isolation.confined for isolation in isolations)
-    return [*caveats, UNCONFINED_PROPOSER] if unconfined else caveats
+    if unconfined:
+        caveats.append(UNCONFINED_PROPOSER)
+    if has_other_look(history.state, store, campaign):
+        caveats.append(OTHER_LOOK)
+    return caveats

@@ -39,11 +39,18 @@ from rsistore.store.snapshots import check_out
 INCOMING = "incoming"
 
 
+class PulledRedaction(Struct, frozen=True):
+    signer: str
+    reason: str
+    blobs: list[str]
+
+
 class Pulled(Struct):
     """`entries` counts those that arrived, `merged` this store's own that were joined to them.
 
     `untrusted` are signers of what arrived whom the user does not know. `harness` is the work folder, if it
-    was brought to HEAD.
+    was brought to HEAD. `not_removed` are redacted blobs that stay in this copy, because a signer of a
+    redaction is not trusted.
     """
 
     remote: str
@@ -51,7 +58,8 @@ class Pulled(Struct):
     entries: int = 0
     merged: int = 0
     set_aside_trials: int = 0
-    redactions: int = 0
+    redactions: list[PulledRedaction] = []
+    not_removed: list[str] = []
     untrusted: list[str] = []
     harness: str | None = None
 
@@ -116,7 +124,7 @@ class _Pull:
                 check_related(origin.store_id, own, origin.address)
             state = own.state if own else State(Index())
             shared, theirs = origin.beyond(state)
-            ahead, redactions = state.summary.entries - shared, state.summary.redactions
+            ahead = state.summary.entries - shared
             if theirs and ahead and not merge:
                 raise diverged(origin.address, shared, ahead, len(theirs))
             if theirs and own and ahead:
@@ -132,9 +140,12 @@ class _Pull:
             ledger.witness_head()
             if ledger.standing != "matched":
                 self.experiment.observer.warn(rollback_message(ledger.standing))
-            summary = ledger.state.summary
-        self.pulled.head, self.pulled.entries = summary.tip, len(theirs)
-        self.pulled.redactions = summary.redactions - redactions
+            self.pulled.head, self.pulled.entries = ledger.state.summary.tip, len(theirs)
+            self.pulled.redactions = [
+                PulledRedaction(entry.signer, event.reason, list(event.blobs))
+                for entry, event in ledger.redactions()
+                if shared <= entry.seq < shared + len(theirs)
+            ]
         return self.pulled
 
     def _extend(self, own: History | None, shared: int, theirs: Sequence[str]) -> None:

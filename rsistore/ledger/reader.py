@@ -7,7 +7,7 @@ from pathlib import Path
 from rsistore.errors import BadInput, Damaged, Refused
 from rsistore.ledger.signing import signature_holds
 from rsistore.records.base import Kind, decode, short
-from rsistore.records.events import Entry, Recorded
+from rsistore.records.events import Entry, Recorded, Redacted
 from rsistore.rules import protocol
 from rsistore.rules.questions import Inquiry
 from rsistore.rules.state import State, ordinal
@@ -48,6 +48,13 @@ class History:
     def entry(self, seq: int) -> tuple[str, Entry]:
         entry_id = self.state.entries.get(ordinal(seq)) or ""
         return entry_id, read_entry(self.store, entry_id)
+
+    def redactions(self) -> Iterator[tuple[Entry, Redacted]]:
+        """The entries that remove blobs on purpose, oldest first."""
+        for seq in sorted(set(self.state.redactions.below())):
+            _, entry = self.entry(seq)
+            if isinstance(entry.event, Redacted) and not entry.event.lost:
+                yield entry, entry.event
 
     def inquiry(self, question_id: str) -> Inquiry:
         return Inquiry(self.state, self.store, question_id)

@@ -4,7 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from rsistore.errors import Stopped
+from rsistore.audit.looks import OTHER_LOOK
+from rsistore.errors import Damaged, Stopped
 from rsistore.exchange import remotes
 from rsistore.exchange.intake import fetched
 from rsistore.exchange.pulling import clone
@@ -134,6 +135,19 @@ def test_a_holdout_that_is_set_aside_stays_spent(author, mate, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_holdout_that_both_sides_opened_is_not_called_a_first_look(author, mate, tmp_path):
+    for side in (mate, author):
+        side.run("freeze")
+        assert "first look" in side.run("holdout", "--once").stdout
+    push(experiment_of(mate))
+    author.run("pull", "--merge")
+    shown = author.run("show", "holdout_consumed").stdout
+    assert "first look" not in shown and f"caveat: {OTHER_LOOK}" in shown
+    notes = author.json("verify", "--signers", signers(tmp_path, author, mate))["notes"]
+    assert f"in campaign 1, {OTHER_LOOK}" in notes
+
+
+@pytest.mark.slow
 def test_two_copies_under_one_home_take_turns(author, remote, tmp_path):
     other = person(tmp_path / "other", {"RSIS_HOME": str(author.home)})
     shutil.copytree(author.root, other.root, dirs_exist_ok=True)
@@ -180,10 +194,37 @@ def test_a_redaction_reaches_the_remote_and_the_other_copies(author, mate, remot
     push(experiment_of(author))
     with fetched(str(remote), {}) as held:
         assert held.absence(blob) == "redacted"
-    mate.run("pull")
+    assert "redacts 1 blob: private" in mate.run("pull", "--signers", signers(tmp_path, author)).stdout
     files = [path for path in (*remote.rglob("*"), *(mate.root / ".rsis").rglob("*")) if path.is_file()]
     assert not [path for path in files if secret in path.read_bytes()]
     assert mate.json("verify", "--signers", signers(tmp_path, author))["redacted"] == [blob]
+
+
+@pytest.mark.slow
+def test_a_strangers_redaction_removes_nothing_even_beside_a_trusted_one(author, mate, tmp_path):
+    author.write({"one": "first\n", "two": "second\n"}).run("attach", "one", "two")
+    first, second = (object_id(Kind.BLOB, text) for text in (b"first\n", b"second\n"))
+    friend = teammate(author, tmp_path / "friend", author.root)
+    push(experiment_of(author))
+    mate.run("pull")
+    mate.run("redact", first, "--reason", "spite")
+    push(experiment_of(mate))
+    said = author.run("pull").stdout
+    assert "redacts 1 blob: spite" in said and "`rsis gc` would remove" in said
+    friend.run("pull", tmp_path / "remote")
+    friend.run("redact", second, "--reason", "private")
+    friend.run("push", tmp_path / "remote")
+    pulled = author.json("pull", "--signers", signers(tmp_path, friend))
+    assert [one["blobs"] for one in pulled["redactions"]] == [[second]]
+    assert pulled["not_removed"] == sorted([first, second])
+    assert author.run("cat", first).stdout == "first\n"
+
+
+def test_a_remote_of_a_later_format_is_refused(author, remote, stranger):
+    (remote / "rsistore.json").write_text('{"format":2,"novel":true}')
+    for transfer, project in ((push, author), (clone, stranger)):
+        with pytest.raises(Damaged, match="upgrade rsistore"):
+            transfer(experiment_of(project), str(remote))
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ from rsis.app import App, define
 from rsis.signers import keys_in, signers_option
 from rsis.views.transfers import pulled_lines
 from rsistore.exchange.pulling import Pulled, pull
+from rsistore.ledger.keys import own_keys
 
 
 @define(Pulled, "rsis pull", "rsis pull --merge", "rsis pull s3://team/intents --signers allowed_signers")
@@ -17,10 +18,10 @@ def command(app: App, remote: str | None, merge: bool, signers: Path | None) -> 
 
     All that arrives is verified before any of it is accepted. A clean work folder follows HEAD.
     """
-    experiment = app.stored()
-    pulled = pull(experiment, remote, keys_in(signers) if signers else None, merge=merge)
+    experiment, keys = app.stored(), keys_in(signers) if signers else None
+    pulled = pull(experiment, remote, keys, merge=merge)
     if pulled.redactions:
-        from rsistore.upkeep.gc import collect
+        from rsistore.upkeep.gc import follow_redactions
 
-        collect(experiment)  # what a teammate redacted leaves this copy too
+        pulled.not_removed = follow_redactions(experiment, {*own_keys(experiment.home), *(keys or ())})
     app.show(pulled, pulled_lines)

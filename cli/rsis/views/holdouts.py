@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rsis.text import Line, Styled, count, dim, joined, named, table
 from rsis.views.findings import findings_lines
 from rsis.views.lifts import lift_cells
+from rsistore.audit.looks import OTHER_LOOK
 from rsistore.campaign.results import HoldoutReport
 from rsistore.reports.captions import fallback_text
 
@@ -30,9 +31,7 @@ def holdout_lines(report: HoldoutReport) -> Iterator[Line]:
     yield [
         dim(
             joined(
-                "sealed tasks, first look"
-                if report.sealed
-                else f"look {report.look} at these tasks: {report.reuse}",
+                _look_text(report),
                 count(report.trials, "trial"),
                 f"{report.unscored} unscored" if report.unscored else None,
                 f"resumed {count(report.resumed, 'time')}" if report.resumed else None,
@@ -43,3 +42,9 @@ def holdout_lines(report: HoldoutReport) -> Iterator[Line]:
     for caveat in report.caveats:
         yield [Styled("caveat: ", "yellow"), caveat]
     yield from findings_lines(report.analyses)
+
+
+def _look_text(report: HoldoutReport) -> str:
+    if not report.sealed:
+        return f"look {report.look} at these tasks: {report.reuse}"
+    return "tasks opened more than once" if OTHER_LOOK in report.caveats else "sealed tasks, first look"

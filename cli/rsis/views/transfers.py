@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rsis.text import Line, count, named, next_step, warnings
+from rsis.text import Line, count, dim, named, next_step, warnings
 from rsistore.exchange.pulling import Pulled
 
 
@@ -18,6 +18,16 @@ def pulled_lines(pulled: Pulled) -> Iterator[Line]:
         f"signed by a key that you have not chosen to trust (`rsis key --trust FILE`): {key}"
         for key in pulled.untrusted
     )
+    for redaction in pulled.redactions:
+        yield f"an entry redacts {count(len(redaction.blobs), 'blob')}: {redaction.reason}"
+        yield [dim(f"  signed by {redaction.signer}")]
+    if pulled.not_removed:
+        blobs = count(len(pulled.not_removed), "redacted blob")
+        yield from warnings(
+            [f"this copy keeps {blobs}, since a signer is not trusted; `rsis gc` would remove them for good"]
+        )
+    elif pulled.redactions:
+        yield "what is redacted is gone from this copy"
     if pulled.merged:
         yield f"merged {count(pulled.merged, 'entry', 'entries')} of your own"
         if pulled.set_aside_trials:
