@@ -2,6 +2,8 @@
 
 from typing import ClassVar
 
+UPGRADE_HINT = "upgrade rsistore"  # with the kind "format": sound evidence that a later release wrote
+
 
 class RsisError(Exception):
     """A failure that is not a bug in rsistore."""

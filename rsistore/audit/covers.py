@@ -13,8 +13,8 @@ from blake3 import blake3
 
 from rsistore.audit.bounds import check_bounds
 from rsistore.audit.replay import Problem, Replay
-from rsistore.errors import BadInput, Damaged
-from rsistore.ledger.reader import split_entry
+from rsistore.errors import UPGRADE_HINT, BadInput, Damaged
+from rsistore.ledger.reader import refuse_if_signed, split_entry
 from rsistore.ledger.signing import Signer, signature_holds
 from rsistore.limits import KIB
 from rsistore.records.base import FORMAT, Count, Id, Kind, Part, encode
@@ -79,9 +79,10 @@ def _read_cover(store: Store, span: frames.Span) -> Cover:
     try:
         cover = msgspec.json.decode(signed, type=Cover)
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
+        refuse_if_signed(signed, signature, "the bundle's cover")
         raise Damaged("bundle", "the file is not a bundle: it has no cover", FRESH_COPY_HINT) from error
     if not signature_holds(cover.signer, signed, signature):
         raise Damaged("signature", "the signature on the bundle's cover does not hold", FRESH_COPY_HINT)
     if cover.format != FORMAT:
-        raise Damaged("format", f"the bundle has format {cover.format}, not {FORMAT}", "upgrade rsistore")
+        raise Damaged("format", f"the bundle has format {cover.format}, not {FORMAT}", UPGRADE_HINT)
     return cover

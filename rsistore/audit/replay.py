@@ -5,7 +5,7 @@ from collections import Counter
 from msgspec import Struct
 
 from rsistore.audit.trees import check_harness_size, check_tree
-from rsistore.errors import Damaged, Refused, RsisError
+from rsistore.errors import UPGRADE_HINT, Damaged, Refused, RsisError
 from rsistore.ledger.reach import entry_links
 from rsistore.ledger.reader import read_entry
 from rsistore.records.base import Kind, short
@@ -47,6 +47,17 @@ class Replay:
         except Damaged as damage:
             self.broken_tail = damage
         self._check_tombstones(withholding)
+
+    @property
+    def stopped_early(self) -> bool:
+        """Whether the pack may hold entries that the state lacks."""
+        return bool(self.broken_tail) or not self._chain_holds
+
+    def check_format(self) -> None:
+        """Raises if a later release wrote some of the pack. All else that seems wrong may follow from that."""
+        for found in (*self.problems, self.broken_tail):
+            if found and found.kind == "format":
+                raise Damaged("format", found.message, UPGRADE_HINT)
 
     def _check(self, checked: Checked) -> None:
         span = checked.span

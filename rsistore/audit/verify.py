@@ -70,7 +70,7 @@ def verify(folder: Path, home: Path, trusted_keys: Collection[str]) -> Verificat
         lost = indexed_end is not None and indexed_end > end
         if damage_at_end := replay.broken_tail:
             vouched_for = indexed_end is not None or found == "matched"
-            if lost or found in ("behind", "forked") or not vouched_for:
+            if lost or found in ("behind", "forked") or not vouched_for or damage_at_end.kind == "format":
                 problems.append(Problem(damage_at_end.kind, None, damage_at_end.message))
             else:
                 notes.append("the pack ends in an unfinished write, which the next command will trim")
@@ -117,7 +117,8 @@ def conclude(
     problems = problems + [
         Problem("untrusted", None, f"signed by a key that you do not trust: {key}") for key in strangers
     ]
-    if found in ("behind", "forked"):
+    # A ledger that cannot be read to its end falls short of the witness without any rollback.
+    if found == "forked" or (found == "behind" and not replay.stopped_early):
         problems.append(Problem("witness", tip, rollback_message(found)))
     notes = notes + list(_remarks(replay))
     trusted = bool(replay.signers) and not strangers

@@ -47,6 +47,7 @@ class Bundle(Experiment):
     @contextmanager
     def reading(self) -> Iterator[History]:
         with replayed_bundle(self.root) as (_, replay):
+            replay.check_format()
             if replay.problems:
                 raise Damaged(replay.problems[0].kind, replay.problems[0].message, FRESH_COPY_HINT)
             yield History(replay.store)

@@ -61,7 +61,9 @@ def origin_at(address: str, environ: Mapping[str, str]) -> Iterator[Origin]:
         elif (path / STORE_FOLDER).is_dir():
             origin = _Nearby(address, stack.enter_context(reading(path / STORE_FOLDER)))
         elif address.startswith("s3://") or path.exists():
-            origin = Remote(Place(address, environ))
+            place = Place(address, environ)
+            place.check_format()
+            origin = Remote(place)
         else:
             raise BadInput(
                 "remote", f"{address} does not exist", "check the path, and that its drive is mounted"
@@ -114,6 +116,7 @@ def copy_until(tip: str, source: Store, target: Store) -> None:
 def accepted_signers(store: Store, entries: Sequence[str], required: Collection[str] | None) -> set[str]:
     """Replay what a trial pack has gained, which must be exactly `entries`. Returns who signed those."""
     replay = Replay(store)
+    replay.check_format()
     if problem := next(iter(replay.problems), replay.broken_tail):
         raise Damaged(problem.kind, f"what arrived does not verify: {problem.message}", REFUSED_HINT)
     first = replay.state.summary.entries - len(entries)

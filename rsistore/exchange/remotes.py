@@ -16,7 +16,7 @@ from typing import Annotated
 from blake3 import blake3
 from msgspec import Meta
 
-from rsistore.errors import BadInput, Damaged
+from rsistore.errors import UPGRADE_HINT, BadInput, Damaged
 from rsistore.ledger.places import DAMAGED_HINT, Place, address_of, numbered
 from rsistore.limits import MIB, size_text
 from rsistore.records.base import FORMAT, Count, Id, Part, encode
@@ -120,7 +120,7 @@ class Remote:
     def _read_step(self, start: int) -> Step:
         step = self.place.document(_STEPS, start, Step)
         if step.format != FORMAT:
-            raise Damaged("format", f"{self.address} has format {step.format}", "upgrade rsistore")
+            raise Damaged("format", f"{self.address} has format {step.format}", UPGRADE_HINT)
         return step
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
-from rsistore.errors import BadInput, Damaged, Stopped
+from rsistore.errors import UPGRADE_HINT, BadInput, Damaged, Stopped
 from rsistore.limits import MIB, size_text
 from rsistore.records.base import FORMAT, encode
 from rsistore.store.durable import create_once, replace_whole, sync_folder
@@ -54,6 +54,10 @@ def address_of(written: str, base: Path) -> str:
     return f"s3://{rest.rstrip('/')}"
 
 
+class _Marker(msgspec.Struct):
+    format: int
+
+
 class Place:
     def __init__(self, address: str, environ: Mapping[str, str]) -> None:
         from obstore.store import LocalStore
@@ -80,8 +84,21 @@ class Place:
         place.check_conditional_writes()
         return place
 
+    def check_format(self) -> None:
+        if self.size(MARKER) is None:
+            return
+        try:
+            found = msgspec.json.decode(self.read(MARKER, MIB), type=_Marker).format
+        except (msgspec.MsgspecError, ValueError, RecursionError) as error:
+            raise Damaged(
+                "malformed", f"{MARKER} at {self.address} is malformed: {error}", DAMAGED_HINT
+            ) from error
+        if found > FORMAT:
+            raise Damaged("format", f"{self.address} has format {found}, not {FORMAT}", UPGRADE_HINT)
+
     def check_conditional_writes(self) -> None:
         """Some servers take the request and ignore its condition. There, everyone would win a race."""
+        self.check_format()
         marker = encode({"format": FORMAT})
         if self.create(MARKER, marker) and self.create(MARKER, marker):
             message = f"{self.address} ignores conditional writes (If-None-Match), so races would go unseen"

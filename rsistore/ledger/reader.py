@@ -1,12 +1,14 @@
 """Opening a store and reading its ledger. A reader takes no lock and writes nothing."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from rsistore.errors import BadInput, Damaged, Refused
+import msgspec
+
+from rsistore.errors import UPGRADE_HINT, BadInput, Damaged, Refused
 from rsistore.ledger.signing import signature_holds
-from rsistore.records.base import Kind, decode, short
+from rsistore.records.base import FORMAT, Kind, decode, short
 from rsistore.records.events import Entry, Recorded, Redacted
 from rsistore.rules import protocol
 from rsistore.rules.questions import Inquiry
@@ -25,9 +27,26 @@ def split_entry(data: bytes) -> tuple[bytes, bytes]:
     return signed, signature
 
 
+class _Signed(msgspec.Struct):
+    signer: str
+
+
+def refuse_if_signed(signed: bytes, signature: bytes, what: str) -> None:
+    """For a line that this release cannot read. If it is as its signer wrote it, it is no damage."""
+    with suppress(ValueError, msgspec.MsgspecError, RecursionError):
+        if signature_holds(msgspec.json.decode(signed, type=_Signed).signer, signed, signature):
+            raise Damaged("format", f"{what} is signed, and in the format of a later release", UPGRADE_HINT)
+
+
 def read_entry(store: Store, entry_id: str, *, check_signature: bool = False) -> Entry:
     signed, signature = split_entry(store.read(entry_id, Kind.ENTRY))
-    entry = decode(signed, Entry, entry_id)
+    try:
+        entry = decode(signed, Entry, entry_id)
+    except Damaged:
+        refuse_if_signed(signed, signature, f"entry {short(entry_id)}")
+        raise
+    if entry.format > FORMAT:
+        refuse_if_signed(signed, signature, f"entry {entry.seq}")
     if check_signature and not signature_holds(entry.signer, signed, signature):
         message = f"entry {entry.seq} ({short(entry_id)}) has a signature that does not hold"
         raise Damaged("signature", message)
@@ -96,6 +115,8 @@ class History:
             try:
                 span = next(spans, None)
             except Damaged as damage:
+                if damage.kind == "format":  # a writer would trim it as a torn tail
+                    raise
                 self.broken_tail = damage
                 return
             if span is None:

@@ -16,8 +16,11 @@ def sound_entries(salvage: Salvage, store_id: str | None) -> dict[str, Entry]:
     """The entries of one store whose signatures hold. An attached bundle could bring in another's."""
     entries = {}
     for entry_id in (found for found, kind in salvage.sound.items() if kind == Kind.ENTRY):
-        with suppress(Damaged):
+        try:
             entries[entry_id] = read_entry(salvage, entry_id, check_signature=True)
+        except Damaged as damage:
+            if damage.kind == "format" and not salvage.is_guess(entry_id):
+                raise
     if entries and not store_id:
         store_id = Counter(entry.store for entry in entries.values()).most_common(1)[0][0]
     return {entry_id: entry for entry_id, entry in entries.items() if entry.store == store_id}

@@ -79,6 +79,7 @@ def repair(experiment: Experiment, fetch: Fetch, consent: Consent) -> Repair:
         known = _Known(folder, experiment.home)
         with closing(Store(pack, Index())) as store:
             replay = Replay(store, withholding=True)
+            replay.check_format()
             if _is_whole(replay, known):
                 _remove_index(folder)
                 write_index(folder, store)
@@ -142,6 +143,7 @@ def _mend(folder: Path, salvage: Salvage, known: _Known, consent: Consent, repor
         with drafted(
             folder, salvage, list(layout.order), redacted, thorough=bool(salvage.dictionaries)
         ) as replay:
+            replay.check_format()
             if replay.state.summary.entries < len(chain):
                 chain = chain[: replay.state.summary.entries]
                 continue

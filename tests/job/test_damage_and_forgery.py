@@ -19,7 +19,7 @@ def test_a_flipped_byte(finished, share):
     data = bytearray(finished.pack.read_bytes())
     data[int(share * (len(data) - 1))] ^= 1
     finished.pack.write_bytes(data)
-    assert problems(finished)
+    assert (found := problems(finished)) and not found & {"witness", "format"}
 
 
 @pytest.mark.parametrize("index", ["kept", "deleted"])
@@ -106,3 +106,18 @@ def test_a_ledger_signed_with_another_key_is_intact_but_not_trusted(finished, tm
     forget_witness(finished)
     found = finished.json("verify", code=5)
     assert (found["intact"], found["trusted"]) == (True, False)
+
+
+@pytest.mark.parametrize("novelty", [{"format": 2}, {"event": {"type": "novel"}}])
+def test_a_later_releases_entry_asks_for_an_upgrade_and_is_never_dropped(started, novelty):
+    *_, (name, entry) = records_of(started, Kind.ENTRY).items()
+    forge(started, {name: entry | novelty}, home=started.home)
+    for command in ("verify", "judge", "repair --accept-rollback --accept-loss"):
+        error = started.refusal(*command.split(), code=5)
+        assert (error["kind"], error["hint"]) == ("format", "upgrade rsistore")
+
+
+def test_an_unknown_entry_that_nobody_signed_is_damage(started):
+    *_, (name, entry) = records_of(started, Kind.ENTRY).items()
+    forge(started, {name: entry | {"novel": 1}})
+    assert problems(started) == {"malformed"}

@@ -20,7 +20,7 @@ _LISTED = 20
     "--from",
     "remote",
     metavar="REMOTE",
-    help="A remote or bundle to fetch from. By default the last remote used.",
+    help="A remote or bundle to fetch from. By default the store's own remote.",
 )
 @click.option("--accept-loss", is_flag=True, help="Go on without files or outputs that are lost.")
 @click.option(

@@ -7,7 +7,7 @@ from rsis.signers import signers_option
 from rsis.views.checks import verification_lines
 from rsistore.audit.covers import FRESH_COPY_HINT
 from rsistore.audit.verify import Verification, verify
-from rsistore.errors import BadInput, Damaged
+from rsistore.errors import UPGRADE_HINT, BadInput, Damaged
 from rsistore.ledger.keys import listed_keys, own_keys
 from rsistore.ledger.places import MARKER
 
@@ -40,12 +40,15 @@ def command(app: App, bundle: Path | None, signers: Path | None) -> None:
 
 
 def _failure(found: Verification, *, is_bundle: bool) -> Damaged:
-    if not found.intact:
+    first = next((problem for problem in found.problems if problem.kind == "format"), found.problems[0])
+    if first.kind == "format":
+        hint = UPGRADE_HINT
+    elif not found.intact:
         hint = FRESH_COPY_HINT if is_bundle else "restore .rsis from a backup, or see `rsis repair --help`"
     elif not found.trusted:
         hint = "get the signer's line from them (`rsis key` prints it), and pass it in `--signers FILE`"
     else:
         hint = "run `rsis pull` or go back to the newest copy of the store, or see `rsis repair --help`"
-    error = Damaged(found.problems[0].kind, found.problems[0].message, hint)
+    error = Damaged(first.kind, first.message, hint)
     error.partial = found
     return error

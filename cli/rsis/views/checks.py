@@ -10,7 +10,7 @@ _SHOWN = 5
 _WITNESS = {
     "matched": "matches",
     "absent": "has not seen this store, so a cut-off ending would not show",
-    "behind": "saw a later head than this store has",
+    "behind": "saw a later head than could be verified here",
     "forked": "saw another history",
 }
 
