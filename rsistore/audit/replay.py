@@ -54,8 +54,9 @@ class Replay:
         return bool(self.broken_tail) or not self._chain_holds
 
     def check_format(self) -> None:
-        """Raises if a later release wrote some of the pack. All else that seems wrong may follow from that."""
-        for found in (*self.problems, self.broken_tail):
+        """Raises if a later release wrote some of the pack. Any other problem may follow from that."""
+        faults: list[Problem | Damaged | None] = [*self.problems, self.broken_tail]
+        for found in faults:
             if found and found.kind == "format":
                 raise Damaged("format", found.message, UPGRADE_HINT)
 

@@ -85,10 +85,12 @@ class Place:
         return place
 
     def check_format(self) -> None:
-        if self.size(MARKER) is None:
-            return
         try:
             found = msgspec.json.decode(self.read(MARKER, MIB), type=_Marker).format
+        except Damaged as damage:
+            if damage.kind != "missing":
+                raise
+            return
         except (msgspec.MsgspecError, ValueError, RecursionError) as error:
             raise Damaged(
                 "malformed", f"{MARKER} at {self.address} is malformed: {error}", DAMAGED_HINT
@@ -98,9 +100,10 @@ class Place:
 
     def check_conditional_writes(self) -> None:
         """Some servers take the request and ignore its condition. There, everyone would win a race."""
-        self.check_format()
         marker = encode({"format": FORMAT})
-        if self.create(MARKER, marker) and self.create(MARKER, marker):
+        if not self.create(MARKER, marker):
+            self.check_format()
+        elif self.create(MARKER, marker):
             message = f"{self.address} ignores conditional writes (If-None-Match), so races would go unseen"
             raise Stopped("remote", message, "use a server that honours them, or a folder")
 

@@ -202,7 +202,7 @@ def test_a_redaction_reaches_the_remote_and_the_other_copies(author, mate, remot
 
 @pytest.mark.slow
 def test_a_strangers_redaction_removes_nothing_even_beside_a_trusted_one(author, mate, tmp_path):
-    author.write({"one": "first\n", "two": "second\n"}).run("attach", "one", "two")
+    author.write({"notes/one": "first\n", "notes/two": "second\n"}).run("attach", "notes")
     first, second = (object_id(Kind.BLOB, text) for text in (b"first\n", b"second\n"))
     friend = teammate(author, tmp_path / "friend", author.root)
     push(experiment_of(author))
