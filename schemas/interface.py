@@ -1,4 +1,4 @@
-"""All that programs may rely on, one line each: the Python API, flags, JSON keys and rsis.toml's keys.
+"""All that programs may rely on, one line each: the Python API, flags, keys and their values, and columns.
 
 `make schemas` adds what is new to interface.txt. It never removes a line, and neither may you: a test
 fails if a line there no longer holds.
@@ -6,12 +6,15 @@ fails if a line there no longer holds.
 
 import inspect
 from pathlib import Path
+from typing import get_args
 
 import click
 from generate import commands_of, schemas
 
 import rsistore
 from rsis.main import SECTIONS
+from rsistore.exchange.tables import TABLES
+from rsistore.gates.base import OutcomeKind
 
 PROMISED = Path(__file__).with_name("interface.txt")
 
@@ -27,7 +30,9 @@ def offered():
     for name, schema in schemas().items():
         if not name.startswith("records/"):
             lines |= {f"keys {name.removeprefix('commands/')}: {key}" for key in keys_of(schema, schema)}
-    return lines
+    for table, (row, _) in TABLES.items():
+        lines |= {f"columns {table}: {column}" for column in row.__struct_fields__}
+    return lines | {f"values outcome: {outcome}" for outcome in get_args(OutcomeKind)}
 
 
 def python_lines(name, value):
@@ -52,19 +57,21 @@ def python_lines(name, value):
 
 def command_lines(name, command):
     yield f"rsis {name}"
+    arguments = [parameter for parameter in command.params if isinstance(parameter, click.Argument)]
     for parameter in command.params:
         flags = [*parameter.opts, *parameter.secondary_opts]
-        for flag in flags if isinstance(parameter, click.Option) else [parameter.name.upper()]:
+        for flag in [f"argument {arguments.index(parameter)}"] if parameter in arguments else flags:
             yield f"rsis {name} {flag}"
             yield from (f"rsis {name} {flag}={choice}" for choice in getattr(parameter.type, "choices", ()))
 
 
 def keys_of(part, schema, path="", above=()):
-    """The dotted paths to every key, with * for any name or position."""
+    """The dotted paths to every key, with * for any name or position, and the values of each enumeration."""
     if name := part.get("$ref", "").rpartition("/")[2]:
         if name not in above:
             yield from keys_of(schema["$defs"][name], schema, path, (*above, name))
         return
+    yield from (f"{path.removesuffix('.')}={value}" for value in part.get("enum", ()))
     for key, inner in part.get("properties", {}).items():
         yield path + key
         yield from keys_of(inner, schema, f"{path}{key}.", above)

@@ -25,14 +25,14 @@ from rsistore.store.objects import Store
 
 
 class Bundled(Struct, frozen=True):
-    """`withheld` names the sorts of content that are left out, and `withheld_blobs` counts them."""
+    """`withheld_sorts` names the sorts of content that are left out, and `withheld_blobs` counts them."""
 
     file: str
     bytes: int
     head: str
     entries: int
     objects: int
-    withheld: list[Sort]
+    withheld_sorts: list[Sort]
     withheld_blobs: int
     signer: str
 

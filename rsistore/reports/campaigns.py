@@ -34,7 +34,7 @@ class CampaignRow(Struct, frozen=True):
     campaign: int
     model: str | None
     starting_harness: str
-    regime: str
+    policy: str
     proposer: str | None
     rounds: int
     kept: int
@@ -98,7 +98,7 @@ def _row(name: str, history: History, timeline: Timeline) -> CampaignRow:
         campaign=campaign.number,
         model=plan.model.name if plan.model else None,
         starting_harness=history.store.get(campaign.baseline, Commit).tree,
-        regime=plan.protocol,
+        policy=plan.protocol,
         proposer=", ".join(sorted(proposers)) or None,
         rounds=rounds,
         kept=kept,

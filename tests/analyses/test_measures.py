@@ -68,9 +68,9 @@ def test_campaigns_are_compared_suite_by_suite(tmp_path):
         policy="paired",
     )
 
-    waiting, done = first.json("campaigns", ".", "../second", "--by", "regime")["campaigns"]
+    waiting, done = first.json("campaigns", ".", "../second", "--by", "policy")["campaigns"]
 
-    assert (waiting["experiment"], waiting["regime"], waiting["suites"]) == ("second", "paired", {})
+    assert (waiting["experiment"], waiting["policy"], waiting["suites"]) == ("second", "paired", {})
     assert waiting["starting_harness"] != done["starting_harness"]
     assert {suite: one["gain_per_round"] for suite, one in done["suites"].items()} == {
         "apples": 0.25,

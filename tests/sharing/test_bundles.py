@@ -103,7 +103,7 @@ def test_withheld_content_is_gone_and_listed_and_the_verdicts_still_replay(
 ):
     path = stranger.root / "public.bundle"
     made = finished.json("bundle", "-o", path, "--withhold", "Tasks, outputs")
-    assert made["withheld"] == ["feedback", "outputs", "tasks", "trajectories"]
+    assert made["withheld_sorts"] == ["feedback", "outputs", "tasks", "trajectories"]
     assert sum(b"apples" in blob for blob in blobs_of(whole)) == 60
     assert len(blobs_of(path)) == 4  # the cover, the script, and two versions of `knows`
     found = stranger.json("verify", path, "--signers", signers(tmp_path, finished))

@@ -49,7 +49,8 @@ def command(app: App, output: Path, withhold: list[Sort]) -> None:
 def view(made: Bundled) -> Iterator[Line]:
     entries = count(made.entries, "signed entry", "signed entries")
     yield joined(made.file, size_text(made.bytes), entries, count(made.objects, "object"))
-    withheld = f"{', '.join(made.withheld)} ({count(made.withheld_blobs, 'blob')})" if made.withheld else None
+    sorts = ", ".join(made.withheld_sorts)
+    withheld = f"{sorts} ({count(made.withheld_blobs, 'blob')})" if sorts else None
     yield from fields(("withheld", withheld), ("head", made.head), ("signer", made.signer))
     yield next_step(
         f"give the reader your line from `rsis key`, for `rsis verify {quote(made.file)} --signers FILE`"

@@ -12,7 +12,7 @@ from rsis.views.findings import lift_cell, transfer_lines
 from rsistore.reports.campaigns import CampaignRow, Campaigns, compare_campaigns
 from rsistore.reports.measure_tables import measure_tables
 
-_FACTORS = {"model": "model", "harness": "starting_harness", "regime": "regime"}
+_FACTORS = {"model": "model", "harness": "starting_harness", "policy": "policy"}
 
 
 @define(Campaigns, "rsis campaigns", "rsis campaigns runs/* --by model", "rsis campaigns --measures")
@@ -20,7 +20,7 @@ _FACTORS = {"model": "model", "harness": "starting_harness", "regime": "regime"}
 @click.option("--by", type=click.Choice(list(_FACTORS), case_sensitive=False), help="Put like with like.")
 @click.option("--measures", is_flag=True, help="Add usage, efficiency, consistency, robustness and safety.")
 def command(app: App, places: Sequence[Path], by: str | None, measures: bool) -> None:
-    """Compare campaigns by model, starting harness and regime.
+    """Compare campaigns by model, starting harness and policy.
 
     It lists those of this experiment, or of each DIR or bundle. Lift is from each one's holdout.
     """
@@ -35,7 +35,7 @@ def view(found: Campaigns, *, measures: bool) -> Iterator[Line]:
     if not (rows := found.campaigns):
         yield "no campaign has started; begin one with `rsis start`"
         return
-    heads = ["campaign", "model", "H0's tree", "regime", ">rounds", ">accepted", ">trials", ">cost"]
+    heads = ["campaign", "model", "H0's tree", "policy", ">rounds", ">accepted", ">trials", ">cost"]
     yield from table(heads, map(_search_cells, rows))
     for suite in dict.fromkeys(suite for row in rows for suite in row.suites):
         yield from _suite_lines(suite, [row for row in rows if suite in row.suites])
@@ -63,7 +63,7 @@ def _search_cells(row: CampaignRow) -> list[Piece]:
     cost = (
         dollars(row.usd) if row.usd is not None else count(row.tokens, "token") if row.tokens else "unknown"
     )
-    factors: list[Piece] = [row.model or "none", named(row.starting_harness), row.regime]
+    factors: list[Piece] = [row.model or "none", named(row.starting_harness), row.policy]
     return [_name(row), *factors, f"{row.rounds:,}", accepted, f"{row.trials:,}", cost]
 
 

@@ -47,7 +47,14 @@ class Exported(msgspec.Struct, frozen=True):
     "rsis export mlflow --to sqlite:///mlflow.db",
 )
 @click.argument("what", type=click.Choice([*TABLES, "git", "mlflow"], case_sensitive=False))
-@click.option("-o", "--to", metavar="PLACE", help="A table's file, a Git repository, or MLflow's address.")
+@click.option(
+    "-o",
+    "--output",
+    "--to",
+    "to",
+    metavar="PLACE",
+    help="A table's file, a Git repository, or MLflow's address.",
+)
 @click.option(
     "--format",
     type=click.Choice(["csv", "jsonl"], case_sensitive=False),
