@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar, TypeVar
 import msgspec
 from blake3 import blake3
 
-from rsistore.errors import Damaged
+from rsistore.errors import UPGRADE_HINT, Damaged
 
 FORMAT = 1
 
@@ -70,7 +70,11 @@ def decode(data: bytes, record_type: type[R], object_id: str) -> R:
     try:
         return msgspec.json.decode(data, type=record_type)
     except (ValueError, msgspec.MsgspecError, RecursionError) as error:
-        raise Damaged("malformed", f"{record_type.kind.label} {short(object_id)}: {error}") from error
+        message = f"{record_type.kind.label} {short(object_id)}: {error}"
+        # It matched its id, so it was written so. For an entry, the signature decides.
+        if record_type.kind != Kind.ENTRY and str(error).startswith("Object contains unknown field"):
+            raise Damaged("format", f"{message}; a later release wrote it", UPGRADE_HINT) from error
+        raise Damaged("malformed", message) from error
 
 
 def hasher(kind: Kind) -> blake3:

@@ -13,7 +13,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from rsistore.errors import Damaged
+from rsistore.errors import UPGRADE_HINT, Damaged
 from rsistore.limits import MIB
 from rsistore.records.base import Kind
 from rsistore.store.codecs import PLAIN, WITH_DICTIONARY, Compress, Dictionaries, compress_quickly
@@ -35,6 +35,8 @@ ABSENCES: dict[int, Absence] = {3: "redacted", 4: "withheld", 5: "lost"}
 TOMBSTONES = {absence: codec for codec, absence in ABSENCES.items()}
 
 KINDS = {int(kind): kind for kind in Kind}
+_TYPES = {*KINDS, LABEL, DICTIONARY}
+_LAST_CODEC = max(ABSENCES)
 
 
 class Header(Struct, frozen=True, gc=False):
@@ -112,6 +114,9 @@ def read_header(fd: int, offset: int) -> Header:
     magic, frame_type, codec, last, raw_id, size, stored_size, crc, header_crc = _HEADER.unpack(data)
     if magic != MAGIC or header_crc != zlib.crc32(data[: _FIELDS.size]):
         raise damage(offset, "has a broken header")
+    if frame_type not in _TYPES or codec > _LAST_CODEC:  # its checksum holds, so it was written so
+        message = f"the pack's frame at byte {offset} has a type or codec of a later release"
+        raise Damaged("format", message, UPGRADE_HINT)
     if frame_type not in KINDS:
         allowed = frame_type in (LABEL, DICTIONARY) and codec == PLAIN and last
     elif codec in ABSENCES:

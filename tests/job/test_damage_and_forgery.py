@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from rsistore.records.base import ONE, Kind
+from rsistore.store import frames
 from support.forgery import forge, forget_witness, records_of
 
 
@@ -108,13 +109,30 @@ def test_a_ledger_signed_with_another_key_is_intact_but_not_trusted(finished, tm
     assert (found["intact"], found["trusted"]) == (True, False)
 
 
+def assert_asks_for_an_upgrade(job):
+    for command in ("verify", "judge", "repair --accept-rollback --accept-loss"):
+        error = job.refusal(*command.split(), code=5)
+        assert (error["kind"], error["hint"]) == ("format", "upgrade rsistore")
+
+
+@pytest.mark.parametrize(("frame_type", "codec"), [(40, 0), (Kind.BLOB, 9)])
+def test_a_later_releases_frame_is_not_trimmed_as_a_torn_tail(started, frame_type, codec):
+    with started.pack.open("ab") as pack:
+        pack.write(frames.frame(frame_type, codec, True, "0" * 64, 1, b"x"))
+    assert_asks_for_an_upgrade(started)
+
+
+def test_a_later_releases_record_is_never_dropped(started):
+    ((name, plan),) = records_of(started, Kind.PLAN).items()
+    forge(started, {name: plan | {"novel": 1}}, home=started.home)
+    assert_asks_for_an_upgrade(started)
+
+
 @pytest.mark.parametrize("novelty", [{"format": 2}, {"event": {"type": "novel"}}])
 def test_a_later_releases_entry_asks_for_an_upgrade_and_is_never_dropped(started, novelty):
     *_, (name, entry) = records_of(started, Kind.ENTRY).items()
     forge(started, {name: entry | novelty}, home=started.home)
-    for command in ("verify", "judge", "repair --accept-rollback --accept-loss"):
-        error = started.refusal(*command.split(), code=5)
-        assert (error["kind"], error["hint"]) == ("format", "upgrade rsistore")
+    assert_asks_for_an_upgrade(started)
 
 
 def test_an_unknown_entry_that_nobody_signed_is_damage(started):
