@@ -22,13 +22,17 @@ include make/*.mk
 
 slow-needs: $(INSTALLED) $(SLOW_NEEDS)
 
+test-slow: MARKS = slow and not long
 test-slow: slow-needs ## Run the tests that need Docker, a model, a browser or a cluster
-	$(PYTHON) -m pytest -q -n auto --dist loadfile -m 'slow and not long'; status=$$?; \
-		$(MAKE) -s $(SLOW_CLEANUP); exit $$status
+	$(SLOW_TESTS)
 
+test-long: MARKS = long
 test-long: slow-needs ## Run the tests that would take CI too long
-	$(PYTHON) -m pytest -q -n auto --dist loadfile -m long; status=$$?; \
-		$(MAKE) -s $(SLOW_CLEANUP); exit $$status
+	$(SLOW_TESTS)
+
+# In a variable, so that `make -n` does not see $(MAKE) and run the line.
+SLOW_TESTS = $(PYTHON) -m pytest -q -n auto --dist loadfile -m '$(MARKS)'; status=$$?; \
+	$(MAKE) -s $(SLOW_CLEANUP); exit $$status
 
 lint: $(INSTALLED) ## Check the style, the types and the import contracts
 	$(VENV)/bin/ruff check .

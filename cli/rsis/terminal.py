@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, TextIO
 import click
 import msgspec
 
-from rsis.text import Line, dollars, draw, escaped, joined, warnings
+from rsis.text import Line, draw, escaped, warnings
 from rsistore.campaign.experiment import Observer, Progress
+from rsistore.reports.wording import dollars, joined
 
 if TYPE_CHECKING:
     import rich.progress

@@ -5,11 +5,6 @@ from typing import NamedTuple
 
 import click
 
-from rsistore.reports.wording import count as count
-from rsistore.reports.wording import dollars as dollars
-from rsistore.reports.wording import duration as duration
-from rsistore.reports.wording import joined as joined
-
 _CONTROLS = [*range(0x20), *range(0x7F, 0xA0)]
 _DIRECTION_MARKS = [0x2028, 0x2029, *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
 _ESCAPES = {code: repr(chr(code))[1:-1] for code in _CONTROLS + _DIRECTION_MARKS if chr(code) != "\t"}
@@ -68,13 +63,13 @@ def excerpt(text: str, width: int) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
-def table(heads: Sequence[str], rows: Iterable[Sequence[Piece]], indent: str = "") -> Iterator[Line]:
+def table(heads: Sequence[str], rows: Iterable[Sequence[Piece]]) -> Iterator[Line]:
     """A head that begins with `>` is set to the right, as is its column."""
     cells = [[dim(head.lstrip(">")) for head in heads], *rows]
     sizes = [[len(draw([cell], colour=False)) for cell in row] for row in cells]
     widths = [max(column) for column in zip(*sizes, strict=True)]
     for row, row_sizes in zip(cells, sizes, strict=True):
-        line: list[Piece] = [indent]
+        line: list[Piece] = []
         for head, cell, size, width in zip(heads, row, row_sizes, widths, strict=True):
             gap = " " * (width - size)
             line += [gap, cell, "  "] if head.startswith(">") else [cell, gap, "  "]

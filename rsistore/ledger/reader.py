@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -10,11 +11,12 @@ from rsistore.errors import UPGRADE_HINT, BadInput, Damaged, Refused
 from rsistore.ledger.signing import signature_holds
 from rsistore.records.base import FORMAT, Kind, decode, short
 from rsistore.records.events import Entry, Recorded, Redacted
-from rsistore.rules import protocol
-from rsistore.rules.questions import Inquiry
 from rsistore.rules.state import State, ordinal
 from rsistore.store.index import Index
 from rsistore.store.objects import PACK, Store
+
+if TYPE_CHECKING:  # `status` and `log` load no rules, unless the index is behind the pack
+    from rsistore.rules.questions import Inquiry
 
 INDEX = "index"
 
@@ -75,7 +77,9 @@ class History:
             if isinstance(entry.event, Redacted) and not entry.event.lost:
                 yield entry, entry.event
 
-    def inquiry(self, question_id: str) -> Inquiry:
+    def inquiry(self, question_id: str) -> "Inquiry":
+        from rsistore.rules.questions import Inquiry
+
         return Inquiry(self.state, self.store, question_id)
 
     def batch_of(self, object_ids: Sequence[str], elapsed_ms: int = 0, *, adopted: bool = False) -> Recorded:
@@ -88,6 +92,8 @@ class History:
         """Take what a running or killed command has left into the unsaved state. Returns what fitted."""
         fitting = []
         for object_id in self.unlisted:
+            from rsistore.rules import protocol
+
             try:
                 protocol.apply_event(self.state, self.batch_of([object_id]), self.store)
             except Refused:
@@ -124,6 +130,8 @@ class History:
             if span.kind in (Kind.RECEIPT, Kind.CHARGE):
                 self.unlisted.append(span.id)
             elif span.kind == Kind.ENTRY:
+                from rsistore.rules import protocol
+
                 entry = read_entry(self.store, span.id, check_signature=True)
                 try:
                     protocol.apply(self.state, span.id, entry, self.store)

@@ -11,10 +11,10 @@ from rsistore.ledger.reader import reading
 from rsistore.records.trials import Fault
 from rsistore.reports.structure import structure_of
 from support.analyses import begun, keep, measured
+from support.cli import WarmProject
 from support.loops import command, start_with
 from support.metered import counts
 from support.model_server import ModelServer, Say
-from support.warm import WarmProject
 
 pytestmark = pytest.mark.slow
 

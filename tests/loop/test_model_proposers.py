@@ -2,11 +2,11 @@ import json
 
 import pytest
 
+from support.cli import WarmProject
 from support.gateway import KEY
 from support.loops import MARKER, command, outcomes, start_with, stored_bytes, verdicts
 from support.metered import ASK
 from support.model_server import ModelServer, Say, Status
-from support.warm import WarmProject
 
 pytestmark = pytest.mark.slow
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.forking import can_fork, run_forked
+from support.forking import Forked, can_fork
 
 SHARED_DATA = Path(__file__).parents[3] / "shared" / "data"
 
@@ -58,22 +58,18 @@ class Project:
         command = [sys.executable, "-m", "rsis", *map(str, arguments)]
         return subprocess.Popen(command, cwd=self.root, env=self.env, text=True, **(pipes | options))
 
-    def run(self, *arguments, code=0, **faults):
+    def run(self, *arguments, code=0, kill_after=None, **faults):
         """Fails unless the command exits with `code`, or with anything if that is None."""
-        if faults or (self.forks and can_fork(self.env)):
-            ended = run_forked(arguments, self.root, self.env, **faults)
-        else:
-            ended = self._run_spawned(arguments)
-        assert "Traceback (most recent call last)" not in ended.stderr, ended.stderr
-        assert code in (None, ended.returncode), f"exit {ended.returncode}\n{ended.stdout}\n{ended.stderr}"
-        return ended
-
-    def _run_spawned(self, arguments):
-        with self.spawn(*arguments) as process:
+        forks = faults or kill_after or (self.forks and can_fork(self.env))
+        with Forked(arguments, self.root, self.env, **faults) if forks else self.spawn(*arguments) as process:
             try:
+                if kill_after and process.poll(kill_after) is None:
+                    process.kill()
                 stdout, stderr = process.communicate(timeout=900)
             finally:
                 process.kill()
+        assert "Traceback (most recent call last)" not in stderr, stderr
+        assert code in (None, process.returncode), f"exit {process.returncode}\n{stdout}\n{stderr}"
         return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
 
     def json(self, *arguments, code=0):
@@ -86,6 +82,20 @@ class Project:
         """Write files into the harness, and commit them."""
         self.write({f"harness/{name}": content for name, content in dict(files).items()})
         return self.json("commit", "-m", message)["commit"]
+
+
+class WarmProject(Project):
+    """For commands that load litellm. It has none of the host's keys or model addresses."""
+
+    forks = False  # its own `spawn` does
+
+    def __init__(self, root, home):
+        super().__init__(root, home)
+        hosts = [name for name in self.env if name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL"))]
+        self.env = {name: value for name, value in self.env.items() if name not in hosts}
+
+    def spawn(self, *arguments):
+        return Forked(arguments, self.root, self.env, warm=True)
 
 
 def counting_files(*, tasks=60, knows=15, harness="", more=""):

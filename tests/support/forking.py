@@ -16,8 +16,18 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-_HANG_SECONDS = 900
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "TMPDIR", "RAY_")
+_PRELOADED = (
+    "pathspec",
+    "cryptography.hazmat.primitives.asymmetric.ed25519",
+    "scipy.special",
+    "rsistore.ledger.keys",
+    "rsistore.gates.forecast",
+    "rsistore.campaign.loop",
+    "rsistore.reports.page",
+)
+
+_asking = threading.Lock()
 
 
 def can_fork(env):
@@ -31,55 +41,102 @@ def can_fork(env):
     return at_start(env) == ours and threading.current_thread() is threading.main_thread()
 
 
-def run_forked(arguments, cwd, env, **faults):
-    """The faults: `kill_after` seconds, `file_limit` bytes, and `crashes` (see support.power)."""
-    job = {"arguments": [str(word) for word in arguments], "cwd": str(cwd), "env": env, **faults}
-    server = _server()
-    print(json.dumps(job), file=server.stdin, flush=True)
-    return subprocess.CompletedProcess(arguments, *json.loads(server.stdout.readline()))
+class Forked:
+    """As much of Popen as tests need. With `warm`, litellm is loaded already, which takes seconds.
+
+    The faults: `file_limit` bytes, and `crashes` (see support.power).
+    """
+
+    def __init__(self, arguments, cwd, env, *, warm=False, **faults):
+        self._folder, self._warm, self.returncode = tempfile.TemporaryDirectory(), warm, None
+        self._logs = [os.path.join(self._folder.name, name) for name in ("stdout", "stderr")]
+        job = {"arguments": [str(word) for word in arguments], "cwd": str(cwd), "env": env, **faults}
+        self.pid = _ask(warm, job | {"logs": self._logs})
+        self._ended = os.pidfd_open(self.pid)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.kill()
+        self.wait()
+        os.close(self._ended)
+        self._folder.cleanup()
+
+    def poll(self, seconds=0):
+        if self.returncode is None and select.select([self._ended], [], [], seconds)[0]:
+            self.returncode = _ask(self._warm, {"reap": self.pid})
+        return self.returncode
+
+    def send_signal(self, number):
+        if self.returncode is None:
+            os.kill(self.pid, number)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
+
+    def wait(self, timeout=None):
+        if self.poll(timeout) is None:
+            raise subprocess.TimeoutExpired("rsis", timeout)
+        return self.returncode
+
+    def communicate(self, timeout=None):
+        self.wait(timeout)
+        return [Path(log).read_bytes().decode(errors="replace") for log in self._logs]
+
+
+def _ask(warm, request):
+    with _asking:
+        server = _server(warm)
+        print(json.dumps(request), file=server.stdin, flush=True)
+        return int(server.stdout.readline())
 
 
 @cache
-def _server():
+def _server(warm):
     path = filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")])
     env = {**os.environ, "PYTHONPATH": os.pathsep.join(path), "OPENBLAS_NUM_THREADS": "1"}
     env.pop("PYTHONDONTWRITEBYTECODE", None)
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    server = subprocess.Popen([sys.executable, "-m", "support.forking"], env=env, text=True, **pipes)
+    command = [sys.executable, "-m", "support.forking", *["warm"] * warm]
+    server = subprocess.Popen(command, env=env, text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     atexit.register(server.communicate)
     return server
 
 
-def _serve():
+def _preload(warm):
     from rsis.main import rsis
 
     for name in rsis.list_commands(None):
         rsis.get_command(None, name)
-    for module in ("pathspec", "cryptography.hazmat.primitives.serialization.ssh", "scipy.special"):
+    for module in _PRELOADED:
         import_module(module)
-    for module in ("ledger.keys", "gates.forecast", "campaign.loop", "reports.page"):
-        import_module(f"rsistore.{module}")
+    if warm:
+        from rsistore.gateway.library import load_litellm, warm_up
+
+        for module in ("openai.resources", "rsistore.gateway.server"):
+            import_module(module)
+        import_module("asyncio").run(warm_up())
+        load_litellm.cache_clear()  # it sets variables, which each job replaces
     gc.freeze()
-    for line in sys.stdin:
-        print(json.dumps(_outcome(json.loads(line))), flush=True)
 
 
-def _outcome(job):
-    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+def _serve():
+    for job in map(json.loads, sys.stdin):
+        if "reap" in job:
+            print(os.waitstatus_to_exitcode(os.waitpid(job["reap"], 0)[1]), flush=True)
+            continue
+        logs = [os.open(log, os.O_WRONLY | os.O_CREAT) for log in job["logs"]]
         if not (pid := os.fork()):
-            os._exit(_run(job, stdout, stderr))
-        if not select.select([child := os.pidfd_open(pid)], [], [], job.get("kill_after", _HANG_SECONDS))[0]:
-            os.kill(pid, signal.SIGKILL)
-        os.close(child)
-        ended = os.waitpid(pid, 0)
-        texts = [os.pread(log.fileno(), 2**26, 0).decode(errors="replace") for log in (stdout, stderr)]
-    return [os.waitstatus_to_exitcode(ended[1]), *texts]
+            os._exit(_run(job, logs))
+        for log in logs:
+            os.close(log)
+        print(pid, flush=True)
 
 
-def _run(job, stdout, stderr):
+def _run(job, logs):
     from rsis.main import main
 
-    for number, fd in enumerate((os.open(os.devnull, os.O_RDONLY), stdout.fileno(), stderr.fileno())):
+    for number, fd in enumerate((os.open(os.devnull, os.O_RDONLY), *logs)):
         os.dup2(fd, number)
     os.chdir(job["cwd"])
     os.environ.clear()
@@ -103,4 +160,5 @@ def _run(job, stdout, stderr):
 
 
 if __name__ == "__main__":
+    _preload(warm=sys.argv[1:] == ["warm"])
     _serve()

@@ -9,8 +9,8 @@ from rsistore.ledger.reach import reachable
 from rsistore.ledger.reader import reading
 from rsistore.records.trajectories import Trajectory
 from rsistore.records.trials import Receipt
+from support.cli import WarmProject
 from support.gateway import KEY
-from support.warm import WarmProject
 
 # `ask TEXT` prints the reply to prompt.md and TEXT, and fails if there is none.
 ASK = r"""

@@ -5,10 +5,11 @@ import click
 
 from rsis.app import App, define
 from rsis.completing import complete_rev
-from rsis.text import Line, count, named
+from rsis.text import Line, named
 from rsistore.campaign.results import Attached
 from rsistore.campaign.work import attach
 from rsistore.limits import size_text
+from rsistore.reports.wording import count
 
 
 @define(Attached, "rsis attach notes.md", "rsis attach logs/ H1", "rsis cat H1:logs/run.txt")

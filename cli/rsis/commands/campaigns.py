@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from rsis.app import App, define
 from rsis.places import stored_at
-from rsis.text import Line, Piece, Styled, count, dim, dollars, heading, joined, named, table
+from rsis.text import Line, Piece, Styled, dim, heading, named, table
 from rsis.views.findings import lift_cell, transfer_lines
 from rsistore.reports.campaigns import CampaignRow, Campaigns, compare_campaigns
 from rsistore.reports.measure_tables import measure_tables
+from rsistore.reports.wording import count, dollars, joined
 
 _FACTORS = {"model": "model", "harness": "starting_harness", "policy": "policy"}
 

@@ -7,13 +7,14 @@ from typing import get_args
 import click
 
 from rsis.app import NOT_KEPT, App, check_option, close_failed_option, define, runner_options
-from rsis.text import Line, count, dim, joined
+from rsis.text import Line, dim
 from rsis.views.verdicts import judgement_lines
 from rsistore.campaign import assembly
 from rsistore.campaign.comparing import DEFAULT_STORE, Comparison, compare, with_split
 from rsistore.campaign.contenders import contender
 from rsistore.errors import BadInput
 from rsistore.records.settings import BuiltinVerifier
+from rsistore.reports.wording import count, joined
 
 
 @define(

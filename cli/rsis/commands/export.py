@@ -11,12 +11,13 @@ import msgspec
 
 from rsis.app import App, define
 from rsis.completing import complete_rev
-from rsis.text import Line, count, next_step
+from rsis.text import Line, next_step
 from rsistore.config.keys import CONFIG_FILE
 from rsistore.errors import BadInput
 from rsistore.exchange import sheets
 from rsistore.exchange.tables import TABLES, records
 from rsistore.exchange.timeline import timeline_of
+from rsistore.reports.wording import count
 
 _FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 _APPLIES_TO = {

@@ -6,12 +6,13 @@ import click
 
 from rsis.app import App, define, runner_options
 from rsis.places import stored_at
-from rsis.text import Line, count, fields, named, next_step
+from rsis.text import Line, fields, named, next_step
 from rsistore.campaign.declaring import Wanted
 from rsistore.campaign.holdout import freeze
 from rsistore.campaign.results import Frozen
 from rsistore.campaign.status import APPROVAL_STEP, awaits_approval
 from rsistore.errors import BadInput
+from rsistore.reports.wording import count
 
 _PLACE = click.Path(exists=True, path_type=Path)
 

@@ -1,8 +1,9 @@
 from collections.abc import Iterator
 
 from rsis.app import App, define
-from rsis.text import Line, count, joined
+from rsis.text import Line
 from rsistore.limits import size_text
+from rsistore.reports.wording import count, joined
 from rsistore.upkeep.gc import Collected, collect
 
 

@@ -3,11 +3,12 @@ from collections.abc import Iterator
 import click
 
 from rsis.app import App, define, runner_options
-from rsis.text import Line, Piece, bold, count, dim, fields, table, warnings
+from rsis.text import Line, Piece, bold, dim, fields, table, warnings
 from rsis.views.costs import cost_text, limits_text, split_lines
 from rsistore.campaign import scoring
 from rsistore.campaign.forecast import Forecast, forecast
 from rsistore.gates.power import FEWEST_HOLDOUT_TASKS, LIFT, PolicyForecast
+from rsistore.reports.wording import count
 
 
 @define(Forecast, "rsis plan", "rsis plan --pilot 10")

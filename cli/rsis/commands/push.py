@@ -3,9 +3,10 @@ from collections.abc import Iterator
 import click
 
 from rsis.app import App, define
-from rsis.text import Line, count, named, next_step
+from rsis.text import Line, named, next_step
 from rsistore.exchange.pushing import Pushed, push
 from rsistore.limits import size_text
+from rsistore.reports.wording import count
 
 
 @define(Pushed, "rsis push s3://team/intents", "rsis push /mnt/team/intents", "rsis push")

@@ -5,10 +5,11 @@ from functools import partial
 import click
 
 from rsis.app import App, define
-from rsis.text import Line, count, dim, heading, named
+from rsis.text import Line, dim, heading, named
 from rsistore.campaign.experiment import Experiment
 from rsistore.errors import RsisError
 from rsistore.limits import size_text
+from rsistore.reports.wording import count
 from rsistore.store.objects import Store
 from rsistore.upkeep.repair import Consent, Repair, repair
 

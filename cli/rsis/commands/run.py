@@ -4,10 +4,11 @@ import click
 
 from rsis.app import App, define, runner_options
 from rsis.completing import complete_rev
-from rsis.text import Line, Piece, Styled, bold, count, dim, excerpt, named, table
+from rsis.text import Line, Piece, Styled, bold, dim, excerpt, named, table
 from rsis.views.lifts import reward_cell
 from rsistore.campaign.results import Ran, TrialRow
 from rsistore.campaign.scoring import run
+from rsistore.reports.wording import count
 
 
 @define(Ran, "rsis run", "rsis run H0 --repeats 3", "rsis run --json | jq '.tasks[] | select(.reward == 0)'")

@@ -1,11 +1,12 @@
 from collections.abc import Iterator
 
 from rsis.app import App, define
-from rsis.text import Line, bold, count, fields, joined, named, next_step, warnings
+from rsis.text import Line, bold, fields, named, next_step, warnings
 from rsis.views.costs import limits_text, spending_text
 from rsis.views.diffs import paths_text
 from rsistore.campaign.results import Status
 from rsistore.campaign.status import status
+from rsistore.reports.wording import count, joined
 
 _PHASES = {
     "searching": "searching",

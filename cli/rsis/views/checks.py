@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from rsis.text import Line, Piece, Styled, count, fields, joined, named
+from rsis.text import Line, Piece, Styled, fields, named
 from rsistore.audit.verify import Verification
 from rsistore.records.base import short
+from rsistore.reports.wording import count, joined
 
 _SHOWN = 5
 _WITNESS = {

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from rsis.text import Line, count, dollars, duration, joined, table
+from rsis.text import Line, table
 from rsistore.campaign.results import Cost, Limits, Spending, SplitCounts
+from rsistore.reports.wording import count, dollars, duration, joined
 
 
 def split_lines(suites: Mapping[str, SplitCounts]) -> Iterator[Line]:

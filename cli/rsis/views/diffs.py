@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from rsis.text import Line, Piece, Styled, bold, count, table
+from rsis.text import Line, Piece, Styled, bold, table
+from rsistore.reports.wording import count
 from rsistore.store.diffs import FileDiff
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from rsis.text import Line, Styled, count, dim, joined, named, table
+from rsis.text import Line, Styled, dim, named, table
 from rsis.views.findings import findings_lines
 from rsis.views.lifts import lift_cells
 from rsistore.audit.looks import OTHER_LOOK
 from rsistore.campaign.results import HoldoutReport
 from rsistore.reports.captions import fallback_text
+from rsistore.reports.wording import count, joined
 
 
 def holdout_lines(report: HoldoutReport) -> Iterator[Line]:

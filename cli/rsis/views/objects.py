@@ -3,21 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from rsis.text import (
-    Line,
-    Piece,
-    Styled,
-    count,
-    dim,
-    dollars,
-    duration,
-    fields,
-    heading,
-    joined,
-    lines_of,
-    named,
-    table,
-)
+from rsis.text import Line, Piece, Styled, dim, fields, heading, lines_of, named, table
 from rsis.views.diffs import patch_lines, paths_text
 from rsis.views.holdouts import holdout_lines
 from rsis.views.verdicts import evidence_text, judgement_lines, verdict_word
@@ -35,7 +21,7 @@ from rsistore.reports.objects import (
     TaskScores,
 )
 from rsistore.reports.stages import figures_text, scores_text
-from rsistore.reports.wording import reason_text
+from rsistore.reports.wording import count, dollars, duration, joined, reason_text
 from rsistore.trials.conversation import conversation
 
 _INDENT = " " * 6

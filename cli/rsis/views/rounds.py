@@ -5,11 +5,11 @@ import time
 from collections.abc import Iterator
 
 from rsis.terminal import Terminal, print_lines
-from rsis.text import Line, Piece, count, dim, dollars, duration, excerpt, joined, named, next_step
+from rsis.text import Line, Piece, dim, excerpt, named, next_step
 from rsis.views.costs import spending_text
 from rsis.views.verdicts import scores_text, verdict_word, was_stopped
 from rsistore.campaign.results import Looped, Round
-from rsistore.reports.wording import reason_text
+from rsistore.reports.wording import count, dollars, duration, joined, reason_text
 
 _WIDTHS = {"round": 6, "verdict": 11, "commit": 8, "selection": 12, "trials": 7, "spent": 8, "time left": 10}
 _GAP = " "

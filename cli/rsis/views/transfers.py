@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from rsis.text import Line, count, dim, named, next_step, warnings
+from rsis.text import Line, dim, named, next_step, warnings
 from rsistore.exchange.pulling import Pulled
+from rsistore.reports.wording import count
 
 
 def pulled_lines(pulled: Pulled) -> Iterator[Line]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from rsis.text import Line, Styled, count, dim, dollars, joined, named
+from rsis.text import Line, Styled, dim, named
 from rsistore.campaign.results import Judgement
-from rsistore.reports.wording import reason_text
+from rsistore.reports.wording import count, dollars, joined, reason_text
 
 COLOURS = {"keep": "green", "discard": "red", "quarantine": "magenta", "undecided": "yellow"}
 
