@@ -92,7 +92,7 @@ def command(
     app.show(frozen, lambda shown: view(shown, unapproved=unapproved))
 
 
-def view(frozen: Frozen, *, unapproved: bool) -> Iterator[Line]:
+def view(frozen: Frozen, *, unapproved: bool = False) -> Iterator[Line]:
     yield ["frozen_candidate ", named(frozen.frozen_candidate), " · H0 ", named(frozen.baseline)]
     yield from fields(*frozen.analyses.items())
     trials = count(frozen.trials, "trial")
