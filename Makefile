@@ -15,7 +15,7 @@ demo: $(INSTALLED) ## See the whole job, offline
 	$(VENV)/bin/rsis demo
 
 test: $(INSTALLED) ## Run the everyday tests
-	$(PYTHON) -m pytest -q -n auto -m 'not slow'
+	$(PYTHON) -m pytest -q -n auto --dist loadgroup -m 'not slow'
 
 # Each file in make/ adds what its slow tests need to SLOW_NEEDS, and what ends that to SLOW_CLEANUP.
 include make/*.mk
@@ -31,7 +31,7 @@ test-long: slow-needs ## Run the tests that would take CI too long
 	$(SLOW_TESTS)
 
 # In a variable, so that `make -n` does not see $(MAKE) and run the line.
-SLOW_TESTS = $(PYTHON) -m pytest -q -n auto --dist loadfile -m '$(MARKS)'; status=$$?; \
+SLOW_TESTS = $(PYTHON) -m pytest -q -n auto --dist loadgroup -m '$(MARKS)'; status=$$?; \
 	$(MAKE) -s $(SLOW_CLEANUP); exit $$status
 
 lint: $(INSTALLED) ## Check the style, the types and the import contracts

@@ -1,6 +1,6 @@
 # rsistore beside Git, restic, DVC and MLflow. See docs/performance.md.
 PEERS ?= $(CURDIR)/.cache/peers
-CORPUS ?= ../shared/data/trajectories.tar.xz
+CORPUS ?= trajectories.tar.xz
 
 .PHONY: bench peers
 

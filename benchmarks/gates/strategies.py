@@ -20,7 +20,7 @@ from rsistore.gates.worlds import Chances
 from rsistore.records.plans import JUDGE
 from rsistore.records.proposals import RoundOutcome
 from rsistore.records.trials import Decision, Question, Slot, Verdict
-from rsistore.searches.banking import bank
+from rsistore.searches.banking import SEARCH
 from rsistore.searches.base import Answer, Brief
 
 Mix = Mapping[float, float]  # a proposal's true lift -> how often
@@ -159,7 +159,7 @@ class BankDesk:
 def banked(campaign: Campaign) -> None:
     desk = BankDesk(campaign, BankedPolicy())
     while campaign.goes_on:
-        bank(desk)
+        SEARCH.play(desk)
 
 
 class SeparateScreen(Gate, frozen=True):

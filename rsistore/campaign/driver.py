@@ -9,7 +9,7 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from rsistore.campaign.experiment import Progress
-from rsistore.errors import Stopped
+from rsistore.errors import RsisError, Stopped
 from rsistore.gates.base import Gate, Need, Outcome
 from rsistore.records.base import DOLLAR
 from rsistore.records.plans import HOLDOUT
@@ -57,10 +57,20 @@ class Driver:
                 self._session.runner.interrupt()
             raise
         finally:
-            while self._flying:  # what is in flight is paid for, so it may finish
+            self._land()
+
+    def _land(self) -> None:
+        """What is in flight is paid for, so it may finish, even if some of it ends in an error."""
+        failure = None
+        while self._flying:
+            try:
                 self._collect()
-            self._session.purse.list_batch()
-            self._session.experiment.observer.progress(None)
+            except RsisError as error:
+                failure = failure or error
+        self._session.purse.list_batch()
+        self._session.experiment.observer.progress(None)
+        if failure:
+            raise failure
 
     def _fill(self, need: Need) -> None:
         missing = {key: slot for slot in need.slots if not self._is_filled(key := self._key(slot), slot)}

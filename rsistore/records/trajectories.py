@@ -44,6 +44,3 @@ class Trajectory(Struct, frozen=True):
     messages: tuple[Message, ...] = ()
     calls: tuple[Call, ...] = ()
     toolsets: tuple[Any, ...] = ()
-
-    def prompt_of(self, call: Call) -> list[Message]:
-        return [message for start, end in call.prompt for message in self.messages[start:end]]

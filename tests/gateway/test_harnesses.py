@@ -51,7 +51,8 @@ def test_the_official_clients_need_no_settings_and_a_resent_history_is_stored_on
     trajectory = project.trajectory(receipt)
     assert [call.api for call in trajectory.calls] == ["chat"] * 2 + ["responses"] * 2 + ["messages"] * 2
     for call, request in zip(trajectory.calls, server.requests, strict=True):
-        assert "\n".join(message.text for message in trajectory.prompt_of(call)) == request.text
+        prompt = [message.text for start, end in call.prompt for message in trajectory.messages[start:end]]
+        assert "\n".join(prompt) == request.text
     assert project.stored_bytes().count(b"a long brief " * 1000) == 1
     assert receipt.usage.nano_usd == server.usd * 10**9
 

@@ -13,8 +13,8 @@ STEPS = ["echo done > proof.txt && cat proof.txt", "echo COMPLETE_TASK_AND_SUBMI
 @pytest.mark.parametrize(
     ("name", "model_class", "api"),
     [
-        ("openai/gpt-4o-mini", "litellm", "chat"),
-        ("openai/gpt-4o-mini", "litellm_response", "responses"),
+        pytest.param("openai/gpt-4o-mini", "litellm", "chat", marks=pytest.mark.long),
+        pytest.param("openai/gpt-4o-mini", "litellm_response", "responses", marks=pytest.mark.long),
         ("anthropic/gpt-4o-mini", "litellm", "messages"),
     ],
 )

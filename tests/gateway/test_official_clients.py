@@ -3,10 +3,7 @@
 import json
 import threading
 
-import anthropic
-import openai
 import pytest
-from openai.types.responses import Response
 
 from rsistore.gateway.server import Gateway
 from rsistore.records.settings import ModelSettings
@@ -57,6 +54,8 @@ def by_responses(rig, session, stream, stored=False):
 
     history = [{"role": "user", "content": "Weather?"}]
     first = ask(input=history)
+    from openai.types.responses import Response
+
     Response.model_validate(first.to_dict(warnings=False))
     assert [item.type for item in first.output] == ["reasoning", "message", "function_call", "function_call"]
     assert first.output_text == "Let me look."
@@ -187,6 +186,9 @@ def test_words_arrive_while_the_provider_is_still_writing(rig, text_of):
 def test_a_broken_stream_is_an_error_to_the_client_and_a_provider_failure(rig, text_of):
     rig.server.queue(Say("one two three", broken=True))
     session = rig.session()
+    import anthropic  # not at the top, where every worker would pay for it
+    import openai
+
     with pytest.raises((openai.APIError, anthropic.APIError), match="broken"):
         list(text_of(rig, session))
     calls = session.close()

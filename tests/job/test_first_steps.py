@@ -30,7 +30,7 @@ def git_url(folder):
     return f"git+{CHECKOUT.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
+@pytest.mark.parametrize("source", [wheel, pytest.param(git_url, marks=pytest.mark.long)])
 def test_the_demo_passes_once_installed_outside_the_checkout(tmp_path, source):
     venv, pinned = tmp_path / "venv", CHECKOUT / "constraints.txt"
     output(UV, "venv", "--python", sys.executable, venv)

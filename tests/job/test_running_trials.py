@@ -1,10 +1,17 @@
 """`rsis run`: what a harness is given, how it is graded, and what is kept of it."""
 
 import json
+from concurrent.futures import Future
 from pathlib import Path
 
 import pytest
 
+from rsistore.campaign.experiment import Experiment
+from rsistore.campaign.scoring import run
+from rsistore.errors import Stopped
+from rsistore.records.base import ONE
+from rsistore.records.trials import Isolation
+from rsistore.trials.base import Result
 from support.forgery import objects_of
 
 ONE_TASK = 'split = { train = ["t0"] }'
@@ -71,3 +78,23 @@ def test_a_key_that_the_harness_prints_is_kept_nowhere_and_the_rest_is_unharmed(
     stored = [data for _, _, data in objects_of(job)]
     stored += [path.read_bytes() for path in (job.root / ".rsis").rglob("*") if path.is_file()]
     assert not any(key.encode() in data for data in stored)
+
+
+def test_a_finished_trial_is_kept_though_two_workers_fail_before_it(job):
+    class Workers:
+        jobs, submitted = 3, 0
+
+        def submit(self, trial):
+            self.submitted, future = self.submitted + 1, Future()
+            if self.submitted < self.jobs:
+                future.set_exception(Stopped("infra", "a worker lost touch", "run it again"))
+            else:
+                future.set_result(Result(Isolation("process"), 0, 1, "exited", 0, ONE))
+            return future
+
+        def close(self): ...
+
+    job.set_up()
+    with pytest.raises(Stopped, match="lost touch"):
+        run(Experiment(job.root, job.home, job.env, runner=lambda *_: Workers()))
+    assert job.json("status")["trials"] == 1

@@ -91,7 +91,7 @@ def test_a_passed_key_reaches_the_command_but_not_the_store(project):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("sandbox", ["bwrap", "docker"])
+@pytest.mark.parametrize("sandbox", ["bwrap", pytest.param("docker", marks=pytest.mark.long)])
 def test_a_confined_command_has_only_its_view(project, sandbox):
     require(sandbox)
     pry = f"cat {project.root}/tasks.jsonl {project.home}/* {project.root}/.rsis/packs/* >hypothesis.md"
