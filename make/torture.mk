@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 600
 torture: faults fuzz ## Run every crash, kill and corruption test in full, and the fuzzers
 
 faults: $(INSTALLED) bubblewrap
-	RSIS_TORTURE=1 $(PYTHON) -m pytest -q -n auto tests/faults
+	RSIS_TORTURE=1 $(PYTHON) -m pytest -q -n auto --dist worksteal tests/faults
 
 fuzz: fuzz-pack fuzz-bundle fuzz-reply
 

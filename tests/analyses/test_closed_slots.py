@@ -1,6 +1,10 @@
 """A slot that the user closed is an outage, so it may not make a finding."""
 
+import pytest
+
 from support.analyses import begun, keep
+
+pytestmark = pytest.mark.slow
 
 GRADED = '[suites.apples.verifier]\npath = "grader"\nrun = ". ./grade.sh"\n[holdout]\nrepeats = 1'
 

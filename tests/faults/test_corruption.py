@@ -50,6 +50,7 @@ def saver(project, folder):
 
 @pytest.mark.parametrize("indexed", [True, False], ids=["indexed", "without an index"])
 @pytest.mark.parametrize("repacked", [False, True], ids=["as written", "after gc"])
+@pytest.mark.slow
 def test_all_damage_to_a_pack_is_reported(finished, repacked, indexed, record_property):
     pack, random = finished.root / PACK, Random(f"{repacked}{indexed}")
     if repacked:
@@ -95,9 +96,11 @@ def test_repair_mends_any_damage_from_a_remote_and_admits_it_without(finished, r
 QUESTIONS = [("status",), ("log",), ("show", "H1"), ("cat", "H0:knows"), ("judge",), ("gc",)]
 
 
-def test_damage_to_the_index_gives_the_right_answer_or_says_so(finished, tmp_path, record_property):
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(amount(1, 4)))
+def test_damage_to_the_index_gives_the_right_answer_or_says_so(finished, seed, tmp_path, record_property):
     """Half of the damage falls on the first bytes of a page, where LMDB keeps its own bookkeeping."""
-    restore, random, outcomes = saver(finished, tmp_path), Random(0), Counter()
+    restore, random, outcomes = saver(finished, tmp_path), Random(seed), Counter()
     entries = entries_of(finished)
 
     def ask(question):
@@ -105,7 +108,7 @@ def test_damage_to_the_index_gives_the_right_answer_or_says_so(finished, tmp_pat
         return ended.returncode, ended.stdout if question != ("gc",) or ended.returncode else ""
 
     answers = {question: ask(question) for question in QUESTIONS}
-    for number in range(amount(6, 1000)):
+    for number in range(amount(6, 250)):
         restore()
         in_header = (
             (lambda size: random.randrange(size) // PAGE * PAGE + random.randrange(160))
@@ -119,5 +122,6 @@ def test_damage_to_the_index_gives_the_right_answer_or_says_so(finished, tmp_pat
             outcomes["right" if (code, text) == answer else "reported"] += 1
         finished.run("repair")
         assert entries_of(finished) == entries, harm
+    record_property("faults: index corruptions", amount(6, 250))
     for outcome, count in outcomes.items():
         record_property(f"faults: index damage, answers {outcome}", count)

@@ -104,6 +104,7 @@ def test_a_saving_that_a_deterministic_harness_does_not_repeat_is_plumbing():
 
 
 @pytest.mark.parametrize(("chance", "saving"), [(0.7, 0.5), (0.8, 0)])
+@pytest.mark.slow
 def test_a_loss_of_the_margin_or_no_saving_is_kept_within_alpha(chance, saving):
     rng = np.random.default_rng(0)
 

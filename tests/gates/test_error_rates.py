@@ -12,6 +12,7 @@ from support.gates import case_of, drive, scored, simulate, ten_points_better, u
 
 
 @pytest.mark.parametrize("policy", ["paired", "explore", "thorough", "screened"])
+@pytest.mark.slow
 def test_useless_edits_of_a_coin_flip_are_kept_within_the_stated_rate(policy):
     gate = POLICIES[policy]().gate()
     kept, _ = simulate(gate, unchanged, 400, incumbent=lambda _: np.full(20, 0.5))

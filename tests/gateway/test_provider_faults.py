@@ -51,6 +51,7 @@ def test_a_server_error_is_retried_and_its_worst_case_stands(rig):
     ],
     ids=["429", "500", "401", "404", "no credit", "hang", "half a reply", "no choice"],
 )
+@pytest.mark.slow
 def test_a_fault_that_lasts_is_a_provider_failure_of_unknown_cost(rig, fault, attempts, billed):
     rig.server.script = fault
     session = rig.session(timeout=0.3 if isinstance(fault, Hang) else 30)

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from support.cli import shared_data
 
 HARNESSES = Path(__file__).parents[2] / "fixtures" / "banking"
@@ -16,6 +18,7 @@ tasks = "tasks.jsonl"
 """
 
 
+@pytest.mark.slow
 def test_a_real_gain_is_kept_confirmed_and_recomputed(project):
     rows = list(map(json.loads, shared_data("banking10/banking10.jsonl").read_text().splitlines()))
     splits = ["train"] * 300 + ["dev"] * 100 + ["holdout"] * 200

@@ -70,6 +70,7 @@ def test_saving_the_same_plan_another_way_changes_nothing(started):
     assert started.json("judge")["verdict"] == "keep"
 
 
+@pytest.mark.slow
 def test_a_comparison_carries_on_under_other_jobs_and_a_higher_budget(started):
     before = started.json("status")["plan"]
     sealed = started.json("plan")["suites"]["count"]["holdout"]

@@ -56,6 +56,7 @@ def test_a_gain_of_twenty_points_is_kept_despite_a_flaky_task(job):
     assert "t0" in {trial.split()[0] for trial in job.trials()}
 
 
+@pytest.mark.slow
 def test_ten_discards_and_no_keep_verify_and_select_h0(job):
     baseline = job.set_up(knows=60, more="[gate]\ncap = 10").json("start")["baseline"]
     assert [judged["verdict"] for judged in useless_edits(job, 10)] == ["discard"] * 10

@@ -55,6 +55,7 @@ def test_a_command_that_cannot_start_costs_no_round(project):
     assert stopped["rounds"] == [] and "no-such-agent" in stopped["error"]["message"]
 
 
+@pytest.mark.slow
 def test_a_command_that_wrecks_its_view_only_fails_its_round(project, tmp_path):
     (tmp_path / "private").mkdir()
     (tmp_path / "private/diary").write_text("dear diary")

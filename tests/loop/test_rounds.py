@@ -27,6 +27,7 @@ def wait_for(path):
         time.sleep(0.02)
 
 
+@pytest.mark.slow
 def test_ten_rounds_run_unattended_and_leave_the_work_folder_alone(project):
     start_with(project, TEN_ROUNDS).write({"harness/notes.txt": "not committed"})
     head = project.json("status")["head"]
@@ -66,6 +67,7 @@ def test_a_run_killed_at_random_points_ends_as_an_unbroken_one(project, tmp_path
     assert project.json("verify")["ok"]
 
 
+@pytest.mark.slow
 def test_a_kill_during_the_comparison_does_not_ask_the_proposer_again(project, tmp_path):
     calls, running, go = (tmp_path / name for name in ("calls", "running", "go"))
     wait = f"touch {running}; while [ ! -e {go} ]; do sleep 0.05; done"
@@ -117,6 +119,7 @@ def test_patience_stops_the_loop_and_a_perfect_score_only_warns(project):
     assert done.stderr.count("perfect score") == 1
 
 
+@pytest.mark.slow
 def test_more_than_a_fifth_of_infra_stops_the_loop(project, tmp_path):
     flip = tmp_path / "flip"
     grader = f"if [ -e {flip} ]; then rm {flip}; echo 0; else touch {flip}; exit 1; fi"

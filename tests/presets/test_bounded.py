@@ -127,6 +127,7 @@ def test_only_the_text_of_existing_prose_may_change(change, cause):
     assert why_not_prose(Tree(BEFORE), Tree(BEFORE | change), BLOBS.get) == cause
 
 
+@pytest.mark.slow
 def test_edits_to_one_file_yield_the_better_and_h0_is_rerun_when_none_is_eligible(project):
     answer = 'read n word; read knows <knows.txt; [ "$n" -lt "$knows" ] && echo $n || echo no\n'
     files = {"harness/answer.sh": answer, "harness/knows.txt": "8\n", "edits/4/new.txt": "x"}

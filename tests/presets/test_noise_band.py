@@ -130,6 +130,7 @@ def test_it_says_before_the_first_round_that_no_keep_is_possible_at_16_of_19(pro
     assert any("no KEEP is possible" in warning for warning in project.json("plan")["warnings"])
 
 
+@pytest.mark.slow
 def test_an_a_b_test_is_one_judged_commit_and_lists_wins_and_losses(project):
     start_with(project, 'kind = "examples"', harness='editable = ["knows"]', more=NOISE_BAND)
     project.commit("a little more", {"knows": "13\n"})

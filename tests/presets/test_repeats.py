@@ -19,6 +19,7 @@ def test_the_difference_of_three_paired_sweeps_must_exceed_epsilon(passed, epsil
     assert len(set(played.slots)) == 2 * 3 * 20
 
 
+@pytest.mark.slow
 def test_the_harness_proposes_its_own_edits_from_batches_of_eight(project, tmp_path):
     keep_view = f"cp -r . {tmp_path}/view$RSIS_ROUND"
     edit = "echo $((RSIS_ROUND == 1 ? 40 : RSIS_ROUND)) >harness/knows"

@@ -185,6 +185,7 @@ def test_a_long_cell_within_the_limit_is_read(read):
     assert len(read("t.csv", "input\n" + "x" * (ROW_BYTES - 100))[0].input) == ROW_BYTES - 100
 
 
+@pytest.mark.slow
 def test_input_past_a_limit_is_refused(read, tmp_path):
     with pytest.raises(BadInput, match="line 2: the row is larger than the limit of 1 MiB"):
         read("t.csv", "input\n" + "x," * ROW_BYTES)
