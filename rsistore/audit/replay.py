@@ -28,9 +28,12 @@ class Problem(Struct, frozen=True):
 
 
 class Replay:
-    """It begins where the store's index ends. A bundle's signed cover is what allows `withholding`."""
+    """It begins where the store's index ends. A bundle's signed cover is what allows `withholding`.
 
-    def __init__(self, store: Store, *, withholding: bool = False) -> None:
+    `merging` is a history whose redactions are still to be added to this one.
+    """
+
+    def __init__(self, store: Store, *, withholding: bool = False, merging: State | None = None) -> None:
         self.store, self.state = store, State(store.index)
         self.problems: list[Problem] = []
         self.signers: set[str] = set()
@@ -46,7 +49,7 @@ class Replay:
                 self._check(checked)
         except Damaged as damage:
             self.broken_tail = damage
-        self._check_tombstones(withholding)
+        self._check_tombstones(withholding, [self.state, *filter(None, [merging])])
 
     @property
     def stopped_early(self) -> bool:
@@ -111,13 +114,14 @@ class Replay:
                     if link and link not in self.store:
                         raise Damaged("missing", f"entry {entry.seq} opens {short(link)}, which is missing")
 
-    def _check_tombstones(self, withholding: bool) -> None:
+    def _check_tombstones(self, withholding: bool, states: list[State]) -> None:
         """Last, since the entry that redacts a blob comes after its place in the pack."""
         for blob in self._tombstones:
             if not (absence := self.store.absence(blob)):
                 continue  # its content was stored again
             self.absent[absence].append(blob)
-            allowed = withholding if absence == "withheld" else self.state.redactions.get(blob) is not None
+            redacted = any(state.redactions.get(blob) is not None for state in states)
+            allowed = withholding if absence == "withheld" else redacted
             if not allowed and self._chain_holds:
                 message = f"blob {short(blob)} is marked as {absence}, and nothing signed says so"
                 self._report(Problem("missing", blob, message))

@@ -151,7 +151,8 @@ def _resume(session: Session) -> Inquiry:
 def _check_whole(store: Store, plan: Plan, campaign: Campaign) -> None:
     """A trial that lacks a file cannot run, and by then the holdout would be spent."""
     trees = {arm.tree: f"the harness {short(arm.commit)}" for arm in campaign.arms}
-    trees |= {suite.grader: f"the grader of {name}" for name, suite in plan.suites.items() if suite.grader}
+    suites = {task.suite: plan.suites[task.suite] for task in plan.tasks("holdout")}
+    trees |= {suite.grader: f"the grader of {name}" for name, suite in suites.items() if suite.grader}
     trees |= {task.files: f"task {task.name}" for task in plan.tasks("holdout") if task.files}
     needed = {task.content: f"task {task.name}" for task in plan.tasks("holdout")} | trees
     for tree, owner in trees.items():

@@ -38,6 +38,7 @@ _SHAPES = [
         rb"(%b[A-Z0-9]{16})\b" % _word_start(b"AKIA"),
         rb"(%b[\w-]{8,500}+\.eyJ[\w-]{8,}\.[\w-]{8,})" % _word_start(b"eyJ"),
         rb"PRIVATE KEY-----([A-Za-z0-9+/=\s\\]{32,})",
+        rb"rsistore-ed25519-private-key (\w{32,})",
         rb"://[\w.%+-]*:([^\s\"'\\/@\[]{1,200})@",
         rb"Bearer (%b)" % _RANDOM,
         *(

@@ -113,9 +113,11 @@ def copy_until(tip: str, source: Store, target: Store) -> None:
     raise Damaged("missing", "what arrived lacks its last entry", REFUSED_HINT)
 
 
-def accepted_signers(store: Store, entries: Sequence[str], required: Collection[str] | None) -> set[str]:
+def accepted_signers(
+    store: Store, entries: Sequence[str], required: Collection[str] | None, merging: State | None
+) -> set[str]:
     """Replay what a trial pack has gained, which must be exactly `entries`. Returns who signed those."""
-    replay = Replay(store)
+    replay = Replay(store, merging=merging)
     replay.check_format()
     if problem := next(iter(replay.problems), replay.broken_tail):
         raise Damaged(problem.kind, f"what arrived does not verify: {problem.message}", REFUSED_HINT)

@@ -171,7 +171,7 @@ class _Pull:
             os.truncate(self._trial, size)
             # The real witness hears of the new head only once the pack is in place.
             with self._opened() as store, closing(Witness(self.incoming)) as unwitnessed:
-                self._verify(store, theirs)
+                self._verify(store, theirs, own.state)
                 ledger = Ledger(store, signer, unwitnessed)
                 if replay and not merging.may_replay(ledger, own, entries[shared:], theirs):
                     continue
@@ -189,9 +189,9 @@ class _Pull:
             copy_until(theirs[-1], arrived, store)
         store.sync()
 
-    def _verify(self, store: Store, theirs: Sequence[str]) -> None:
+    def _verify(self, store: Store, theirs: Sequence[str], merging: State | None = None) -> None:
         self.experiment.observer.activity("verifying")
-        signers = accepted_signers(store, theirs, self.required)
+        signers = accepted_signers(store, theirs, self.required, merging)
         if self.required is None:
             self.pulled.untrusted = protocol.untrusted_signers(signers, own_keys(self.experiment.home))
 

@@ -46,6 +46,10 @@ class BubblewrapSandbox:
         self._lasting = contextlib.ExitStack()
         self._etc = self._lasting.enter_context(scratch_folder())
         shown += mounts.copy_settings(self._etc, hidden)
+        # bwrap will not mount over a link, and the copy has this one already.
+        in_etc = (path for path in shown if path.is_relative_to(mounts.ETC))
+        copied = {path for path in in_etc if (self._etc / path.relative_to(mounts.ETC)).is_symlink()}
+        shown = [path for path in shown if path not in copied]
         # Each mount costs bwrap a pass over all the others, and /bin and its like are often only links.
         links = {
             path for path in mounts.system() if path.is_symlink() and path.resolve().is_relative_to("/usr")
@@ -70,10 +74,11 @@ class BubblewrapSandbox:
             ]
             argv = [self._program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
             argv += ["--share-net"] * connected + ["--info-fd", "3", *self._layout(command, scratch)]
-            if command.door and not connected:
-                descriptors += (stack.enter_context(self._relays.open(command.door)).fileno(),) * 2
+            relay = self._relays.open(command.door) if command.door and not connected else None
+            if relay:
+                descriptors += (stack.enter_context(relay.line).fileno(),) * 2
                 argv += ["--json-status-fd", "6"]
-                steps.append('read -r fault <&5 && [ -z "$fault" ] || { echo "$fault" >&2; exit 1; }')
+                steps.append("read -r _ <&5 || exit")
             steps += ["echo started >&4", 'exec /bin/sh -c "$1" 4>&- 5>&- 6>&-']
             result = self._wardens.run(
                 [*argv, "/bin/sh", "-c", "\n".join(steps), "sh", command.run],
@@ -86,9 +91,10 @@ class BubblewrapSandbox:
             )
             if status.exceeded:
                 return result._replace(ending="crashed", code=KILLED).out_of_memory(self._settings.memory_mb)
+            faults = relay.faults if relay else []
             if result.ending == "crashed" and b"started" not in status.read():
-                return Exit.failed(result.stderr.decode(errors="replace").strip(), started)
-            return result
+                return Exit.failed(result.stderr.decode(errors="replace").strip() or "".join(faults), started)
+            return Exit.failed(faults[0], started) if faults and not stop.is_set() else result
 
     def close(self) -> None:
         self._lasting.close()

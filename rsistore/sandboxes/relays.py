@@ -2,11 +2,13 @@
 
 import contextlib
 import json
+import resource
 import selectors
 import socket
 import subprocess
 from pathlib import Path
 from threading import Lock, Thread
+from typing import NamedTuple
 
 from rsistore.sandboxes.base import Door
 from rsistore.sandboxes.wardens import start_program
@@ -14,21 +16,30 @@ from rsistore.sandboxes.wardens import start_program
 _DOORMAN = Path(__file__).with_name("doorman.py")
 _CHUNK = 65536
 _MOST_CONNECTIONS = 256
+_DESCRIPTORS = 65536  # a connection takes three, and the usual limit is 1,024
+
+
+class Relay(NamedTuple):
+    """bwrap is to write its status on `line`, and an empty line comes back once the door is open.
+
+    The relay ends when bwrap does, or when the line is closed.
+    """
+
+    line: socket.socket
+    faults: list[str]
 
 
 class Relays:
     def __init__(self) -> None:
         self._doorman: tuple[socket.socket, subprocess.Popen[bytes]] | None = None
         self._lock = Lock()
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _DESCRIPTORS)), hard))
 
-    def open(self, door: Door) -> socket.socket:
-        """A line on which bwrap is to write its status. A line of text comes back: empty, or what failed.
-
-        The relay ends when bwrap does, or when the line is closed.
-        """
-        ours, theirs = socket.socketpair()
-        Thread(target=self._serve, args=(door, ours), name="door", daemon=True).start()
-        return theirs
+    def open(self, door: Door) -> Relay:
+        (ours, theirs), faults = socket.socketpair(), list[str]()
+        Thread(target=self._serve, args=(door, ours, faults), name="door", daemon=True).start()
+        return Relay(theirs, faults)
 
     def close(self) -> None:
         if self._doorman:
@@ -36,16 +47,15 @@ class Relays:
             line.close()
             process.wait()
 
-    def _serve(self, door: Door, line: socket.socket) -> None:
-        with line, line.makefile("rb") as status, contextlib.suppress(ConnectionError):
+    def _serve(self, door: Door, line: socket.socket, faults: list[str]) -> None:
+        with line, line.makefile("rb") as status, contextlib.ExitStack() as stack:
             try:
-                listener = self._listen_beside(json.loads(status.readline())["child-pid"], door)
-            except (OSError, ValueError) as error:
-                line.sendall(f"the gateway could not be brought into the sandbox: {error}\n".encode())
-                return
-            with listener:
-                line.sendall(b"\n")
-                _relay(listener, door, until=line)
+                if first := status.readline():
+                    listener = stack.enter_context(self._listen_beside(json.loads(first)["child-pid"], door))
+                    line.sendall(b"\n")
+                    _relay(listener, door, line, stack)
+            except OSError as error:  # noted before anything closes, which is what ends the command
+                faults.append(f"the gateway could not be brought into the sandbox: {error}")
 
     def _listen_beside(self, pid: int, door: Door) -> socket.socket:
         reply, theirs = socket.socketpair()
@@ -62,28 +72,26 @@ class Relays:
         return socket.socket(fileno=descriptors[0])
 
 
-def _relay(listener: socket.socket, door: Door, until: socket.socket) -> None:
+def _relay(listener: socket.socket, door: Door, until: socket.socket, cleanup: contextlib.ExitStack) -> None:
     ends: set[socket.socket] = set()
-    try:
-        with selectors.PollSelector() as selector:
-            for source in (listener, until):
-                selector.register(source, selectors.EVENT_READ)
-            while all(key.fileobj is listener for key, _ in selector.select()):
-                inner, _ = listener.accept()
-                if len(ends) >= 2 * _MOST_CONNECTIONS:
-                    inner.close()
-                    continue
-                try:
-                    outer = socket.create_connection(door[:2])
-                except OSError:
-                    inner.close()
-                    continue
-                ends |= {inner, outer}
-                Thread(target=_join, args=(inner, outer, ends), daemon=True).start()
-    finally:
-        for end in ends.copy():
-            with contextlib.suppress(OSError):
-                end.shutdown(socket.SHUT_RDWR)
+    cleanup.callback(_cut, ends)
+    selector = cleanup.enter_context(selectors.PollSelector())
+    for source in (listener, until):
+        selector.register(source, selectors.EVENT_READ)
+    while all(key.fileobj is listener for key, _ in selector.select()):
+        inner, _ = listener.accept()
+        if len(ends) >= 2 * _MOST_CONNECTIONS:
+            inner.close()
+            continue
+        ends.add(inner)
+        ends.add(outer := socket.create_connection(door[:2]))
+        Thread(target=_join, args=(inner, outer, ends), daemon=True).start()
+
+
+def _cut(ends: set[socket.socket]) -> None:
+    for end in ends.copy():
+        with contextlib.suppress(OSError):
+            end.shutdown(socket.SHUT_RDWR)
 
 
 def _join(inner: socket.socket, outer: socket.socket, ends: set[socket.socket]) -> None:

@@ -9,7 +9,7 @@ from rsistore.records.snapshots import File, Tree
 from rsistore.store.folders import Found
 from rsistore.store.objects import Store
 
-_KEY = "stamps"
+_KEY = "stamps/2"  # the number is the layout of its value
 _SECOND = 1_000_000_000
 
 

@@ -1,6 +1,5 @@
 """`rsis gc`: compress harder, and drop what no ledger entry reaches."""
 
-from collections.abc import Collection
 from pathlib import Path
 
 from msgspec import Struct
@@ -9,7 +8,6 @@ from rsistore.campaign.experiment import Experiment
 from rsistore.errors import Damaged
 from rsistore.ledger.reach import reachable
 from rsistore.ledger.writer import Ledger
-from rsistore.rules import protocol
 from rsistore.upkeep.repack import drafted, install, redacted_by
 
 _HINT = "nothing was changed; run `rsis verify`, then `rsis repair`"
@@ -28,26 +26,6 @@ def collect(experiment: Experiment) -> Collected:
     with experiment.writing() as ledger:
         experiment.observer.activity("repacking")
         return repack(experiment.folder, ledger, thorough=True)
-
-
-def follow_redactions(experiment: Experiment, trusted_keys: Collection[str]) -> list[str]:
-    """Remove what teammates redacted. Returns the blobs that stay instead.
-
-    A new pack leaves out all that is redacted, so one untrusted signer holds back the rest too.
-    """
-    held: set[str] = set()
-    signers: set[str] = set()
-    with experiment.reading() as history:
-        store = history.store
-        for entry, event in history.redactions():
-            if blobs := {blob for blob in event.blobs if blob in store and not store.absence(blob)}:
-                held |= blobs
-                signers.add(entry.signer)
-    if protocol.untrusted_signers(signers, trusted_keys):
-        return sorted(held)
-    if held:
-        collect(experiment)
-    return []
 
 
 def repack(folder: Path, ledger: Ledger, *, thorough: bool) -> Collected:

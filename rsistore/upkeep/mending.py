@@ -1,28 +1,32 @@
 """From what is sound in a damaged pack to the longest history that still holds."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from rsistore.errors import Damaged, RsisError
 from rsistore.ledger.reach import links_of
-from rsistore.ledger.reader import read_entry
-from rsistore.records.base import Kind
+from rsistore.ledger.reader import read_entry, split_entry
+from rsistore.records.base import ID_PATTERN, Kind
 from rsistore.records.events import Entry
 from rsistore.store.salvage import Salvage
 
 
 def sound_entries(salvage: Salvage, store_id: str | None) -> dict[str, Entry]:
     """The entries of one store whose signatures hold. An attached bundle could bring in another's."""
-    entries = {}
+    entries, later = {}, {}
     for entry_id in (found for found, kind in salvage.sound.items() if kind == Kind.ENTRY):
         try:
             entries[entry_id] = read_entry(salvage, entry_id, check_signature=True)
         except Damaged as damage:
             if damage.kind == "format" and not salvage.is_guess(entry_id):
-                raise
+                later[split_entry(salvage.read(entry_id, Kind.ENTRY))[0]] = damage
     if entries and not store_id:
         store_id = Counter(entry.store for entry in entries.values()).most_common(1)[0][0]
+    for signed, refusal in later.items():
+        if (store_id or "").encode() in signed:  # whatever a later release calls the field
+            raise refusal
     return {entry_id: entry for entry_id, entry in entries.items() if entry.store == store_id}
 
 
@@ -79,4 +83,5 @@ class Layout:
 
     def _links(self, object_id: str) -> Iterator[str]:
         with suppress(RsisError):  # the replay will stop at the entry that needs what cannot be read here
-            yield from filter(None, links_of(self._salvage, object_id))
+            links = links_of(self._salvage, object_id)
+            yield from (link for link in links if link and re.fullmatch(ID_PATTERN, link))

@@ -1,7 +1,7 @@
 """`rsis redact`: remove blobs for good, under a signed entry."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
@@ -14,6 +14,7 @@ from rsistore.ledger.reader import History
 from rsistore.ledger.writer import TORN
 from rsistore.records import events
 from rsistore.records.base import Kind, short
+from rsistore.rules import protocol
 from rsistore.store.objects import Store
 from rsistore.store.secrets import Secrets
 from rsistore.upkeep.gc import repack
@@ -44,16 +45,50 @@ def redact(
         named = {*blobs, *(holder for holder in holders if store.kind_of(holder) == Kind.BLOB)}
         present = sorted(blob for blob in named if store.absence(blob) != "redacted")
         warnings = [*_records_warning(store, holders), *_harness_warnings(ledger, present)]
-        if (experiment.folder / DAMAGED).exists():
-            warnings.append(f"the old packs in .rsis/{DAMAGED} were not searched: delete them")
+        warnings += _old_packs_warning(experiment)
         if present and not dry_run:
             entry = ledger.append(events.Redacted(tuple(present), secrets.mask_text(reason.strip())))
             experiment.observer.activity("repacking")
             repack(experiment.folder, ledger, thorough=bool(store.preface.dictionaries))
-        for leftovers in (TORN, INCOMING) if not dry_run else ():
-            with suppress(FileNotFoundError):
-                shutil.rmtree(experiment.folder / leftovers)
+        if not dry_run:
+            _remove_leftovers(experiment)
         return Redaction(present, entry, warnings)
+
+
+def follow_redactions(experiment: Experiment, trusted_keys: Collection[str]) -> list[str]:
+    """Remove what teammates redacted. Returns the blobs that stay instead.
+
+    A new pack leaves out all that is redacted, so one untrusted signer holds back the rest too.
+    """
+    held: set[str] = set()
+    signers: set[str] = set()
+    with experiment.reading() as history:
+        store = history.store
+        for entry, event in history.redactions():
+            if blobs := {blob for blob in event.blobs if blob in store and not store.absence(blob)}:
+                held |= blobs
+                signers.add(entry.signer)
+    if protocol.untrusted_signers(signers, trusted_keys):
+        return sorted(held)
+    if held:
+        with experiment.writing() as ledger:
+            experiment.observer.activity("repacking")
+            repack(experiment.folder, ledger, thorough=bool(ledger.store.preface.dictionaries))
+            _remove_leftovers(experiment)
+        for warning in _old_packs_warning(experiment):
+            experiment.observer.warn(warning)
+    return []
+
+
+def _old_packs_warning(experiment: Experiment) -> Iterator[str]:
+    if (experiment.folder / DAMAGED).exists():
+        yield f"the old packs in .rsis/{DAMAGED} were not searched: delete them"
+
+
+def _remove_leftovers(experiment: Experiment) -> None:
+    for leftovers in (TORN, INCOMING):
+        with suppress(FileNotFoundError):
+            shutil.rmtree(experiment.folder / leftovers)
 
 
 def _holders(store: Store, secrets: Secrets) -> Iterator[str]:

@@ -59,6 +59,7 @@ def test_a_host_key_stays_out_when_a_later_import_does_not_know_it(tmp_path, she
         "export ACME_API_KEY='{}'",
         '{{"api_key": "{}"}}',
         "Authorization: Bearer {}",
+        "rsistore-ed25519-private-key {}",
         "https://ci:{}@git.example/repo",
         "-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----",
     ],

@@ -1,11 +1,15 @@
 """`verify` exits 5 for a store that was damaged or rewritten, and 0 for one that lost only its index."""
 
+import json
 import shutil
+from random import Random
 
 import pytest
 
-from rsistore.records.base import ONE, Kind
+from rsistore.ledger.keys import own_signer
+from rsistore.records.base import ONE, Kind, object_id
 from rsistore.store import frames
+from support.faults import flip
 from support.forgery import forge, forget_witness, records_of
 
 
@@ -139,3 +143,17 @@ def test_an_unknown_entry_that_nobody_signed_is_damage(started):
     *_, (name, entry) = records_of(started, Kind.ENTRY).items()
     forge(started, {name: entry | {"novel": 1}})
     assert problems(started) == {"malformed"}
+
+
+def test_repair_takes_no_notice_of_another_stores_later_entry(started):
+    signer = own_signer(started.home)
+    signed = json.dumps({"format": 2, "store": "0" * 32, "signer": signer.public_key}).encode()
+    entry = signed + b"\n" + signer.sign(signed)
+    inner = b"".join(frames.object_frames(Kind.ENTRY, object_id(Kind.ENTRY, entry), [entry]))
+    start = started.pack.stat().st_size
+    started.write({"other.pack": inner + Random(0).randbytes(20_000)}).run("attach", "other.pack")
+    started.run("bundle", "-o", "copy.bundle")
+    flip(started.pack, start)
+    assert inner in started.pack.read_bytes()
+    started.run("repair", "--from", "copy.bundle")
+    assert started.json("verify")["ok"]

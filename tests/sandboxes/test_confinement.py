@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -73,7 +74,8 @@ def test_running_out_of_memory_ends_only_that_trial(kind, tmp_path):
 
 
 def test_bwrap_shows_a_little_of_etc_and_no_trial_can_change_it(tmp_path):
-    with Box("bwrap", tmp_path, mounts=("/etc/profile",)) as box:
+    link = next(path for path in Path("/etc/alternatives").iterdir() if path.is_symlink() and path.exists())
+    with Box("bwrap", tmp_path, mounts=("/etc/profile", str(link))) as box:
         box("echo changed >/etc/passwd; touch /etc/new")
         ended = box("cat /etc/passwd /etc/profile; ls /etc/new /etc/shadow")
     assert ended.stdout == Path("/etc/passwd").read_bytes() + Path("/etc/profile").read_bytes()
@@ -94,6 +96,13 @@ def test_a_door_that_bwrap_cannot_open_is_its_own_fault_and_runs_nothing(tmp_pat
         ended = box("touch ran", door=Door("::1", 80, "token", "model"))
     assert ended.ending == "not_run" and "gateway could not be brought" in ended.fault
     assert not (box.folder / "ran").exists()
+
+
+def test_a_connection_that_bwrap_cannot_pass_on_is_its_own_fault(tmp_path):
+    with socket.socket() as deaf, Box("bwrap", tmp_path) as box:
+        deaf.bind(("127.0.0.1", 0))
+        ended = box(post("$OPENAI_BASE_URL"), door=Door(*deaf.getsockname(), "token", "model"))
+    assert ended.ending == "not_run" and "refused" in ended.fault
 
 
 @pytest.mark.slow

@@ -194,6 +194,7 @@ def test_a_redaction_reaches_the_remote_and_the_other_copies(author, mate, remot
     push(experiment_of(author))
     with fetched(str(remote), {}) as held:
         assert held.absence(blob) == "redacted"
+    mate.write({".rsis/torn/tail": secret})
     assert "redacts 1 blob: private" in mate.run("pull", "--signers", signers(tmp_path, author)).stdout
     files = [path for path in (*remote.rglob("*"), *(mate.root / ".rsis").rglob("*")) if path.is_file()]
     assert not [path for path in files if secret in path.read_bytes()]
@@ -218,6 +219,24 @@ def test_a_strangers_redaction_removes_nothing_even_beside_a_trusted_one(author,
     assert [one["blobs"] for one in pulled["redactions"]] == [[second]]
     assert pulled["not_removed"] == sorted([first, second])
     assert author.run("cat", first).stdout == "first\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("both", [False, True])
+def test_a_redaction_that_is_not_pushed_yet_survives_a_merge(author, mate, remote, tmp_path, both):
+    blob = object_id(Kind.BLOB, b"a leak\n")
+    author.write({"note": "a leak\n"}).run("attach", "note")
+    author.run("push")
+    mate.run("pull")
+    author.commit("meanwhile", {"knows": "16\n"})
+    for project in (mate, author)[: 1 + both]:
+        project.run("redact", blob, "--reason", "private")
+    author.run("push")
+    mate.run("pull", "--merge")
+    mate.run("push")
+    with fetched(str(remote), {}) as held:
+        assert held.absence(blob) == "redacted"
+    assert mate.json("verify", "--signers", signers(tmp_path, author, mate))["redacted"] == [blob]
 
 
 def test_a_remote_of_a_later_format_is_refused(author, remote, stranger):

@@ -7,6 +7,7 @@ from rsis.signers import keys_in, signers_option
 from rsis.views.transfers import pulled_lines
 from rsistore.exchange.pulling import Pulled, pull
 from rsistore.ledger.keys import own_keys
+from rsistore.upkeep.redact import follow_redactions
 
 
 @define(Pulled, "rsis pull", "rsis pull --merge", "rsis pull s3://team/intents --signers allowed_signers")
@@ -20,8 +21,6 @@ def command(app: App, remote: str | None, merge: bool, signers: Path | None) -> 
     """
     experiment, keys = app.stored(), keys_in(signers) if signers else None
     pulled = pull(experiment, remote, keys, merge=merge)
-    if pulled.redactions:
-        from rsistore.upkeep.gc import follow_redactions
-
-        pulled.not_removed = follow_redactions(experiment, {*own_keys(experiment.home), *(keys or ())})
+    # Also when none arrived, since the last pull may have been cut short.
+    pulled.not_removed = follow_redactions(experiment, {*own_keys(experiment.home), *(keys or ())})
     app.show(pulled, pulled_lines)
