@@ -55,8 +55,8 @@ def test_a_loop_with_it_as_proposer_ends_cleanly_whatever_it_writes(project, spl
     files = banking_files(splits | {"train": splits["train"][:2]}, more=more)
     project.write(files).edit("rsis.toml", ', "examples.jsonl"]', "]").commit("list the labels")
     project.run("start")
-    looped = project.json("loop", "--rounds", 1, "-j", 1)
-    assert (looped["stopped"], len(looped["rounds"])) == ("rounds", 1)
+    looped = project.json("loop", "--rounds", 2, "-j", 1)
+    assert (looped["stopped"], len(looped["rounds"])) == ("rounds", 2)
     by_trials = sum(each.usage.input_tokens + each.usage.output_tokens for each in project.receipts())
     assert looped["spent"]["tokens"] > by_trials, "the proposer's calls are metered too"
     assert project.json("verify")["ok"]
