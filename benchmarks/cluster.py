@@ -11,12 +11,12 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from driver import experiment_of
-
-from rsistore.campaign import scoring
+from rsistore.campaign import scoring, work
+from rsistore.campaign.experiment import Experiment
 from rsistore.trials.cluster.runner import RayRunner
 from rsistore.trials.local import LocalRunner
 from rsistore.trials.workshop import Workshop
+from support.cli import Project, counting_files
 from support.cluster import ray_cluster, ray_variables
 
 JOBS = 64
@@ -31,8 +31,13 @@ def measure(name, script, open_runner):
         marks.append((time.perf_counter(), time.process_time()))
         return runner
 
-    with experiment_of(script, JOBS, tasks=TRIALS, more="split = { train = 1 }") as experiment:
-        experiment.runner, began = timed_runner, time.perf_counter()
+    with tempfile.TemporaryDirectory() as scratch:
+        project = Project(Path(scratch, "experiment"), Path(scratch, "home"))
+        files = counting_files(tasks=TRIALS, more="split = { train = 1 }")
+        project.write(files | {"harness/answer.sh": script})
+        experiment = Experiment(project.root, project.home, project.env, JOBS, runner=timed_runner)
+        work.commit(experiment, "baseline")
+        began = time.perf_counter()
         ran = scoring.run(experiment).ran
         ((ready, cpu),) = marks
         rate, driver_ms = ran / (time.perf_counter() - ready), 1000 * (time.process_time() - cpu) / ran
