@@ -1,11 +1,13 @@
 """What was stored with a release opens, whole, and verifies. Never write these fixtures again."""
 
+import base64
 import json
 import shutil
 from pathlib import Path
 
 import pytest
 
+from rsistore.ledger.keys import own_signer
 from support.cli import Project
 
 FORMAT_1 = Path(__file__).parents[2] / "fixtures" / "format-1"
@@ -45,3 +47,11 @@ def test_it_survives_gc(stored):
 @pytest.mark.parametrize("bundle", sorted(name for name in EXPECTED if name.endswith(".bundle")))
 def test_a_stored_bundle_verifies(project, bundle):
     assert_whole(project, bundle, "-C", FORMAT_1 / bundle)
+
+
+def test_a_key_that_a_release_made_is_still_the_same_key(tmp_path):
+    """The seed and its public key are those of RFC 8032's first test."""
+    seed = "9d61b19deffd5a60ba844af492ec2cc44449c5697b326919703bac031cae7f60"
+    (tmp_path / "signing_key").write_text(f"rsistore-ed25519-private-key {seed}\n")
+    public = base64.b64decode(own_signer(tmp_path).public_key.split()[1])[-32:]
+    assert public.hex() == "d75a980182b10ab7d54bfed3c964073a0ee172f3daa62325af021a68f707511a"
