@@ -150,11 +150,12 @@ def _resume(session: Session) -> Inquiry:
 
 def _check_whole(store: Store, plan: Plan, campaign: Campaign) -> None:
     """A trial that lacks a file cannot run, and by then the holdout would be spent."""
+    tasks = plan.tasks("holdout")
     trees = {arm.tree: f"the harness {short(arm.commit)}" for arm in campaign.arms}
-    suites = {task.suite: plan.suites[task.suite] for task in plan.tasks("holdout")}
+    suites = {task.suite: plan.suites[task.suite] for task in tasks}
     trees |= {suite.grader: f"the grader of {name}" for name, suite in suites.items() if suite.grader}
-    trees |= {task.files: f"task {task.name}" for task in plan.tasks("holdout") if task.files}
-    needed = {task.content: f"task {task.name}" for task in plan.tasks("holdout")} | trees
+    trees |= {task.files: f"task {task.name}" for task in tasks if task.files}
+    needed = {task.content: f"task {task.name}" for task in tasks} | trees
     for tree, owner in trees.items():
         if not store.absence(tree):
             needed |= {file.blob: f"{path} in {owner}" for path, file in store.get(tree, Tree).files.items()}

@@ -1,7 +1,6 @@
 """A candidate's learning phase. What it leaves in state/ becomes part of the tree that trials run."""
 
 import json
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -16,7 +15,7 @@ from rsistore.records.settings import ProposerSettings
 from rsistore.records.snapshots import Tree
 from rsistore.sandboxes.base import Command, Door, Exit
 from rsistore.store.folders import Selection, find_files
-from rsistore.store.scratch import remove_folder
+from rsistore.store.scratch import scratch_folder
 from rsistore.store.snapshots import store_tree
 from rsistore.trials.workshop import Workshop
 from rsistore.trials.workspace import SetupFailed
@@ -26,8 +25,12 @@ STATE = "state"
 
 def learned(session: Session, tree_id: str, settings: ProposerSettings) -> str:
     """The tree, with the state that it learns from train when it starts from none."""
+    with scratch_folder("rsis-learn-") as folder:
+        return _learn_in(folder.resolve(), session, tree_id, settings)
+
+
+def _learn_in(folder: Path, session: Session, tree_id: str, settings: ProposerSettings) -> str:
     store, stop = session.ledger.store, threading.Event()
-    folder = Path(tempfile.mkdtemp(prefix="rsis-learn-")).resolve()
     code = {p: file for p, file in store.get(tree_id, Tree).files.items() if p.partition("/")[0] != STATE}
     tasks = [session.live.tasks[ref.content] for ref in session.plan.tasks("train")][: settings.train_tasks]
     session.experiment.observer.activity("a candidate is learning")
@@ -51,7 +54,6 @@ def learned(session: Session, tree_id: str, settings: ProposerSettings) -> str:
     except BadInput as error:
         raise Inadmissible(error.message.replace(f"{folder}/", "")) from error
     finally:
-        remove_folder(folder)
         session.experiment.observer.progress(None)
     return store.put(Tree(code | state.files))
 

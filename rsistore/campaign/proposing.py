@@ -2,9 +2,8 @@
 
 import json
 import os
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -40,7 +39,7 @@ from rsistore.records.trials import Isolation
 from rsistore.rules import protocol
 from rsistore.searches.base import Brief
 from rsistore.store.folders import Selection, find_files
-from rsistore.store.scratch import remove_folder
+from rsistore.store.scratch import scratch_folder
 from rsistore.store.snapshots import check_out, store_tree
 
 _HYPOTHESIS_CHARACTERS = 8_000
@@ -67,7 +66,11 @@ class Consultation:
         if brief.open_books and self._proposer.learns:
             attempts = briefing.open_books(session, attempts, sweep)
         session.experiment.observer.activity(f"round {self._round}: the proposer is at work")
-        with _scratch() as folder, closing(Toolbox(session, self._settings, self._tried_commit)) as tools:
+        with (
+            scratch_folder("rsis-view-") as scratch,
+            closing(Toolbox(session, self._settings, self._tried_commit)) as tools,
+        ):
+            folder = scratch.resolve()
             view = self._view(folder, brief.candidates, program, lessons, attempts)
             try:
                 notes = self._proposer.propose(view, tools)
@@ -225,12 +228,3 @@ def _hypothesis(draft: Draft) -> str:
         data = file.read(_HYPOTHESIS_BYTES)
     text = "\n".join(data.decode(json.detect_encoding(data), "replace").splitlines())
     return text.strip().lstrip("# ")
-
-
-@contextmanager
-def _scratch() -> Iterator[Path]:
-    folder = Path(tempfile.mkdtemp(prefix="rsis-view-")).resolve()
-    try:
-        yield folder
-    finally:
-        remove_folder(folder)

@@ -1,9 +1,7 @@
 """The optional checks that run a candidate before a comparison: the user's command, and a smoke trial."""
 
-import tempfile
 import threading
 from contextlib import closing
-from pathlib import Path
 
 from rsistore.campaign import briefing
 from rsistore.campaign.admission import Rejection
@@ -14,7 +12,7 @@ from rsistore.gates.sweep import Sweep
 from rsistore.records.settings import ProposerSettings
 from rsistore.records.snapshots import Commit
 from rsistore.sandboxes.base import Command, Exit
-from rsistore.store.scratch import remove_folder
+from rsistore.store.scratch import scratch_folder
 from rsistore.trials.workshop import Workshop
 from rsistore.trials.workspace import SetupFailed
 
@@ -43,9 +41,12 @@ def _failure(what: str, ending: str, log: str) -> str:
 
 def _check(session: Session, commit: str, settings: ProposerSettings) -> tuple[str, Exit]:
     tree, stop = session.ledger.store.get(commit, Commit).tree, threading.Event()
-    folder = Path(tempfile.mkdtemp(prefix="rsis-check-"))
     session.experiment.observer.activity("checking the candidate")
-    with closing(Workshop(session.site)) as workshop, watched(session, stop.set):
+    with (
+        scratch_folder("rsis-check-") as folder,
+        closing(Workshop(session.site)) as workshop,
+        watched(session, stop.set),
+    ):
         try:
             readable = workshop.workspaces.lay_out(tree, folder, stop)
             run, timeout = settings.check or "true", float(settings.timeout)
@@ -54,7 +55,6 @@ def _check(session: Session, commit: str, settings: ProposerSettings) -> tuple[s
         except SetupFailed as failed:
             what, ended = "`harness.setup`", failed.ended
         finally:
-            remove_folder(folder)
             session.experiment.observer.progress(None)
         if ended.fault or ended.ending == "interrupted":
             raise Stopped(

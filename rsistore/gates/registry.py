@@ -4,7 +4,7 @@ from functools import cache
 
 import msgspec
 
-from rsistore.errors import Damaged
+from rsistore.errors import UPGRADE_HINT, Damaged
 from rsistore.gates.base import Gate
 from rsistore.records.plans import GateSpec
 
@@ -12,7 +12,7 @@ from rsistore.records.plans import GateSpec
 def gate_of(spec: GateSpec) -> Gate:
     if (spec.name, spec.version) not in _gates():
         message = f"the plan uses version {spec.version} of the gate {spec.name!r}, which is unknown here"
-        raise Damaged("unknown_gate", message, "upgrade rsistore")
+        raise Damaged("unknown_gate", message, UPGRADE_HINT)
     try:
         return msgspec.convert(spec.settings, _gates()[spec.name, spec.version])
     except msgspec.ValidationError as error:

@@ -90,10 +90,12 @@ class History:
 
     def count_unlisted(self) -> list[str]:
         """Take what a running or killed command has left into the unsaved state. Returns what fitted."""
+        if not self.unlisted:
+            return []
+        from rsistore.rules import protocol
+
         fitting = []
         for object_id in self.unlisted:
-            from rsistore.rules import protocol
-
             try:
                 protocol.apply_event(self.state, self.batch_of([object_id]), self.store)
             except Refused:
@@ -130,16 +132,17 @@ class History:
             if span.kind in (Kind.RECEIPT, Kind.CHARGE):
                 self.unlisted.append(span.id)
             elif span.kind == Kind.ENTRY:
-                from rsistore.rules import protocol
-
-                entry = read_entry(self.store, span.id, check_signature=True)
-                try:
-                    protocol.apply(self.state, span.id, entry, self.store)
-                except Refused as broken:
-                    raise Damaged(
-                        "protocol", f"entry {entry.seq} breaks a rule: {broken.message}"
-                    ) from broken
+                self._apply(span.id)
                 self.unlisted.clear()
+
+    def _apply(self, entry_id: str) -> None:
+        from rsistore.rules import protocol
+
+        entry = read_entry(self.store, entry_id, check_signature=True)
+        try:
+            protocol.apply(self.state, entry_id, entry, self.store)
+        except Refused as broken:
+            raise Damaged("protocol", f"entry {entry.seq} breaks a rule: {broken.message}") from broken
 
 
 def require_store(folder: Path) -> Path:

@@ -1,5 +1,6 @@
 """The words and figures that the terminal and the reports share."""
 
+from collections.abc import Sequence
 from math import floor, log10
 
 REASONS = {
@@ -73,3 +74,7 @@ def duration(seconds: float) -> str:
 
 def joined(*parts: str | None) -> str:
     return " · ".join(part for part in parts if part)
+
+
+def paths_text(paths: Sequence[str], most: int = 5) -> str:
+    return ", ".join(paths[:most]) + (f" and {len(paths) - most:,} more" if len(paths) > most else "")

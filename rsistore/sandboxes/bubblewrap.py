@@ -46,16 +46,7 @@ class BubblewrapSandbox:
         self._lasting = contextlib.ExitStack()
         self._etc = self._lasting.enter_context(scratch_folder())
         shown += mounts.copy_settings(self._etc, hidden)
-        # bwrap will not mount over a link, and the copy has this one already.
-        in_etc = (path for path in shown if path.is_relative_to(mounts.ETC))
-        copied = {path for path in in_etc if (self._etc / path.relative_to(mounts.ETC)).is_symlink()}
-        shown = [path for path in shown if path not in copied]
-        # Each mount costs bwrap a pass over all the others, and /bin and its like are often only links.
-        links = {
-            path for path in mounts.system() if path.is_symlink() and path.resolve().is_relative_to("/usr")
-        }
-        self._shown = self._show([path for path in shown if links.isdisjoint([path, *path.parents])])
-        self._shown += [(link, ["--symlink", str(link.resolve()), str(link)]) for link in sorted(links)]
+        self._shown = self._show_with_links(shown)
         self._wardens = self._lasting.enter_context(contextlib.closing(Wardens()))
         self._relays = self._lasting.enter_context(contextlib.closing(Relays()))
         self._check()
@@ -98,6 +89,18 @@ class BubblewrapSandbox:
 
     def close(self) -> None:
         self._lasting.close()
+
+    def _show_with_links(self, shown: Sequence[Path]) -> list[_Mount]:
+        # bwrap will not mount over a link, and the copy has this one already.
+        in_etc = (path for path in shown if path.is_relative_to(mounts.ETC))
+        copied = {path for path in in_etc if (self._etc / path.relative_to(mounts.ETC)).is_symlink()}
+        shown = [path for path in shown if path not in copied]
+        # Each mount costs bwrap a pass over all the others, and /bin and its like are often only links.
+        links = {
+            path for path in mounts.system() if path.is_symlink() and path.resolve().is_relative_to("/usr")
+        }
+        bound = self._show([path for path in shown if links.isdisjoint([path, *path.parents])])
+        return bound + [(link, ["--symlink", str(link.resolve()), str(link)]) for link in sorted(links)]
 
     def _show(self, paths: Sequence[Path]) -> list[_Mount]:
         # What is asked for below a hidden folder, such as a virtual environment, is mounted over its mask.

@@ -20,7 +20,8 @@ def scratch_folder(prefix: str = "rsis-") -> Iterator[Path]:
 def remove_folder(folder: Path) -> None:
     """Delete it, even if what ran in it took away its own permissions."""
     with suppress(OSError):
-        return os.rmdir(folder)  # most are empty, and this takes half the time
+        os.rmdir(folder)  # most are empty, and this takes half the time
+        return
     import shutil
 
     shutil.rmtree(folder, ignore_errors=True)
@@ -32,4 +33,3 @@ def remove_folder(folder: Path) -> None:
                     if not child.is_symlink() and child.lstat().st_uid == os.geteuid():
                         child.chmod(0o700)
             shutil.rmtree(folder, ignore_errors=True)
-    return None

@@ -14,7 +14,7 @@ from rsistore.records.snapshots import Tree
 from rsistore.records.trials import Fault
 from rsistore.sandboxes.base import Command, Door, Exit
 from rsistore.sandboxes.registry import open_sandbox
-from rsistore.store.scratch import remove_folder
+from rsistore.store.scratch import scratch_folder
 from rsistore.trials.base import Result, Site, Trial
 from rsistore.trials.grading import grade
 from rsistore.trials.models import note_calls
@@ -39,21 +39,19 @@ class Workshop:
         began = time.monotonic()
         result = Result(self.sandbox.isolation, time.time_ns() // 1_000_000)
         task = msgspec.json.decode(self.site.source.read(trial.task.content), type=Task)
-        scratch = Path(tempfile.mkdtemp(prefix="rsis-trial-"))
-        result.files = Path(tempfile.mkdtemp(prefix="rsis-output-"))
-        try:
-            if trial.task.files:
-                from rsistore.trials import harbor
+        with scratch_folder("rsis-trial-") as scratch:
+            result.files = Path(tempfile.mkdtemp(prefix="rsis-output-"))
+            try:
+                if trial.task.files:
+                    from rsistore.trials import harbor
 
-                harbor.perform(self, trial, task, result, scratch, stop)
-            else:
-                self._perform_row(trial, task, result, scratch, stop)
-        except SetupFailed as failed:
-            _note_failed_setup(result, failed.ended)
-        except OSError as error:
-            result.faults.append(Fault("sandbox", f"cannot prepare the trial: {error.strerror}"))
-        finally:
-            remove_folder(scratch)
+                    harbor.perform(self, trial, task, result, scratch, stop)
+                else:
+                    self._perform_row(trial, task, result, scratch, stop)
+            except SetupFailed as failed:
+                _note_failed_setup(result, failed.ended)
+            except OSError as error:
+                result.faults.append(Fault("sandbox", f"cannot prepare the trial: {error.strerror}"))
         result.elapsed_ms = round((time.monotonic() - began) * 1000)
         return result
 

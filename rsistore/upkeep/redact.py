@@ -11,7 +11,7 @@ from rsistore.campaign.revisions import names_of, tree_of
 from rsistore.errors import BadInput
 from rsistore.exchange.pulling import INCOMING
 from rsistore.ledger.reader import History
-from rsistore.ledger.writer import TORN
+from rsistore.ledger.writer import TORN, Ledger
 from rsistore.records import events
 from rsistore.records.base import Kind, short
 from rsistore.rules import protocol
@@ -48,8 +48,7 @@ def redact(
         warnings += _old_packs_warning(experiment)
         if present and not dry_run:
             entry = ledger.append(events.Redacted(tuple(present), secrets.mask_text(reason.strip())))
-            experiment.observer.activity("repacking")
-            repack(experiment.folder, ledger, thorough=bool(store.preface.dictionaries))
+            _leave_out_redacted(experiment, ledger)
         if not dry_run:
             _remove_leftovers(experiment)
         return Redaction(present, entry, warnings)
@@ -72,12 +71,16 @@ def follow_redactions(experiment: Experiment, trusted_keys: Collection[str]) -> 
         return sorted(held)
     if held:
         with experiment.writing() as ledger:
-            experiment.observer.activity("repacking")
-            repack(experiment.folder, ledger, thorough=bool(ledger.store.preface.dictionaries))
+            _leave_out_redacted(experiment, ledger)
             _remove_leftovers(experiment)
         for warning in _old_packs_warning(experiment):
             experiment.observer.warn(warning)
     return []
+
+
+def _leave_out_redacted(experiment: Experiment, ledger: Ledger) -> None:
+    experiment.observer.activity("repacking")
+    repack(experiment.folder, ledger, thorough=bool(ledger.store.preface.dictionaries))
 
 
 def _old_packs_warning(experiment: Experiment) -> Iterator[str]:

@@ -4,10 +4,9 @@ import click
 
 from rsis.app import App, define
 from rsis.text import Line, dim, named
-from rsis.views.diffs import paths_text
 from rsistore.campaign import work
 from rsistore.campaign.results import Committed
-from rsistore.reports.wording import count
+from rsistore.reports.wording import count, paths_text
 
 
 @define(Committed, 'rsis commit -m "baseline"', 'rsis commit -m "list the labels in the prompt"')

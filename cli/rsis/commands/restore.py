@@ -6,10 +6,9 @@ import click
 from rsis.app import App, define
 from rsis.completing import complete_rev
 from rsis.text import Line, named
-from rsis.views.diffs import paths_text
 from rsistore.campaign.results import Restored
 from rsistore.campaign.work import restore, restore_to
-from rsistore.reports.wording import count
+from rsistore.reports.wording import count, paths_text
 
 
 @define(Restored, "rsis restore selected", "rsis restore last_kept", "rsis restore H0 --to baseline")

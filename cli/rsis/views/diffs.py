@@ -27,7 +27,3 @@ def stat_lines(diffs: Sequence[FileDiff]) -> Iterator[Line]:
             for diff in diffs
         )
         yield from table([count(len(diffs), "file"), ">added", ">removed"], rows)
-
-
-def paths_text(paths: Sequence[str], most: int = 5) -> str:
-    return ", ".join(paths[:most]) + (f" and {len(paths) - most:,} more" if len(paths) > most else "")

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from rsis.text import Line, Piece, Styled, dim, excerpt, named, next_step, table, warnings
-from rsis.views.diffs import paths_text
 from rsis.views.lifts import lift_cells, reward_cell
 from rsistore.campaign.results import SuiteLift
 from rsistore.reports.imports import (
@@ -13,7 +12,7 @@ from rsistore.reports.imports import (
     JobsCompared,
     JobsTakenIn,
 )
-from rsistore.reports.wording import count, dollars, joined
+from rsistore.reports.wording import count, dollars, joined, paths_text
 
 
 def taken_in_lines(done: JobsTakenIn) -> Iterator[Line]:

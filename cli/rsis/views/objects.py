@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 
 from rsis.text import Line, Piece, Styled, dim, fields, heading, lines_of, named, table
-from rsis.views.diffs import patch_lines, paths_text
+from rsis.views.diffs import patch_lines
 from rsis.views.holdouts import holdout_lines
 from rsis.views.verdicts import evidence_text, judgement_lines, verdict_word
 from rsistore.campaign.results import Judgement
@@ -21,7 +21,7 @@ from rsistore.reports.objects import (
     TaskScores,
 )
 from rsistore.reports.stages import figures_text, scores_text
-from rsistore.reports.wording import count, dollars, duration, joined, reason_text
+from rsistore.reports.wording import count, dollars, duration, joined, paths_text, reason_text
 from rsistore.trials.conversation import conversation
 
 _INDENT = " " * 6
