@@ -145,6 +145,17 @@ def test_an_unknown_entry_that_nobody_signed_is_damage(started):
     assert problems(started) == {"malformed"}
 
 
+def test_a_file_whose_id_is_no_hash_is_damage_that_repair_leaves_alone(started):
+    *_, (name, tree) = records_of(started, Kind.TREE).items()
+    files = {path: file | {"blob": "z" * 64} for path, file in tree["files"].items()}
+    forge(started, {name: tree | {"files": files}}, home=started.home)
+    forget_witness(started)
+    before = started.pack.read_bytes()
+    assert problems(started)
+    started.refusal("repair", "--accept-rollback", "--accept-loss", code=5)
+    assert started.pack.read_bytes() == before
+
+
 def test_repair_takes_no_notice_of_another_stores_later_entry(started):
     signer = own_signer(started.home)
     signed = json.dumps({"format": 2, "store": "0" * 32, "signer": signer.public_key}).encode()
