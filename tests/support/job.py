@@ -5,9 +5,11 @@ from contextlib import contextmanager
 
 from support.cli import COUNTING_HARNESS, Project, counting_files
 
+# A trial goes by its own place in the log, since other workers may have added to it meanwhile.
 NOTING = """\
-read knows <knows; echo "$RSIS_TASK_ID $RSIS_SEED $knows" >>"$TRIAL_LOG"
-if [ -e "$TRIAL_LOG.hold" ] && [ "$(wc -l <"$TRIAL_LOG")" -gt "$(cat "$TRIAL_LOG.hold")" ]; then sleep 600; fi
+read knows <knows; note="$RSIS_TASK_ID $RSIS_SEED $knows"; echo "$note" >>"$TRIAL_LOG"
+place() { grep -nxF "$note" "$TRIAL_LOG" | tail -n 1 | cut -d: -f1; }
+if [ -e "$TRIAL_LOG.hold" ] && [ "$(place)" -gt "$(cat "$TRIAL_LOG.hold")" ]; then sleep 600; fi
 """
 
 
