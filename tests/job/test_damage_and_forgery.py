@@ -151,7 +151,7 @@ def test_a_file_whose_id_is_no_hash_is_damage_that_repair_leaves_alone(started):
     forge(started, {name: tree | {"files": files}}, home=started.home)
     forget_witness(started)
     before = started.pack.read_bytes()
-    assert problems(started)
+    assert problems(started) == {"missing"}
     started.refusal("repair", "--accept-rollback", "--accept-loss", code=5)
     assert started.pack.read_bytes() == before
 

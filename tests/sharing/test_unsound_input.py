@@ -6,7 +6,6 @@ from contextlib import closing
 
 import pytest
 import zstandard
-from msgspec.structs import asdict
 
 from rsistore.audit.covers import Cover, contents_of
 from rsistore.audit.trees import leads_out
@@ -17,7 +16,7 @@ from rsistore.ledger.places import Place
 from rsistore.ledger.reach import reachable
 from rsistore.ledger.writer import writing
 from rsistore.limits import MIB
-from rsistore.records.base import FORMAT, Kind, encode, object_id
+from rsistore.records.base import FORMAT, Kind, object_id
 from rsistore.records.events import Committed
 from rsistore.records.snapshots import Commit, File, Tree
 from rsistore.store import frames
@@ -53,7 +52,7 @@ FAULTS = {
 EVERYDAY = ("a path upwards", "a wrong hash", "a blob of 80 GiB")
 
 
-def publish(maker, files, replacement, novelty=None):
+def publish(maker, files, replacement, cover_type=Cover, version=FORMAT):
     """Write a bundle and a remote of one commit, with none of the checks of `bundle` and `push`."""
     with writing(maker.root / ".rsis", maker.home, create=True) as ledger:
         store, tree = ledger.store, {}
@@ -69,8 +68,7 @@ def publish(maker, files, replacement, novelty=None):
     with closing(Store(maker.root / "pack", Index())) as written:
         contents = contents_of((span.id, span.absence) for span in written.unindexed())
     signer = own_signer(maker.home)
-    signed = encode(asdict(Cover(FORMAT, tip, contents, (), 0, signer.public_key)) | (novelty or {}))
-    cover = signed + b"\n" + signer.sign(signed)
+    cover = cover_type(version, tip, contents, (), 0, signer.public_key).signed_by(signer)
     maker.write({"bundle": frames.pack_frame(Kind.BLOB, object_id(Kind.BLOB, cover), cover, True) + pack})
     remote = Remote(Place.made(str(maker.root / "remote"), {}))
     with (maker.root / "pack").open("rb") as file:
@@ -114,10 +112,14 @@ def test_the_same_without_a_fault_is_accepted(stranger, tmp_path):
     assert (stranger.root / "copy/harness/link").read_bytes() == TEXT
 
 
-@pytest.mark.parametrize("novelty", [{"format": 2}, {"novel": 1}])
+class LaterCover(Cover, frozen=True):
+    novel: int = 1
+
+
+@pytest.mark.parametrize("novelty", [{"version": 2}, {"cover_type": LaterCover}])
 def test_a_later_releases_bundle_is_told_from_a_damaged_one(novelty, stranger, tmp_path):
     maker = person(tmp_path / "maker")
-    publish(maker, {"file": None}, None, novelty)
+    publish(maker, {"file": None}, None, **novelty)
     trusted = signers(tmp_path, maker)
     assert capped(stranger, "verify", maker.root / "bundle", "--signers", trusted) == (5, "format")
 
