@@ -11,11 +11,12 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from rsistore.campaign import scoring, work
-from rsistore.campaign.experiment import Experiment
+from rsistore.campaign import run
+from rsistore.experiment import work_folder
+from rsistore.experiment.handle import Experiment
 from rsistore.trials.cluster.runner import RayRunner
+from rsistore.trials.executor import TrialExecutor
 from rsistore.trials.local import LocalRunner
-from rsistore.trials.workshop import Workshop
 from support.cli import Project, counting_files
 from support.cluster import ray_cluster, ray_variables
 
@@ -26,8 +27,8 @@ TRIALS = 2000
 def measure(name, script, open_runner):
     marks = []
 
-    def timed_runner(site, jobs):
-        runner = open_runner(site, jobs)
+    def timed_runner(context, jobs):
+        runner = open_runner(context, jobs)
         marks.append((time.perf_counter(), time.process_time()))
         return runner
 
@@ -36,9 +37,9 @@ def measure(name, script, open_runner):
         files = counting_files(tasks=TRIALS, more="split = { train = 1 }")
         project.write(files | {"harness/answer.sh": script})
         experiment = Experiment(project.root, project.home, project.env, JOBS, runner=timed_runner)
-        work.commit(experiment, "baseline")
+        work_folder.commit(experiment, "baseline")
         began = time.perf_counter()
-        ran = scoring.run(experiment).ran
+        ran = run.run(experiment).ran
         ((ready, cpu),) = marks
         rate, driver_ms = ran / (time.perf_counter() - ready), 1000 * (time.process_time() - cpu) / ran
     print(f"| {name} | {rate:.0f} | {driver_ms:.1f} ms | {ready - began:.1f} s |", flush=True)
@@ -48,8 +49,8 @@ def main():
     with tempfile.NamedTemporaryFile() as refused, ray_cluster(refused.name) as cluster:
         os.environ.update(ray_variables(refused.name))
         runners = {
-            "local": lambda site, jobs: LocalRunner(Workshop(site), jobs),
-            "Ray": lambda site, jobs: RayRunner(cluster.address, site, jobs),
+            "local": lambda context, jobs: LocalRunner(TrialExecutor(context), jobs),
+            "Ray": lambda context, jobs: RayRunner(cluster.address, context, jobs),
         }
         print("| Trials | A second | Driver's CPU for each | Start-up |\n|---|---|---|---|")
         for what, script in {"wait one second": "sleep 1; echo no", "end at once": "echo no"}.items():

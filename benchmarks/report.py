@@ -19,15 +19,17 @@ from threading import Event
 
 import msgspec
 
-from rsistore.campaign import holdout, work
-from rsistore.campaign.experiment import Experiment
-from rsistore.campaign.judging import judge
-from rsistore.campaign.start import start
+from rsistore.campaign.holdout import attempt
+from rsistore.campaign.holdout.freeze import freeze
+from rsistore.campaign.judge import judge
+from rsistore.campaign.planning.start import start
+from rsistore.experiment import work_folder
+from rsistore.experiment.handle import Experiment
 from rsistore.records.base import ONE
 from rsistore.records.snapshots import Tree
 from rsistore.records.trajectories import Message, ToolCall, Trajectory
 from rsistore.records.trials import Isolation
-from rsistore.trials.base import Result, Site, Trial
+from rsistore.trials.base import TrialContext, TrialResult, TrialSpec
 from rsistore.trials.local import LocalRunner
 
 TRIALS = 10_000
@@ -38,10 +40,10 @@ RUNS = 3
 class SimulatedAgent:
     """It solves a task with the chance that its file `skill` gives."""
 
-    def __init__(self, site: Site) -> None:
-        self._source = site.source
+    def __init__(self, context: TrialContext) -> None:
+        self._source = context.source
 
-    def perform(self, trial: Trial, stop: Event) -> Result:
+    def run_trial(self, trial: TrialSpec, stop: Event) -> TrialResult:
         skill = float(self._source.read(self._source.get(trial.tree, Tree).files["skill"].blob))
         chance = random.Random(f"{trial.seed} {trial.tree}")
         messages = [Message("system", "Work in the shell."), Message("user", f"Solve {trial.task.name}.")]
@@ -49,7 +51,7 @@ class SimulatedAgent:
             call = ToolCall(str(step), "bash", json.dumps({"command": f"grep -rn step{step} src"}))
             found = "\n".join(f'src/{chance.getrandbits(32):x}.py: if a < b & "c":' for _ in range(10))
             messages += [Message("assistant", "I will look.", tool_calls=(call,)), Message("tool", found)]
-        return Result(
+        return TrialResult(
             Isolation("process", caveat="the trial was simulated"),
             started_ms=time.time_ns() // 10**6,
             ending="exited",
@@ -69,13 +71,13 @@ def run_campaign(root: Path, home: Path) -> None:
         rows = ({"id": n, "input": f"Do {suite} task {n}.", "target": "done"} for n in range(200))
         (root / f"{suite}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     experiment = Experiment(
-        root, home, os.environ, runner=lambda site, jobs: LocalRunner(SimulatedAgent(site), jobs)
+        root, home, os.environ, runner=lambda context, jobs: LocalRunner(SimulatedAgent(context), jobs)
     )
 
     def commit(skill: float, message: str) -> None:
         (root / "harness/skill").write_text(f"{skill:.3f}\n")
         (root / "harness/prompt.md").write_text("".join(f"{message}: rule {n}\n" for n in range(60)))
-        work.commit(experiment, message)
+        work_folder.commit(experiment, message)
 
     skill, trials, edits, chance = 0.2, 0, 0, random.Random(0)
     commit(skill, "baseline")
@@ -88,8 +90,8 @@ def run_campaign(root: Path, home: Path) -> None:
         commit(tried, f"edit {edits}")
         judged = judge(experiment)
         trials, skill = trials + judged.trials, tried if judged.verdict == "keep" else skill
-    holdout.freeze(experiment)
-    holdout.holdout(experiment)
+    freeze(experiment)
+    attempt.holdout(experiment)
 
 
 def main() -> None:

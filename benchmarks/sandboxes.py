@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from rsistore.records.base import ONE
 from support.containers import BASE_IMAGE, SYSTEM_PATH, write_files
-from support.harbor import bench, harbor_run, write_task
+from support.harbor import harbor_run, open_trials, write_task
 from support.model_server import ModelServer
 
 ROW_TRIALS = {"process": 200, "bwrap": 200, "docker": 10}
@@ -35,7 +35,7 @@ def timed(times, trials):
     seconds = []
     for _ in range(times + 1):
         started = time.perf_counter()
-        if (result := trials.perform()).reward != ONE:
+        if (result := trials.run_trial()).reward != ONE:
             raise SystemExit(f"a trial failed: {result}")
         seconds.append(time.perf_counter() - started)
     return seconds[1:]
@@ -44,7 +44,9 @@ def timed(times, trials):
 def row(root, kind, model):
     write_files(root, {"tasks.jsonl": json.dumps({"id": "task", "input": "echo 1", "target": "1"})})
     toml = f'image = "{BASE_IMAGE}"\n' * (kind == "docker") + model
-    with bench(root, sandbox=kind, toml=toml, tasks="tasks.jsonl", environ={"PATH": SYSTEM_PATH}) as trials:
+    with open_trials(
+        root, sandbox=kind, toml=toml, tasks="tasks.jsonl", environ={"PATH": SYSTEM_PATH}
+    ) as trials:
         report("Row", f"`{kind}`{', with the gateway' * bool(model)}", timed(ROW_TRIALS[kind], trials))
 
 
@@ -60,7 +62,7 @@ def write_tasks(root, names, stop_signal):
 
 def native(root, model):
     write_tasks(root, ["task"], "SIGTERM")
-    with bench(root, toml=model) as trials:
+    with open_trials(root, toml=model) as trials:
         return report("Harbor", f"`docker`{', with the gateway' * bool(model)}", timed(FOLDER_TRIALS, trials))
 
 

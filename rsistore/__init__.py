@@ -11,12 +11,12 @@ from rsistore.errors import BadInput, Damaged, Refused, RsisError, Stopped
 from rsistore.version import __version__
 
 if TYPE_CHECKING:
+    from rsistore.api.compare import compare
     from rsistore.api.experiment import Experiment
     from rsistore.api.proposing import Briefing
-    from rsistore.api.referee import compare
-    from rsistore.campaign.comparing import Comparison
-    from rsistore.campaign.results import HoldoutReport, Judgement
-    from rsistore.trials.functions.workshop import Task, Trial
+    from rsistore.campaign.compare import Comparison
+    from rsistore.experiment.results import HoldoutReport, Judgement
+    from rsistore.trials.functions.executor import Task, Trial
 
 __all__ = [
     "BadInput",
@@ -38,13 +38,13 @@ __all__ = [
 # Every command imports this package, and few of them need these.
 _LAZY = {
     "Briefing": "api.proposing",
-    "Comparison": "campaign.comparing",
+    "Comparison": "campaign.compare",
     "Experiment": "api.experiment",
-    "HoldoutReport": "campaign.results",
-    "Judgement": "campaign.results",
-    "Task": "trials.functions.workshop",
-    "Trial": "trials.functions.workshop",
-    "compare": "api.referee",
+    "HoldoutReport": "experiment.results",
+    "Judgement": "experiment.results",
+    "Task": "trials.functions.executor",
+    "Trial": "trials.functions.executor",
+    "compare": "api.compare",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name

@@ -13,7 +13,7 @@ from generate import commands_of, schemas
 
 import rsistore
 from rsis.main import SECTIONS
-from rsistore.exchange.tables import TABLES
+from rsistore.exchange.exporters.tables import TABLES
 from rsistore.gates.base import OutcomeKind
 
 PROMISED = Path(__file__).with_name("interface.txt")

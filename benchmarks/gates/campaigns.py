@@ -14,10 +14,10 @@ from by_gepa import by_gepa
 from common import OUTCOMES, TASKS, TAU_BENCH, TERMINAL_BENCH, print_table, recorded_systems
 from strategies import Campaign, Mix, SeparateScreen, Strategy, Terms, betting, gated
 
-from rsistore.gates import worlds
+from rsistore.gates.forecasting import worlds
+from rsistore.gates.forecasting.worlds import Chances
 from rsistore.gates.paired import Paired
 from rsistore.gates.policies import Explore, PairedPolicy, ScreenedPolicy, Thorough
-from rsistore.gates.worlds import Chances
 from rsistore.records.plans import JUDGE
 
 # These are assumed, not measured.

@@ -8,8 +8,8 @@ from statistics import fmean
 
 import numpy as np
 
-from rsistore.gates import worlds
-from rsistore.gates.worlds import Chances
+from rsistore.gates.forecasting import worlds
+from rsistore.gates.forecasting.worlds import Chances
 
 TASKS = 60
 OUTCOMES = Path(__file__).resolve().parents[3] / "shared/data/outcomes"

@@ -10,12 +10,12 @@ from decimal import Decimal
 import numpy as np
 from common import TASKS, edited, print_table
 
-from rsistore.gates import worlds
 from rsistore.gates.base import CANDIDATE, Outcome
+from rsistore.gates.forecasting import worlds
+from rsistore.gates.forecasting.simulation import SimulatedHarness, Simulation, task_refs
 from rsistore.gates.holdout import Holdout
 from rsistore.gates.paired import Paired
 from rsistore.gates.policies import CheaperPolicy
-from rsistore.gates.simulation import Harness, Simulation, task_refs
 from rsistore.records.base import ONE
 from rsistore.records.plans import JUDGE
 from rsistore.records.trials import Slot, Usage
@@ -50,7 +50,7 @@ class Metered(Simulation):
         self._rng, self._saving = rng, saving
         self._usual = {task.name: MEDIAN_TOKENS * rng.lognormal(0, 0.6) for task in tasks}
 
-    def trial(self, harness: Harness, slot: Slot) -> Outcome:
+    def trial(self, harness: SimulatedHarness, slot: Slot) -> Outcome:
         tokens = self._usual[slot.task] * self._rng.lognormal(0, 0.4)
         tokens *= 1 - self._saving if slot.arm == CANDIDATE else 1
         return super().trial(harness, slot)._replace(usage=Usage(1, round(tokens), 0, 0))

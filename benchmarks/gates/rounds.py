@@ -10,17 +10,17 @@ from itertools import permutations
 import numpy as np
 from common import OUTCOMES, TASKS, TAU_BENCH, TERMINAL_BENCH, edited, print_table, recorded_systems
 
-from rsistore.gates import worlds
 from rsistore.gates.base import Case, Gate, Policy, Steps
+from rsistore.gates.forecasting import worlds
+from rsistore.gates.forecasting.scenarios import Scenario, SimulatedCampaign, SimulatedRound
+from rsistore.gates.forecasting.simulation import Simulation, task_refs
+from rsistore.gates.forecasting.worlds import Chances
 from rsistore.gates.policies import DEFAULT_POLICY, POLICIES, BankedPolicy, PairedPolicy, ScreenedPolicy
-from rsistore.gates.rehearsal import Rehearsal, Round, Setting
-from rsistore.gates.simulation import Simulation, task_refs
 from rsistore.gates.sweep import Sweep
-from rsistore.gates.worlds import Chances
 from rsistore.records.trials import Verdict
 
 Draw = Callable[[np.random.Generator], tuple[Chances, Sequence[Chances]]]
-Judge = Callable[[int, Chances, Sequence[Chances]], Iterable[Round]]
+Judge = Callable[[int, Chances, Sequence[Chances]], Iterable[SimulatedRound]]
 
 EDITS = {
     "no change": (0, False),
@@ -42,12 +42,12 @@ class HigherScore(Gate, frozen=True):
 
 
 def by_gate(gate: Gate) -> Judge:
-    def judge(seed: int, chances: Chances, candidates: Sequence[Chances]) -> Iterator[Round]:
+    def judge(seed: int, chances: Chances, candidates: Sequence[Chances]) -> Iterator[SimulatedRound]:
         simulation = Simulation(np.random.default_rng([1, seed]), task_refs(len(chances)))
         for candidate in candidates:
             before = simulation.trials
             verdict = simulation.ask(gate, [simulation.harness(each) for each in (chances, candidate)])
-            yield Round(verdict.result == "keep", simulation.trials - before)
+            yield SimulatedRound(verdict.result == "keep", simulation.trials - before)
 
     return judge
 
@@ -55,13 +55,13 @@ def by_gate(gate: Gate) -> Judge:
 def by_policy(policy: Policy) -> Judge:
     """For a policy that reads train, train is a copy of validation."""
 
-    def judge(seed: int, chances: Chances, candidates: Sequence[Chances]) -> Iterator[Round]:
-        rehearsal = Rehearsal(policy, Setting(len(chances), len(chances)), np.tile(chances, 2), seed)
+    def judge(seed: int, chances: Chances, candidates: Sequence[Chances]) -> Iterator[SimulatedRound]:
+        campaign = SimulatedCampaign(policy, Scenario(len(chances), len(chances)), np.tile(chances, 2), seed)
         if isinstance(policy, ScreenedPolicy | BankedPolicy):  # they remember, so give them a past
             rng = np.random.default_rng([2, seed])
             for number in range(10):
-                rehearsal.round(np.tile(edited(rng, chances, 0, number % 2 > 0), 2))
-        return (rehearsal.round(np.tile(candidate, 2), forget=True) for candidate in candidates)
+                campaign.round(np.tile(edited(rng, chances, 0, number % 2 > 0), 2))
+        return (campaign.round(np.tile(candidate, 2), forget=True) for candidate in candidates)
 
     return judge
 

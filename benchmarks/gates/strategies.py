@@ -10,18 +10,18 @@ import numpy as np
 from common import edited
 
 from rsistore.gates.base import CANDIDATE, INCUMBENT, Case, Gate, Outcome, Steps
+from rsistore.gates.forecasting.simulation import SimulatedHarness, Simulation, task_refs
+from rsistore.gates.forecasting.worlds import Chances
 from rsistore.gates.paired import Paired
 from rsistore.gates.policies import BankedPolicy
 from rsistore.gates.registry import gate_of
 from rsistore.gates.screened import screen
-from rsistore.gates.simulation import Harness, Simulation, task_refs
 from rsistore.gates.sweep import Sweep
-from rsistore.gates.worlds import Chances
 from rsistore.records.plans import JUDGE
 from rsistore.records.proposals import RoundOutcome
 from rsistore.records.trials import Decision, Question, Slot, Verdict
 from rsistore.searches.banking import SEARCH
-from rsistore.searches.base import Answer, Brief
+from rsistore.searches.base import ProposalRequest, StageDecision
 
 Mix = Mapping[float, float]  # a proposal's true lift -> how often
 
@@ -41,7 +41,7 @@ class Campaign:
         self.terms, self._first_score = terms, float(start.mean())
         self.tasks = task_refs(len(start))
         self.simulation = Simulation(self.rng, self.tasks)
-        self.kept = Harness("H0", start)
+        self.kept = SimulatedHarness("H0", start)
         self.proposals = self.false_keeps = 0
 
     @property
@@ -56,7 +56,7 @@ class Campaign:
     def lift(self) -> float:
         return float(self.kept.chances.mean()) - self._first_score
 
-    def propose(self, parent: Harness) -> Harness:
+    def propose(self, parent: SimulatedHarness) -> SimulatedHarness:
         """Gains shrink with the room that is left, and losses with the score."""
         self.proposals += 1
         (lift,) = self._edits.choices(list(self.terms.mix), list(self.terms.mix.values()))
@@ -64,11 +64,11 @@ class Campaign:
         lift *= min(1, (1 - score) / (1 - self._first_score) if lift > 0 else score / self._first_score)
         return self.simulation.harness(edited(self.rng, parent.chances, lift, self._edits.random() < 0.5))
 
-    def passes(self, gate: Gate, incumbent: Harness, candidate: Harness) -> bool:
+    def passes(self, gate: Gate, incumbent: SimulatedHarness, candidate: SimulatedHarness) -> bool:
         """A comparison that the budget cannot finish keeps nothing."""
         return self.simulation.ask(gate, [incumbent, candidate]).result == "keep" and self.left >= 0
 
-    def keep(self, *edits: Harness) -> None:
+    def keep(self, *edits: SimulatedHarness) -> None:
         """Every edit that comes in without being better than the one before is a false keep."""
         for edit in edits:
             self.false_keeps += bool(edit.chances.mean() <= self.kept.chances.mean() + 1e-9)
@@ -103,7 +103,7 @@ def betting(gate: Paired) -> Strategy:
 def greedy(campaign: Campaign) -> None:
     """Keep whatever beats the best score so far in one sweep."""
 
-    def sweep(harness: Harness) -> int:
+    def sweep(harness: SimulatedHarness) -> int:
         campaign.simulation.trials += len(campaign.tasks)
         return np.count_nonzero(campaign.rng.random(len(campaign.tasks)) < harness.chances)
 
@@ -116,7 +116,7 @@ def greedy(campaign: Campaign) -> None:
             campaign.keep(candidate)
 
 
-class BankDesk:
+class BankContext:
     """Serves the product's own search from a simulated campaign."""
 
     def __init__(self, campaign: Campaign, policy: BankedPolicy) -> None:
@@ -135,7 +135,7 @@ class BankDesk:
         campaign, comparison = self._campaign, self._gates[JUDGE].most_trials(Case("", self._campaign.tasks))
         return campaign.left < comparison or not campaign.goes_on
 
-    def propose(self, brief: Brief) -> list[str]:
+    def propose(self, brief: ProposalRequest) -> list[str]:
         line = self._lines[brief.parent or self.incumbent]
         edit = self._campaign.propose(line[-1])
         self._lines[edit.tree] = [*line, edit]
@@ -144,10 +144,10 @@ class BankDesk:
     def admit(self, candidate: str) -> None:
         return None
 
-    def ask(self, stage: str, commits: Sequence[str]) -> Answer:
+    def ask(self, stage: str, commits: Sequence[str]) -> StageDecision:
         simulation = self._campaign.simulation
         simulation.ask(self._gates[stage], [self._lines[commit][-1] for commit in commits], stage)
-        return Answer("", simulation.decided[-1][1])
+        return StageDecision("", simulation.decided[-1][1])
 
     def judge(self, candidate: str) -> RoundOutcome:
         campaign, line = self._campaign, self._lines[candidate]
@@ -157,9 +157,9 @@ class BankDesk:
 
 
 def banked(campaign: Campaign) -> None:
-    desk = BankDesk(campaign, BankedPolicy())
+    context = BankContext(campaign, BankedPolicy())
     while campaign.goes_on:
-        SEARCH.play(desk)
+        SEARCH.play(context)
 
 
 class SeparateScreen(Gate, frozen=True):
@@ -178,7 +178,7 @@ class Reusing(Simulation):
         self._stored: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
         self._taken = Counter[tuple[int, str]]()
 
-    def trial(self, harness: Harness, slot: Slot) -> Outcome:
+    def trial(self, harness: SimulatedHarness, slot: Slot) -> Outcome:
         if slot.arm != INCUMBENT:
             return super().trial(harness, slot)
         stored, key = self._stored[harness.tree, slot.task], (len(self.decided), slot.task)

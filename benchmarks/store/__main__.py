@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.store import evidence, history
-from benchmarks.store.measuring import CHECKOUT, Bench
+from benchmarks.store.measuring import CHECKOUT, Benchmark
 
 GROUPS = {
     "corpus": evidence.corpus,
@@ -35,7 +35,7 @@ def main():
     for group in options.groups or GROUPS:
         with tempfile.TemporaryDirectory(prefix="rsis-bench-") as scratch:
             GROUPS[group](
-                Bench(Path(scratch), options.peers.absolute(), options.corpus.absolute(), options.rounds)
+                Benchmark(Path(scratch), options.peers.absolute(), options.corpus.absolute(), options.rounds)
             )
 
 

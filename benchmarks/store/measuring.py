@@ -33,7 +33,7 @@ class Cost(NamedTuple):
         return Cost(self.wall + other.wall, self.cpu + other.cpu, max(self.peak_mb, other.peak_mb))
 
 
-class Bench:
+class Benchmark:
     def __init__(self, scratch, peers, corpus, rounds):
         self.scratch, self.peers, self.corpus, self.rounds = scratch, peers, corpus, rounds
         (scratch / ".gitconfig").write_text(_GIT_CONFIG)
@@ -70,12 +70,12 @@ class Bench:
         self.run(root, "rsis", "commit", "-m", "baseline")
         return root
 
-    def compare(self, title, contenders, rounds=None):
-        """Each contender takes the round's number and gives its Cost. Prints and returns the medians."""
+    def compare(self, title, cases, rounds=None):
+        """Each case takes the round's number and gives its Cost. Prints and returns the medians."""
         costs = defaultdict(list)
         for number in range(rounds or self.rounds):
-            for name, contender in contenders.items():
-                costs[name].append(contender(number))
+            for name, case in cases.items():
+                costs[name].append(case(number))
         print(f"\n{title:52}{'wall s':>9}{'CPU s':>9}{'peak MB':>9}   wall, least to most")
         medians = {}
         for name, taken in costs.items():

@@ -10,15 +10,15 @@ from concurrent.futures import Future
 from pathlib import Path
 from random import Random
 
-from rsistore.campaign.experiment import Experiment
-from rsistore.campaign.judging import judge
-from rsistore.campaign.scoring import run
-from rsistore.campaign.status import status
-from rsistore.campaign.work import commit
+from rsistore.campaign.judge import judge
+from rsistore.campaign.run import run
+from rsistore.experiment.handle import Experiment
+from rsistore.experiment.work_folder import commit
 from rsistore.ledger.writer import now_ms
+from rsistore.queries.status import status
 from rsistore.records.base import ONE
 from rsistore.records.trials import Isolation
-from rsistore.trials.base import Result
+from rsistore.trials.base import TrialResult
 
 
 class Coin:
@@ -27,7 +27,7 @@ class Coin:
     def submit(self, trial):
         random, future = Random(f"{trial.tree}{trial.task.name}{trial.seed}"), Future()
         reward, output = ONE * random.getrandbits(1), random.randbytes(500).hex().encode()
-        future.set_result(Result(Isolation("process"), now_ms(), 1, "exited", 0, reward, output=output))
+        future.set_result(TrialResult(Isolation("process"), now_ms(), 1, "exited", 0, reward, output=output))
         return future
 
     def interrupt(self): ...

@@ -15,17 +15,17 @@ from rsis.demos.home import DEMO_HOME, is_own_demo
 from rsis.terminal import Terminal, page_lines, print_json, print_lines
 from rsis.text import Line
 from rsistore.api.home import user_home
-from rsistore.campaign.experiment import STORE_FOLDER, Experiment
 from rsistore.config.keys import CONFIG_FILE
 from rsistore.config.loader import find_root
 from rsistore.errors import BadInput, RsisError
+from rsistore.experiment.handle import STORE_FOLDER, Experiment
 from rsistore.ledger.reader import History
 
 if TYPE_CHECKING:
-    from rsistore.trials.base import Runner, Site
+    from rsistore.trials.base import Runner, TrialContext
 
 T = TypeVar("T")
-View = Callable[[T], Iterable[Line]]
+Renderer = Callable[[T], Iterable[Line]]
 
 NOT_KEPT = 6  # the exit code of `--check`
 _DEFAULT_JOBS = min(os.cpu_count() or 1, 8)
@@ -46,14 +46,14 @@ class App(Struct):
     def experiment(self, root: Path | None = None) -> Experiment:
         """The experiment at `root`, or else the one around the current folder."""
         if self.bundle and not root:
-            from rsistore.exchange.bundles import Bundle
+            from rsistore.exchange.sync.bundles import Bundle
 
             return Bundle(self.bundle, self.home, os.environ, observer=self.terminal)
         root = root or find_root(Path.cwd())
         home = root / DEMO_HOME if is_own_demo(root) else self.home
         return Experiment(root, home, os.environ, self.jobs or _DEFAULT_JOBS, self.terminal, self._runner())
 
-    def _runner(self) -> "Callable[[Site, int], Runner] | None":
+    def _runner(self) -> "Callable[[TrialContext, int], Runner] | None":
         if self.runner != "ray":
             if self.ray_address:
                 raise BadInput("usage", "--ray-address is for the Ray runner", "add `--runner ray`")
@@ -76,7 +76,7 @@ class App(Struct):
         with self.stored().reading() as history:
             yield history
 
-    def show(self, result: T, view: View[T], *, paged: bool = False) -> None:
+    def show(self, result: T, view: Renderer[T], *, paged: bool = False) -> None:
         self.terminal.close()
         if self.json:
             print_json(result)
@@ -84,7 +84,7 @@ class App(Struct):
             (page_lines if paged else print_lines)(view(result))
 
     @contextmanager
-    def showing_partial(self, view: View[Any]) -> Iterator[None]:
+    def showing_partial(self, view: Renderer[Any]) -> Iterator[None]:
         """Print what a stopped command had to show. With --json it becomes part of the error's document."""
         try:
             yield
@@ -94,7 +94,7 @@ class App(Struct):
             raise
 
 
-class Command(click.Command):
+class CliCommand(click.Command):
     """`result` is the type of what `--json` prints, from which its schema is generated."""
 
     result: Any = None
@@ -109,11 +109,13 @@ class Command(click.Command):
                 formatter.write(f"{'':{formatter.current_indent}}{example}\n")
 
 
-def define(result: Any, *examples: str, name: str | None = None) -> Callable[[Callable[..., None]], Command]:
+def define(
+    result: Any, *examples: str, name: str | None = None
+) -> Callable[[Callable[..., None]], CliCommand]:
     """Make a command of a function whose first argument is the App."""
 
-    def decorate(function: Callable[..., None]) -> Command:
-        command = click.command(name, cls=Command)(click.pass_obj(function))
+    def decorate(function: Callable[..., None]) -> CliCommand:
+        command = click.command(name, cls=CliCommand)(click.pass_obj(function))
         command.params += shared_options()
         command.result, command.examples = result, examples
         return command

@@ -7,7 +7,7 @@ from rsistore.errors import RsisError
 
 
 def complete_rev(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    from rsistore.campaign.revisions import names_of
+    from rsistore.ledger.revisions import names_of
 
     try:
         with ctx.ensure_object(App).history() as history:

@@ -37,7 +37,7 @@ SECTIONS = {
 }
 
 _READER_GONE = 141  # as if SIGPIPE had ended it
-_OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EMFILE, errno.ENOMEM)
+_LEFT_OUT = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EMFILE, errno.ENOMEM)
 
 
 class Commands(click.Group):
@@ -121,7 +121,7 @@ def _explained(error: Exception) -> RsisError:
         case OSError():
             cause = os.strerror(error.errno).lower() if error.errno else str(error)
             message = f"{error.filename}: {cause}" if error.filename else cause
-            if error.errno in _OUT_OF_ROOM:
+            if error.errno in _LEFT_OUT:
                 return Stopped("disk", message, "make room, and run the command again; finished work is kept")
             return BadInput("file", message, "check the path, and that you may read and write there")
     return Stopped("interrupted", "interrupted", "finished work is kept; run the command again")

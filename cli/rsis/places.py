@@ -5,8 +5,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rsis.app import App
-from rsistore.campaign.experiment import STORE_FOLDER, Experiment
 from rsistore.errors import BadInput
+from rsistore.experiment.handle import STORE_FOLDER, Experiment
 
 
 def stored_at(app: App, path: Path) -> Experiment:

@@ -11,8 +11,8 @@ import click
 import msgspec
 
 from rsis.text import Line, draw, escaped, warnings
-from rsistore.campaign.experiment import Observer, Progress
-from rsistore.reports.wording import dollars, joined
+from rsistore.experiment.handle import Observer, Progress
+from rsistore.queries.wording import dollars, joined
 
 if TYPE_CHECKING:
     import rich.progress

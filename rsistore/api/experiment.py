@@ -8,36 +8,41 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from rsistore.api import sources
-from rsistore.api.folder import set_up
-from rsistore.api.proposing import FunctionProposer, Propose
-from rsistore.api.recipe import (
+from rsistore.api.arguments import (
     Harness,
     PathLike,
     Run,
     Tasks,
     Verifier,
-    as_contender,
+    as_harness_source,
     experiment_at,
-    recipe_of,
+    parse_arguments,
 )
+from rsistore.api.folder import set_up
+from rsistore.api.proposing import FunctionProposer, Propose
 from rsistore.audit.verify import Verification, verify
-from rsistore.campaign import assembly, holdout, judging, scoring
-from rsistore.campaign.comparing import warn_if_nothing_ran
-from rsistore.campaign.contenders import files_of
-from rsistore.campaign.forecast import Forecast, forecast
-from rsistore.campaign.loop import loop
-from rsistore.campaign.results import HoldoutReport, Judgement, Looped, Ran
-from rsistore.campaign.revisions import resolve_commit, tree_of
-from rsistore.campaign.start import start
+from rsistore.campaign import judge, run
+from rsistore.campaign.compare import warn_if_nothing_ran
+from rsistore.campaign.harness_sources import files_of
+from rsistore.campaign.holdout import attempt
+from rsistore.campaign.holdout.freeze import freeze
+from rsistore.campaign.planning.forecast import Forecast, forecast
+from rsistore.campaign.planning.start import start
+from rsistore.campaign.search.loop import loop
 from rsistore.config.loader import find_root
 from rsistore.errors import BadInput, Refused
+from rsistore.experiment import assembly
+from rsistore.experiment.results import HoldoutReport, Judgement, LoopResult, RunResult
 from rsistore.ledger.keys import own_keys
+from rsistore.ledger.revisions import resolve_commit, tree_of
+from rsistore.queries.holdout import holdout_report
+from rsistore.queries.verdicts import judgement_of
 from rsistore.records.plans import JUDGE
 from rsistore.records.trials import Decision
 from rsistore.rules import protocol
 from rsistore.rules.state import Campaign
+from rsistore.trials.functions.executor import Functions
 from rsistore.trials.functions.marks import HARNESS_ITSELF
-from rsistore.trials.functions.workshop import Functions
 
 
 class Experiment:
@@ -63,11 +68,13 @@ class Experiment:
         settings: Mapping[str, Any] | None = None,
         jobs: int = 1,
     ) -> None:
-        recipe = recipe_of(baseline, tasks, run, verifier, settings)
-        self._functions = recipe.functions
+        parsed = parse_arguments(baseline, tasks, run, verifier, settings)
+        self._functions = parsed.functions
         self._inner = experiment_at(Path(folder), jobs, self._functions)
         with TemporaryDirectory(prefix="rsis-") as scratch:
-            set_up(self._inner, recipe, as_contender(baseline, "baseline", self._functions, Path(scratch)))
+            set_up(
+                self._inner, parsed, as_harness_source(baseline, "baseline", self._functions, Path(scratch))
+            )
 
     @classmethod
     def open(cls, folder: PathLike = ".", *, jobs: int = 1) -> Self:
@@ -83,11 +90,11 @@ class Experiment:
         """The splits, the cost and the smallest gain that can be shown. It runs no trial."""
         return forecast(self._inner)
 
-    def run(self, harness: Harness | None = None) -> Ran:
+    def run(self, harness: Harness | None = None) -> RunResult:
         """Scores, outputs and feedback on train, of `harness` or the best so far. It decides nothing."""
         commit = self._best() if harness is None else self._commit(harness, "tried on train")
         sources.check_unchanged(self._inner, self._functions, [commit])
-        return scoring.run(self._inner, commit)
+        return run.run(self._inner, commit)
 
     def judge(self, candidate: Harness, hypothesis: str = "candidate") -> Judgement:
         """Compare with the best so far, which a "keep" replaces.
@@ -97,12 +104,12 @@ class Experiment:
         campaign, commit = self._started(), self._commit(candidate, hypothesis)
         if (judged := self._recorded(commit, campaign)) is None:
             sources.check_unchanged(self._inner, self._functions, [campaign.baseline, campaign.last_kept])
-            judged = judging.judge(self._inner, commit)
+            judged = judge.judge(self._inner, commit)
             warn_if_nothing_ran(self._inner, judged, "`run` shows each trial")
         sources.warn_of_uncovered(self._inner, self._functions, judged)
         return judged
 
-    def loop(self, propose: Propose | None = None, *, rounds: int | None = None) -> Looped:
+    def loop(self, propose: Propose | None = None, *, rounds: int | None = None) -> LoopResult:
         """Propose and judge, until the campaign has had `rounds` in all: ten, or its protocol's own.
 
         `propose(prompts, briefing)` returns the prompts that it changes, those and a hypothesis, or None
@@ -128,13 +135,13 @@ class Experiment:
         with self._inner.reading() as history:
             campaign = protocol.started(history.state)
             if campaign.holdout_decision:
-                return holdout.holdout_report(history, campaign.holdout_decision)
+                return holdout_report(history, campaign.holdout_decision)
         if not campaign.keeps and not campaign.frozen_candidate:
             hint = "judge other candidates; to spend it all the same, run `rsis freeze` in the folder first"
             raise Refused("nothing_kept", "nothing was kept, so the holdout has no gain to measure", hint)
         sources.check_unchanged(self._inner, self._functions, [campaign.baseline, campaign.last_kept])
-        holdout.freeze(self._inner)
-        return holdout.holdout(self._inner, resume=campaign.holdout_consumed is not None)
+        freeze(self._inner)
+        return attempt.holdout(self._inner, resume=campaign.holdout_consumed is not None)
 
     def files(self, rev: str | None = None) -> dict[str, str]:
         """A harness's prompts or files, as text: by default the best so far, or what the holdout selected."""
@@ -152,9 +159,9 @@ class Experiment:
     def _recorded(self, commit: str, campaign: Campaign) -> Judgement | None:
         with self._inner.reading() as history:
             for decision_id in history.state.judged.below(f"{commit}/"):
-                question = history.inquiry(history.store.get(decision_id, Decision).question).question
+                question = history.asked(history.store.get(decision_id, Decision).question).question
                 if (question.campaign, question.stage) == (campaign.number, JUDGE):
-                    return replace(judging.judgement_of(history, decision_id), recorded=True)
+                    return replace(judgement_of(history, decision_id), recorded=True)
         return None
 
     def _campaign(self) -> Campaign | None:
@@ -181,8 +188,8 @@ class Experiment:
             message = "a function and a dict or folder cannot be compared"
             raise BadInput("usage", message, "give a harness of the same kind as the baseline")
         with TemporaryDirectory(prefix="rsis-") as scratch:
-            contender = as_contender(harness, "candidate", self._functions, Path(scratch))
-            [files] = files_of([contender], self._inner, config, self._inner.root)
+            harness_source = as_harness_source(harness, "candidate", self._functions, Path(scratch))
+            [files] = files_of([harness_source], self._inner, config, self._inner.root)
             with self._inner.writing() as ledger:
                 secrets = self._inner.secrets(config)
                 return assembly.commit_files(ledger, files, message, secrets, moves_head=False)

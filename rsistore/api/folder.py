@@ -8,16 +8,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from rsistore.api.recipe import Recipe
+from rsistore.api.arguments import ParsedArguments
 from rsistore.api.sources import attach_run
-from rsistore.campaign import assembly, budget, work
-from rsistore.campaign.contenders import Contender, files_of
-from rsistore.campaign.experiment import Experiment
-from rsistore.campaign.planning import Planner
-from rsistore.campaign.revisions import tree_of
-from rsistore.campaign.start import amend
+from rsistore.campaign.harness_sources import HarnessSource, files_of
+from rsistore.campaign.planning.planner import Planner
+from rsistore.campaign.planning.start import amend
 from rsistore.config.keys import CONFIG_FILE
 from rsistore.errors import Refused
+from rsistore.experiment import assembly, budget, work_folder
+from rsistore.experiment.handle import Experiment
+from rsistore.ledger.revisions import tree_of
 from rsistore.rules import protocol
 from rsistore.store.folders import Found
 from rsistore.store.snapshots import hash_tree
@@ -25,14 +25,14 @@ from rsistore.store.snapshots import hash_tree
 _NEW_FOLDER = "give the arguments that it began with, or a new folder"
 
 
-def set_up(experiment: Experiment, recipe: Recipe, baseline: Contender) -> None:
+def set_up(experiment: Experiment, parsed: ParsedArguments, baseline: HarnessSource) -> None:
     root = experiment.root
     assembly.check_own_folder(root)
-    config = recipe.with_files_in(root)
+    config = parsed.with_files_in(root)
     if config.harness.env_file == ".env":  # the plan must not depend on where Python was started
         config = replace(config, harness=replace(config.harness, env_file=os.path.relpath(root / ".env")))
     text = assembly.config_text(config, Path.cwd(), root).encode()
-    with _written(root, {CONFIG_FILE: text, **recipe.files}):
+    with _written(root, {CONFIG_FILE: text, **parsed.files}):
         config = experiment.config()
         secrets = experiment.secrets(config)
         secrets.guard("the settings")(text)
@@ -43,8 +43,8 @@ def set_up(experiment: Experiment, recipe: Recipe, baseline: Contender) -> None:
         Planner(experiment, config).draft(None)
         with experiment.writing(create=True) as ledger:
             commit = assembly.commit_files(ledger, files, "baseline", secrets, moves_head=True)
-        work.restore(experiment, commit)
-        return attach_run(experiment, recipe.functions, commit)
+        work_folder.restore(experiment, commit)
+        return attach_run(experiment, parsed.functions, commit)
 
 
 def _carry_on(experiment: Experiment, baseline: dict[str, Found]) -> None:

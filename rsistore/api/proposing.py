@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from rsistore.api.recipe import Soon, checked_function, write_texts
+from rsistore.api.arguments import Soon, checked_function, write_texts
 from rsistore.errors import BadInput, Stopped
-from rsistore.proposers.base import Exhausted, Notes, Tools, View
+from rsistore.proposers.base import Exhausted, ProposerReply, ProposerTools, ProposerView
 from rsistore.trials.functions.calling import awaited
-from rsistore.trials.functions.workshop import read_texts
+from rsistore.trials.functions.executor import read_texts
 
 
 class Lesson(NamedTuple):
@@ -44,8 +44,8 @@ class Briefing:
         return self._complete(prompt)
 
 
-Edit: TypeAlias = Mapping[str, str] | tuple[Mapping[str, str], str] | None
-Propose: TypeAlias = Callable[[dict[str, str], Briefing], Soon[Edit]]
+ProposedEdit: TypeAlias = Mapping[str, str] | tuple[Mapping[str, str], str] | None
+Propose: TypeAlias = Callable[[dict[str, str], Briefing], Soon[ProposedEdit]]
 
 
 class FunctionProposer:
@@ -56,7 +56,7 @@ class FunctionProposer:
         self._has_model = has_model
         self.name = f"function {self._described.name}"
 
-    def propose(self, view: View, tools: Tools) -> Notes:
+    def propose(self, view: ProposerView, tools: ProposerTools) -> ProposerReply:
         """An exception in the function is its author's to see: it ends the loop, and uses up no round."""
         briefing = self._briefing(view, tools)
         for draft in view.drafts:
@@ -74,9 +74,9 @@ class FunctionProposer:
             if changed := {name: text for name, text in texts.items() if before.get(name) != text}:
                 write_texts(changed, draft.harness)
             draft.hypothesis.write_bytes(str(hypothesis).encode(errors="replace"))
-        return Notes(prompt=self._described.text())
+        return ProposerReply(prompt=self._described.text())
 
-    def _briefing(self, view: View, tools: Tools) -> Briefing:
+    def _briefing(self, view: ProposerView, tools: ProposerTools) -> Briefing:
         def complete(prompt: str) -> str:
             if not self._has_model:
                 hint = 'name one in `settings`: {"proposer": {"model": "openai/gpt-5-mini"}}'

@@ -4,15 +4,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from rsistore.campaign import work
-from rsistore.campaign.experiment import Experiment
-from rsistore.campaign.results import Judgement
 from rsistore.errors import Refused
+from rsistore.experiment import work_folder
+from rsistore.experiment.handle import Experiment
+from rsistore.experiment.results import Judgement
 from rsistore.records.base import short
 from rsistore.records.snapshots import Commit
+from rsistore.trials.functions.executor import Functions
 from rsistore.trials.functions.hashing import Described
 from rsistore.trials.functions.marks import HARNESS_ITSELF
-from rsistore.trials.functions.workshop import Functions
 
 
 def attach_run(experiment: Experiment, functions: Functions, rev: str) -> None:
@@ -20,7 +20,7 @@ def attach_run(experiment: Experiment, functions: Functions, rev: str) -> None:
     if functions.run:
         with TemporaryDirectory(prefix="rsis-") as scratch:
             (path := Path(scratch, "run-function.txt")).write_bytes(functions.run.text().encode())
-            work.attach(experiment, path, rev)
+            work_folder.attach(experiment, path, rev)
 
 
 def check_unchanged(experiment: Experiment, functions: Functions, commits: Iterable[str]) -> None:

@@ -1,1 +1,1 @@
-"""The Experiment handle, and the functions over it that the commands call."""
+"""The commands that run a campaign, from `start` to `holdout`."""

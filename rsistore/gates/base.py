@@ -116,10 +116,10 @@ class Policy(Part, frozen=True):
         """What the plan pins: at least the `judge` stage."""
         raise NotImplementedError
 
-    def rehearse_start(self, ask: Ask) -> None:
+    def simulate_start(self, ask: Ask) -> None:
         """For forecasts: ask what a campaign asks once, before its first round."""
 
-    def rehearse_round(self, ask: Ask) -> bool:
+    def simulate_round(self, ask: Ask) -> bool:
         """For forecasts: ask what one round asks, and say whether it kept the candidate."""
         return ask(JUDGE, (INCUMBENT, CANDIDATE)).result == "keep"
 

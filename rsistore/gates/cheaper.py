@@ -25,7 +25,7 @@ from rsistore.records.base import DOLLAR, ONE
 from rsistore.records.plans import Plan, Stage
 from rsistore.records.trials import Slot, Verdict
 
-Cost = Literal["tokens", "usd", "size"]
+CostKind = Literal["tokens", "usd", "size"]
 BASELINE = 2
 
 # The smallest saving worth finding, as a share of the limit.
@@ -38,7 +38,7 @@ class Cheaper(Paired, frozen=True):
     name = "cheaper"
     needs_baseline = True
 
-    cost: Cost = "size"
+    cost: CostKind = "size"
     limit: Decimal | None = None
 
     def __post_init__(self) -> None:

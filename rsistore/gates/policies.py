@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from rsistore.errors import BadInput
 from rsistore.gates.bank import BANK, Bank, PileSize
 from rsistore.gates.base import CANDIDATE, INCUMBENT, Ask, Policy, spec_of
-from rsistore.gates.cheaper import Cheaper, Cost
+from rsistore.gates.cheaper import Cheaper, CostKind
 from rsistore.gates.paired import Cap, Paired, Scope, require_fractions
 from rsistore.gates.presets import bounded, frontier, noise_band, repeats
 from rsistore.gates.screened import Screened
@@ -96,9 +96,9 @@ class BankedPolicy(PairedPolicy, frozen=True):
         bank = Bank(self.pile, self.gate().must_pass)
         return super().stages() | {BANK: Stage(spec_of(bank), ("validation",))}
 
-    def rehearse_round(self, ask: Ask) -> bool:
+    def simulate_round(self, ask: Ask) -> bool:
         """As a pile of one."""
-        return ask(BANK, (INCUMBENT, CANDIDATE)).winner == CANDIDATE and super().rehearse_round(ask)
+        return ask(BANK, (INCUMBENT, CANDIDATE)).winner == CANDIDATE and super().simulate_round(ask)
 
 
 class CheaperPolicy(BettingPolicy, frozen=True):
@@ -107,7 +107,7 @@ class CheaperPolicy(BettingPolicy, frozen=True):
     name = "cheaper"
     reads_only_scores = False
 
-    cost: Cost = "tokens"
+    cost: CostKind = "tokens"
     limit: Decimal | None = None
     margin: Decimal = Decimal("0.1")
 

@@ -22,7 +22,7 @@ _TOOL_USE_TOKENS = 1024
 _IMAGE_TOKENS = 50_000
 
 
-class Rejected(Exception):
+class BadRequest(Exception):
     """The gateway's answer to a request that it cannot serve."""
 
     def __init__(self, status: int, code: str, message: str) -> None:
@@ -40,17 +40,17 @@ class Image(Fields):
     detail: str | None = None
 
 
-class File(Fields):
+class FilePart(Fields):
     file_data: Inline
     filename: str | None = None
 
 
-class Piece(Fields):
+class ContentPart(Fields):
     type: Literal["text", "refusal", "image_url", "file"]
     text: str | None = None
     refusal: str | None = None
     image_url: Image | Inline | None = None
-    file: File | None = None
+    file: FilePart | None = None
     cache_control: Json | None = None
 
     @property
@@ -80,9 +80,9 @@ class Thinking(Fields):
     data: str | None = None
 
 
-class Turn(Fields):
+class ChatTurn(Fields):
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: str | list[Piece] | None = None
+    content: str | list[ContentPart] | None = None
     name: str | None = None
     tool_calls: list[ToolUse] | None = None
     tool_call_id: str | None = None
@@ -92,9 +92,9 @@ class Turn(Fields):
     cache_control: Json | None = None
 
     @property
-    def pieces(self) -> list[Piece]:
+    def pieces(self) -> list[ContentPart]:
         if isinstance(self.content, str):
-            return [Piece(type="text", text=self.content)]
+            return [ContentPart(type="text", text=self.content)]
         return self.content or []
 
 
@@ -114,7 +114,7 @@ class Tool(Fields):
 class Chat(Fields):
     """A chat completions request."""
 
-    messages: Annotated[list[Turn], Meta(min_length=1)]
+    messages: Annotated[list[ChatTurn], Meta(min_length=1)]
     model: str | None = None
     stream: bool | None = None
     max_tokens: TokenCount | None = None
@@ -148,10 +148,10 @@ class Chat(Fields):
         return size + (_TOOL_USE_TOKENS if self.tools or self.response_format else 0)
 
 
-class Answer(NamedTuple):
+class ChatAnswer(NamedTuple):
     """`finish` is stop, length, tool_calls or content_filter."""
 
-    turn: Turn
+    turn: ChatTurn
     finish: str
     usage: Usage
     logprobs: Json | None = None

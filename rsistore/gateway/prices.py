@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from rsistore.gateway.meter import Cost
+from rsistore.gateway.meter import CallCost
 from rsistore.records.base import DOLLAR
 from rsistore.records.settings import ModelSettings, Price
 
@@ -36,11 +36,11 @@ def price_of(model: ModelSettings) -> Price | None:
     )
 
 
-def worst_cost(model: ModelSettings, input_tokens: int, output_tokens: int) -> Cost:
+def worst_cost(model: ModelSettings, input_tokens: int, output_tokens: int) -> CallCost:
     """These tokens at the model's dearest rates."""
     price = price_of(model)
     if price is None:
-        return Cost(input_tokens + output_tokens, None)
+        return CallCost(input_tokens + output_tokens, None)
     entry = {} if model.usd_per_million else listing(model.name)
 
     def listed(pattern: re.Pattern[str]) -> list[Decimal]:
@@ -51,7 +51,7 @@ def worst_cost(model: ModelSettings, input_tokens: int, output_tokens: int) -> C
         max(price.input, price.cached or price.input, *listed(_INPUT_RATE)),
         max([price.output, *listed(_OUTPUT_RATE)]),
     )
-    return Cost(input_tokens + output_tokens, nano_usd(dearest, input_tokens, 0, output_tokens))
+    return CallCost(input_tokens + output_tokens, nano_usd(dearest, input_tokens, 0, output_tokens))
 
 
 def nano_usd(price: Price, input_tokens: int, cached_tokens: int, output_tokens: int) -> int:

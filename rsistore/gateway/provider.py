@@ -11,7 +11,7 @@ import msgspec
 
 from rsistore.errors import BadInput
 from rsistore.gateway import prices
-from rsistore.gateway.chat import Answer, Chat, Json, Turn
+from rsistore.gateway.chat import Chat, ChatAnswer, ChatTurn, Json
 from rsistore.gateway.library import complete, load_litellm
 from rsistore.records.base import DOLLAR
 from rsistore.records.settings import ModelSettings
@@ -55,7 +55,7 @@ class Provider:
         self._key = next(iter(self.keys.values()), None)
         self._secrets = Secrets({"API_KEY": self._key} if self._key else {})
 
-    async def ask(self, chat: Chat, on_delta: OnDelta | None) -> Answer:
+    async def ask(self, chat: Chat, on_delta: OnDelta | None) -> ChatAnswer:
         """Streams if `on_delta` is given. The model's timeout bounds each silence. Raises Failure."""
         request = msgspec.to_builtins(chat) | {
             "model": self.model.name,
@@ -77,7 +77,7 @@ class Provider:
         except Exception as error:
             raise self._failure(error) from None
 
-    async def _stream(self, request: Json, on_delta: OnDelta, deadline: asyncio.Timeout) -> Answer:
+    async def _stream(self, request: Json, on_delta: OnDelta, deadline: asyncio.Timeout) -> ChatAnswer:
         chunks = []
         stream = await complete(request | {"stream_options": {"include_usage": True}})
         async with stream:
@@ -96,10 +96,10 @@ class Provider:
             load_litellm().stream_chunk_builder(chunks, logging_obj=stream.logging_obj), usage
         )
 
-    def _answer(self, response: Any, usage: Any) -> Answer:
+    def _answer(self, response: Any, usage: Any) -> ChatAnswer:
         choice = response.choices[0].model_dump(exclude_none=True)
-        turn = msgspec.convert(choice["message"] | {"role": "assistant"}, Turn)
-        return Answer(turn, choice["finish_reason"], self._usage(usage), choice.get("logprobs"))
+        turn = msgspec.convert(choice["message"] | {"role": "assistant"}, ChatTurn)
+        return ChatAnswer(turn, choice["finish_reason"], self._usage(usage), choice.get("logprobs"))
 
     def _usage(self, usage: Any) -> Usage:
         # litellm reports missing usage as zeros, and no real prompt has no tokens.

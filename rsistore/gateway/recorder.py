@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from rsistore.gateway.chat import Chat, Turn
+from rsistore.gateway.chat import Chat, ChatTurn
 from rsistore.records.trajectories import Call, Message, ToolCall, Trajectory
 from rsistore.records.trials import Usage
 
@@ -27,7 +27,7 @@ class Recorder:
             places.append(self._append(message) if place is None else place)
         return tuple(places)
 
-    def add_reply(self, turn: Turn) -> int:
+    def add_reply(self, turn: ChatTurn) -> int:
         return self._append(_message(turn))
 
     def add_toolset(self, chat: Chat) -> int | None:
@@ -70,7 +70,7 @@ def _total(counts: Sequence[int | None]) -> int | None:
     return None if not counts or None in counts else sum(count or 0 for count in counts)
 
 
-def _message(turn: Turn) -> Message:
+def _message(turn: ChatTurn) -> Message:
     thoughts = "".join(block.thinking or "" for block in turn.thinking_blocks or ())
     media = [piece for piece in turn.pieces if piece.image_url or piece.file]
     return Message(

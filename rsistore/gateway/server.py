@@ -14,15 +14,15 @@ from rsistore.gateway.apis.base import Exchange
 from rsistore.gateway.apis.completions import Completions
 from rsistore.gateway.apis.messages import Messages
 from rsistore.gateway.apis.responses import Responses
-from rsistore.gateway.chat import Json, Rejected
+from rsistore.gateway.chat import BadRequest, Json
 from rsistore.gateway.library import close_connections, warm_up
 from rsistore.gateway.meter import Meter, Role
 from rsistore.gateway.provider import Provider
-from rsistore.gateway.session import Calls, Reply, Session
+from rsistore.gateway.session import Calls, ModelSession, Reply
 from rsistore.limits import MIB, size_text
 from rsistore.records.settings import ModelSettings
 
-__all__ = ["Calls", "Gateway", "Reply", "Session"]
+__all__ = ["Calls", "Gateway", "ModelSession", "Reply"]
 
 REQUEST_BYTES = 32 * MIB
 
@@ -44,7 +44,7 @@ class Gateway:
         self._meter = meter
         self._variables = variables
         self._providers: dict[ModelSettings, Provider] = {}
-        self._sessions: dict[str, Session] = {}
+        self._sessions: dict[str, ModelSession] = {}
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -76,10 +76,12 @@ class Gateway:
         with self._lock:
             return {name: key for each in self._providers.values() for name, key in each.keys.items()}
 
-    def session(self, model: ModelSettings, role: Role, *, expected_prompt: str | None = None) -> Session:
+    def session(
+        self, model: ModelSettings, role: Role, *, expected_prompt: str | None = None
+    ) -> ModelSession:
         self.check(model)
         provider, revoke = self._providers[model], self._sessions.pop
-        session = Session(provider, role, self._meter, self._loop, expected_prompt, revoke)
+        session = ModelSession(provider, role, self._meter, self._loop, expected_prompt, revoke)
         self._sessions[session.token] = session
         return session
 
@@ -106,11 +108,11 @@ class Gateway:
         await asyncio.gather(*leftovers, return_exceptions=True)
         await self._loop.shutdown_asyncgens()
 
-    def _session_of(self, request: web.Request) -> Session:
+    def _session_of(self, request: web.Request) -> ModelSession:
         bearer = request.headers.get("authorization", "").rpartition(" ")[2]
         if session := self._sessions.get(bearer) or self._sessions.get(request.headers.get("x-api-key", "")):
             return session
-        raise Rejected(401, "invalid_api_key", "send the token in $OPENAI_API_KEY; it lasts for one trial")
+        raise BadRequest(401, "invalid_api_key", "send the token in $OPENAI_API_KEY; it lasts for one trial")
 
     async def _handle(self, api: type[Exchange], request: web.Request) -> web.StreamResponse:
         try:
@@ -119,29 +121,29 @@ class Gateway:
             if exchange.chat.stream:
                 return await _stream(session, exchange, request)
             return _json(exchange.whole(await session.serve(exchange.chat, api.api, None)))
-        except Rejected as error:
+        except BadRequest as error:
             return _json(api.error(error), error.status)
 
     async def _list_models(self, request: web.Request) -> web.Response:
         try:
             name = self._session_of(request).model.name
-        except Rejected as error:
+        except BadRequest as error:
             return _json(Exchange.error(error), error.status)
         return _json({"object": "list", "data": [{"id": name, "object": "model", "owned_by": "rsistore"}]})
 
 
-async def _read(api: type[Exchange], request: web.Request, session: Session) -> Exchange:
+async def _read(api: type[Exchange], request: web.Request, session: ModelSession) -> Exchange:
     try:
         return api(await request.read(), session.conversations)
     except web.HTTPRequestEntityTooLarge:
-        raise Rejected(413, "too_large", f"a request may hold {size_text(REQUEST_BYTES)}") from None
+        raise BadRequest(413, "too_large", f"a request may hold {size_text(REQUEST_BYTES)}") from None
     except (ValueError, RecursionError) as error:
-        raise Rejected(
+        raise BadRequest(
             400, "invalid_request", f"the rsis gateway cannot serve this request: {error}"
         ) from None
 
 
-async def _stream(session: Session, exchange: Exchange, request: web.Request) -> web.StreamResponse:
+async def _stream(session: ModelSession, exchange: Exchange, request: web.Request) -> web.StreamResponse:
     """The headers wait for the first event, so that an early failure still gets its own status."""
     response = web.StreamResponse(headers={"content-type": "text/event-stream", "cache-control": "no-cache"})
 
@@ -153,7 +155,7 @@ async def _stream(session: Session, exchange: Exchange, request: web.Request) ->
     try:
         answer = await session.serve(exchange.chat, exchange.api, lambda delta: send(exchange.events(delta)))
         await send(exchange.last_events(answer))
-    except Rejected as error:
+    except BadRequest as error:
         if not response.prepared:
             raise
         await send([exchange.error_event(error)])
@@ -161,7 +163,7 @@ async def _stream(session: Session, exchange: Exchange, request: web.Request) ->
 
 
 async def _unknown_path(request: web.Request) -> web.Response:
-    error = Rejected(404, "unknown_url", f"the rsis gateway serves POST at {', '.join(_APIS)}")
+    error = BadRequest(404, "unknown_url", f"the rsis gateway serves POST at {', '.join(_APIS)}")
     return _json(Exchange.error(error), error.status)
 
 

@@ -16,8 +16,8 @@ import msgspec
 
 from rsistore.errors import RsisError, Stopped
 from rsistore.gateway import prices
-from rsistore.gateway.chat import Answer, Chat, Json, Rejected, Turn
-from rsistore.gateway.meter import Cost, Meter, Role
+from rsistore.gateway.chat import BadRequest, Chat, ChatAnswer, ChatTurn, Json
+from rsistore.gateway.meter import CallCost, Meter, Role
 from rsistore.gateway.provider import Failure, OnDelta, Provider
 from rsistore.gateway.recorder import Recorder, ranges
 from rsistore.records.trajectories import Call, Trajectory
@@ -67,7 +67,7 @@ class _Request:
     streaming: bool = False
 
 
-class Session:
+class ModelSession:
     """`complete` and `close` are for ordinary threads. All else runs on the gateway's event loop."""
 
     def __init__(
@@ -81,7 +81,7 @@ class Session:
     ) -> None:
         self.token = f"sk-rsis-{secrets.token_hex(20)}"
         self.model = provider.model
-        self.conversations: dict[str, list[Turn]] = {}
+        self.conversations: dict[str, list[ChatTurn]] = {}
         self._provider, self._role, self._meter = provider, role, meter
         self._loop, self._revoke = loop, revoke
         self._expected_prompt = expected_prompt
@@ -107,7 +107,7 @@ class Session:
             answer = call.result()
         except CancelledError:
             raise Stopped("interrupted", "a model call was interrupted", "run the command again") from None
-        except Rejected as error:
+        except BadRequest as error:
             if self._stopped:
                 raise self._stopped from None
             kind = "request" if error.status == 400 else "provider"
@@ -123,10 +123,10 @@ class Session:
             raise self._stopped
         return self._calls
 
-    async def serve(self, chat: Chat, api: str, on_delta: OnDelta | None) -> Answer:
+    async def serve(self, chat: Chat, api: str, on_delta: OnDelta | None) -> ChatAnswer:
         """Raises Rejected."""
         if self._closed:
-            raise Rejected(401, "invalid_api_key", "this token's trial is over")
+            raise BadRequest(401, "invalid_api_key", "this token's trial is over")
         self._check_model(chat.model)
         request = _Request(chat, api, self._recorder.add_prompt(chat))
         with self._in_flight(request):
@@ -150,7 +150,7 @@ class Session:
         finally:
             self._tasks.discard(task)
 
-    async def _retry(self, request: _Request, on_delta: OnDelta | None) -> Answer:
+    async def _retry(self, request: _Request, on_delta: OnDelta | None) -> ChatAnswer:
         async def pass_on(delta: Json) -> None:
             assert on_delta
             self._heard(request)
@@ -163,16 +163,16 @@ class Session:
                 return await self._attempt(request, on_delta and pass_on)
             except Failure as failure:
                 if failure.by_caller:
-                    raise Rejected(400, "invalid_request", str(failure)) from None
+                    raise BadRequest(400, "invalid_request", str(failure)) from None
                 self._unanswered[request.prompt] = failure.summary
                 self._lost += time.monotonic() - began
                 if request.streaming or attempt >= _ATTEMPTS.get(failure.status, 1):
-                    raise Rejected(502, "provider_failed", str(failure)) from None
+                    raise BadRequest(502, "provider_failed", str(failure)) from None
                 pause = _FIRST_PAUSE * 2 ** (attempt - 1) * random.uniform(0.75, 1.25)
                 await self._wait(min(pause if failure.wait is None else failure.wait, _LONGEST_PAUSE))
         raise AssertionError
 
-    async def _attempt(self, request: _Request, on_delta: OnDelta | None) -> Answer:
+    async def _attempt(self, request: _Request, on_delta: OnDelta | None) -> ChatAnswer:
         chat, by_trial_limit = self._pinned(request.chat)
         window = prices.listing(self.model.name).get("max_input_tokens") or _UNLISTED_WINDOW
         worst_case = prices.worst_cost(self.model, chat.most_input_tokens(window), chat.max_tokens or 0)
@@ -215,26 +215,26 @@ class Session:
         left = model.trial_tokens - self._tokens if model.trial_tokens else longest
         if left <= 0:
             self._token_limit = True
-            raise Rejected(400, "token_limit", f"this trial has used its {model.trial_tokens:,} tokens")
+            raise BadRequest(400, "token_limit", f"this trial has used its {model.trial_tokens:,} tokens")
         temperature = chat.temperature if model.temperature is None else float(model.temperature)
         pinned = msgspec.structs.replace(
             chat, max_tokens=min(longest, left), max_completion_tokens=None, n=None, temperature=temperature
         )
         return pinned, left < longest
 
-    async def _reserve(self, worst_case: Cost) -> str:
+    async def _reserve(self, worst_case: CallCost) -> str:
         # On the loop, not in a thread: a cancelled call must never leave a reservation open.
         with self._metering():
             while (reservation := self._meter.reserve(self._role, worst_case)) is None:
                 await self._wait(_BUDGET_POLL)
             return reservation
 
-    def _settle(self, reservation: str, worst_case: Cost, usage: Usage) -> None:
+    def _settle(self, reservation: str, worst_case: CallCost, usage: Usage) -> None:
         actual = None
         if not usage.calls:
-            actual = Cost(0, None if worst_case.nano_usd is None else 0)
+            actual = CallCost(0, None if worst_case.nano_usd is None else 0)
         elif usage.input_tokens is not None and usage.output_tokens is not None:
-            actual = Cost(usage.input_tokens + usage.output_tokens, usage.nano_usd)
+            actual = CallCost(usage.input_tokens + usage.output_tokens, usage.nano_usd)
         self._tokens += (actual or worst_case).tokens
         declared_free = self.model.usd_per_million or self._provider.kind.startswith("ollama")
         if usage.nano_usd == 0 and not declared_free:
@@ -248,7 +248,7 @@ class Session:
             yield
         except RsisError as error:
             self._stopped = error
-            raise Rejected(402, "budget_spent", error.message) from None
+            raise BadRequest(402, "budget_spent", error.message) from None
 
     async def _wait(self, seconds: float) -> None:
         self._lost += seconds
@@ -264,7 +264,7 @@ class Session:
         if asked and asked.rpartition("/")[2] != self.model.name.rpartition("/")[2]:
             self._faults.append(f"the {self._role} asked for a model other than {self.model.name}")
             message = f"only {self.model.name} is on offer; read its name from $RSIS_MODEL"
-            raise Rejected(404, "model_not_found", message)
+            raise BadRequest(404, "model_not_found", message)
 
     def _saw(self, prompt: str) -> bool:
         """Whether all of a prompt was sent, whatever its spacing and whatever filled its placeholders."""

@@ -16,7 +16,7 @@ from rsistore.store.index import Index
 from rsistore.store.objects import PACK, Store
 
 if TYPE_CHECKING:  # `status` and `log` load no rules, unless the index is behind the pack
-    from rsistore.rules.questions import Inquiry
+    from rsistore.rules.questions import AskedQuestion
 
 INDEX = "index"
 
@@ -77,10 +77,10 @@ class History:
             if isinstance(entry.event, Redacted) and not entry.event.lost:
                 yield entry, entry.event
 
-    def inquiry(self, question_id: str) -> "Inquiry":
-        from rsistore.rules.questions import Inquiry
+    def asked(self, question_id: str) -> "AskedQuestion":
+        from rsistore.rules.questions import AskedQuestion
 
-        return Inquiry(self.state, self.store, question_id)
+        return AskedQuestion(self.state, self.store, question_id)
 
     def batch_of(self, object_ids: Sequence[str], elapsed_ms: int = 0, *, adopted: bool = False) -> Recorded:
         """The event that lists these receipts and charges."""

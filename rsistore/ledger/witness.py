@@ -36,7 +36,7 @@ class Head(NamedTuple):
     entry: str
 
 
-class Attempt(NamedTuple):
+class HoldoutAttempt(NamedTuple):
     look: int
     started: bool
     folder: Path  # of the store that reserved it
@@ -95,9 +95,9 @@ class Witness:
         with self.transaction():
             self._db.executemany("INSERT OR IGNORE INTO used VALUES (?)", ((task,) for task in fingerprints))
 
-    def attempt(self, attempt_id: str) -> Attempt | None:
+    def attempt(self, attempt_id: str) -> HoldoutAttempt | None:
         rows = self._select("SELECT look, started, folder FROM attempts WHERE id = ?", attempt_id)
-        return Attempt(rows[0][0], bool(rows[0][1]), Path(os.fsdecode(rows[0][2]))) if rows else None
+        return HoldoutAttempt(rows[0][0], bool(rows[0][1]), Path(os.fsdecode(rows[0][2]))) if rows else None
 
     def reserve(self, attempt_id: str, look: int, folder: Path, fingerprints: Iterable[str]) -> None:
         """Spend the tasks. Call it in the `transaction` that found them unspent."""

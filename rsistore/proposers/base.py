@@ -20,7 +20,7 @@ REPORTS_FOLDER = "reports"
 PROSE = (".md", ".txt")
 
 
-class Lesson(NamedTuple):
+class TrainTrial(NamedTuple):
     """One train trial. `reward` is None if it left nothing to grade."""
 
     task: str
@@ -39,16 +39,16 @@ class Lesson(NamedTuple):
         return self.reward != 1
 
 
-class Books(NamedTuple):
-    """What only a protocol with open books shows of an earlier candidate."""
+class SelectionRecord(NamedTuple):
+    """What only a protocol with open selection shows of an earlier candidate."""
 
     score: float  # on validation
     context: int
-    lessons: Sequence[Lesson]
+    lessons: Sequence[TrainTrial]
     check_out: Callable[[Path], None]
 
 
-class Attempt(NamedTuple):
+class EarlierEdit(NamedTuple):
     """An earlier edit. `note` says why it was never compared, and holds nothing of validation."""
 
     commit: str
@@ -57,7 +57,7 @@ class Attempt(NamedTuple):
     diff: str = ""
     note: str = ""
     train_score: float | None = None
-    books: Books | None = None
+    selection: SelectionRecord | None = None
 
 
 class Draft(NamedTuple):
@@ -75,7 +75,7 @@ class Draft(NamedTuple):
 
 
 @dataclass(frozen=True)
-class View:
+class ProposerView:
     """All that a proposer may know in one round."""
 
     folder: Path
@@ -86,8 +86,8 @@ class View:
     editable: Sequence[str]  # gitignore patterns
     room: int  # the bytes by which the harness may still grow
     program: str  # the user's instructions
-    lessons: Sequence[Lesson]
-    attempts: Sequence[Attempt]  # oldest first
+    lessons: Sequence[TrainTrial]
+    attempts: Sequence[EarlierEdit]  # oldest first
     used: frozenset[str]  # the `sources` of this campaign's earlier proposals
 
     def may_edit(self, path: str) -> bool:
@@ -98,7 +98,7 @@ class View:
         return GitIgnoreSpec.from_lines(self.editable)
 
 
-class Tools(Protocol):
+class ProposerTools(Protocol):
     """Each draws on the campaign's budget, and raises Stopped when the loop must end."""
 
     def complete(self, prompt: str) -> "Reply":
@@ -107,21 +107,21 @@ class Tools(Protocol):
     def execute(self, run: str, folder: Path, stdin: str, env: Mapping[str, str]) -> Exit:
         """Run a shell command in the proposer's sandbox."""
 
-    def evaluate(self, draft: Draft, tasks: Sequence[str]) -> Sequence[Lesson]:
+    def evaluate(self, draft: Draft, tasks: Sequence[str]) -> Sequence[TrainTrial]:
         """Run a draft, as it is now, on train tasks. Raises Inadmissible if it may not run."""
 
     def stop(self) -> None:
         """End a command that another thread is running."""
 
 
-class Notes(NamedTuple):
+class ProposerReply(NamedTuple):
     """What is kept of a call on a proposer. With a `failure`, its drafts are ignored."""
 
     prompt: str | None = None
     reply: str | None = None
     failure: str | None = None
     sources: Sequence[str] = ()  # the supplied edits that it used up
-    lapses: Sequence[str] = ()  # why it left a draft as it was
+    problems: Sequence[str] = ()  # why it left a draft as it was
 
 
 class Inadmissible(Exception):
@@ -136,5 +136,5 @@ class Proposer(Protocol):
     name: str
     learns: bool  # whether it reads train trials, which are run only if it does
 
-    def propose(self, view: View, tools: Tools) -> Notes:
+    def propose(self, view: ProposerView, tools: ProposerTools) -> ProposerReply:
         """Edit the view's drafts. One that is left as it was is no candidate."""

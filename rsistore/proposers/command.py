@@ -1,7 +1,7 @@
 """Any program as proposer, such as a coding agent. It starts in its view, with a guide on standard input."""
 
 from rsistore.errors import Stopped
-from rsistore.proposers.base import Notes, Tools, View
+from rsistore.proposers.base import ProposerReply, ProposerTools, ProposerView
 from rsistore.proposers.evaluate_tool import EvaluateTool
 from rsistore.proposers.view_files import guide, write_view
 
@@ -15,7 +15,7 @@ class CommandProposer:
     def __init__(self, run: str, evaluations: int) -> None:
         self._run, self._evaluations = run, evaluations
 
-    def propose(self, view: View, tools: Tools) -> Notes:
+    def propose(self, view: ProposerView, tools: ProposerTools) -> ProposerReply:
         write_view(view)
         prompt, harness = guide(view), view.drafts[0].harness.relative_to(view.folder)
         variables = {"RSIS_ROUND": str(view.round), "RSIS_SEED": str(view.seed)}
@@ -34,6 +34,8 @@ class CommandProposer:
             hint = "it starts in its view: give an absolute path, and if it is confined see `proposer.mounts`"
             raise Stopped("proposer", f"`proposer.run` cannot start: {last_line}", hint)
         if ended.ending == "exited":
-            return Notes(prompt, reply)
+            return ProposerReply(prompt, reply)
         how = f"exit code {ended.code}" if ended.ending == "crashed" else ended.ending.replace("_", " ")
-        return Notes(prompt, reply, f"the command failed ({how})" + (f": {last_line}" if last_line else ""))
+        return ProposerReply(
+            prompt, reply, f"the command failed ({how})" + (f": {last_line}" if last_line else "")
+        )

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from rsistore.proposers.base import Attempt, Lesson
+from rsistore.proposers.base import EarlierEdit, TrainTrial
 from rsistore.records.base import short
 from rsistore.records.trajectories import Trajectory
 
@@ -28,7 +28,7 @@ def cut(text: str, most: int) -> str:
     return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters cut …]\n{text[-half:]}"
 
 
-def digest(lesson: Lesson) -> str:
+def digest(lesson: TrainTrial) -> str:
     trajectory = lesson.trajectory()
     calls = [call for message in trajectory.messages for call in message.tool_calls]
     fields = [
@@ -45,7 +45,7 @@ def digest(lesson: Lesson) -> str:
     return "".join(f"{name}: {cut(text.strip(), _FIELD)}\n" for name, text in fields if text.strip())
 
 
-def digests(lessons: Sequence[Lesson], most: int) -> str:
+def digests(lessons: Sequence[TrainTrial], most: int) -> str:
     """As many as fit in `most` characters, and a count of the rest."""
     shown: list[str] = []
     for lesson in lessons:
@@ -57,7 +57,7 @@ def digests(lessons: Sequence[Lesson], most: int) -> str:
     return "\n".join(shown)
 
 
-def tool_errors(lessons: Iterable[Lesson]) -> str:
+def tool_errors(lessons: Iterable[TrainTrial]) -> str:
     """Failed tool calls, counted by the tool and the shape of its error. Empty if there is none."""
     counts = Counter(error for lesson in lessons for error in _failed_calls(lesson.trajectory()))
     commonest = sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:_ERROR_KINDS]
@@ -65,7 +65,7 @@ def tool_errors(lessons: Iterable[Lesson]) -> str:
     return _tsv(("times", "tool", "error"), rows) if rows else ""
 
 
-def results_table(attempts: Sequence[Attempt]) -> str:
+def results_table(attempts: Sequence[EarlierEdit]) -> str:
     rows = [
         (
             str(number),
@@ -74,11 +74,11 @@ def results_table(attempts: Sequence[Attempt]) -> str:
             "" if attempt.train_score is None else f"{attempt.train_score:.3f}",
             attempt.hypothesis,
             attempt.note,
-            *((f"{books.score:.3f}", str(books.context)) if (books := attempt.books) else ()),
+            *((f"{selection.score:.3f}", str(selection.context)) if (selection := attempt.selection) else ()),
         )
         for number, attempt in enumerate(attempts, 1)
     ]
-    opened = ("selection_score", "context") if any(attempt.books for attempt in attempts) else ()
+    opened = ("selection_score", "context") if any(attempt.selection for attempt in attempts) else ()
     return _tsv(("attempt", "commit", "verdict", "train_score", "hypothesis", "note", *opened), rows)
 
 

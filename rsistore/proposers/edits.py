@@ -8,7 +8,14 @@ import subprocess
 from pathlib import Path, PurePosixPath
 
 from rsistore.errors import BadInput
-from rsistore.proposers.base import HYPOTHESIS_FILE, Draft, Exhausted, Notes, Tools, View
+from rsistore.proposers.base import (
+    HYPOTHESIS_FILE,
+    Draft,
+    Exhausted,
+    ProposerReply,
+    ProposerTools,
+    ProposerView,
+)
 from rsistore.records.snapshots import File, Tree
 from rsistore.store.folders import Selection, find_files
 
@@ -33,11 +40,11 @@ class EditsProposer:
             if not (edit.is_dir() or (edit.is_file() and edit.suffix.lower() in _PATCHES)):
                 raise BadInput("file", f"{edit} is neither a folder nor a patch", _HINT)
 
-    def propose(self, view: View, tools: Tools) -> Notes:
+    def propose(self, view: ProposerView, tools: ProposerTools) -> ProposerReply:
         edits = [edit for edit in self._edits if edit.name not in view.used][: len(view.drafts)]
         if not edits:
             raise Exhausted
-        lapses = []
+        problems = []
         for edit, draft in zip(edits, view.drafts, strict=False):
             draft.hypothesis.write_text(edit.name if edit.is_dir() else edit.stem, "utf-8", "replace")
             # Where the harness has a folder of its own name, a path that starts so is one inside it.
@@ -46,8 +53,8 @@ class EditsProposer:
                 _overlay(edit, draft, lead, view.incumbent) if edit.is_dir() else _patch(edit, draft, lead)
             )
             if cause:
-                lapses.append(f"{edit.name} does not apply: {cause}")
-        return Notes(sources=[edit.name for edit in edits], lapses=lapses)
+                problems.append(f"{edit.name} does not apply: {cause}")
+        return ProposerReply(sources=[edit.name for edit in edits], problems=problems)
 
 
 def _natural_order(path: Path) -> str:

@@ -18,7 +18,7 @@ from statistics import fmean
 
 from rsistore import limits
 from rsistore.proposers import digests
-from rsistore.proposers.base import Draft, Inadmissible, Tools, View
+from rsistore.proposers.base import Draft, Inadmissible, ProposerTools, ProposerView
 from rsistore.sandboxes.base import POLL_SECONDS, Exit
 
 _REQUEST_BYTES = 64 * limits.MIB
@@ -35,7 +35,7 @@ echo "$answer" | base64 -d
 
 
 class EvaluateTool:
-    def __init__(self, view: View, tools: Tools, calls: int) -> None:
+    def __init__(self, view: ProposerView, tools: ProposerTools, calls: int) -> None:
         self._tools, self._left = tools, calls
         self._tasks = [lesson.task for lesson in view.lessons]
         (view.folder / "evaluate").write_text(_SCRIPT)

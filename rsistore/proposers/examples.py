@@ -5,7 +5,7 @@ import random
 from itertools import takewhile
 
 from rsistore.errors import BadInput
-from rsistore.proposers.base import Draft, Lesson, Notes, Tools, View
+from rsistore.proposers.base import Draft, ProposerReply, ProposerTools, ProposerView, TrainTrial
 from rsistore.proposers.texts import is_writable
 
 DEFAULT_FILE = "examples.jsonl"
@@ -21,14 +21,14 @@ class ExamplesProposer:
     def __init__(self, path: str | None, count: int | None) -> None:
         self._path, self._count = path or DEFAULT_FILE, count
 
-    def propose(self, view: View, tools: Tools) -> Notes:
+    def propose(self, view: ProposerView, tools: ProposerTools) -> ProposerReply:
         if not (is_writable(view, self._path) and view.may_edit(self._path)):
             message = f"`proposer.path` names {self._path}, which is no editable file of the harness"
             raise BadInput("config", message, "give its path inside the harness, and see `harness.editable`")
         added = [self._add(view, draft, view.seed + number) for number, draft in enumerate(view.drafts)]
-        return Notes(failure=None if any(added) else "no train task with a target is left to add")
+        return ProposerReply(failure=None if any(added) else "no train task with a target is left to add")
 
-    def _add(self, view: View, draft: Draft, seed: int) -> int:
+    def _add(self, view: ProposerView, draft: Draft, seed: int) -> int:
         file = draft.harness / self._path
         before = file.read_bytes() if file.exists() else b""
         unused = [lesson for lesson in view.lessons if lesson.target and self._entry(lesson) not in before]
@@ -45,7 +45,7 @@ class ExamplesProposer:
             draft.hypothesis.write_text(f"add {len(entries)} train examples to {self._path}", "utf-8")
         return len(entries)
 
-    def _entry(self, lesson: Lesson) -> bytes:
+    def _entry(self, lesson: TrainTrial) -> bytes:
         if self._path.lower().endswith(".jsonl"):
             entry = json.dumps({"input": lesson.input, "target": lesson.target[0]}, ensure_ascii=False)
         else:
@@ -53,7 +53,7 @@ class ExamplesProposer:
         return f"{entry}\n".encode(errors="replace")
 
 
-def _batch(view: View) -> int:
+def _batch(view: ProposerView) -> int:
     """It grows with each discard, since a gain that was too small to show may show in a larger batch."""
     misses = list(takewhile(lambda attempt: attempt.verdict != "keep", reversed(view.attempts)))
     return max(_FEWEST, len(view.lessons) // _SHARE) * (1 + len(misses))

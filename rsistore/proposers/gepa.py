@@ -6,7 +6,14 @@ from typing import Any
 
 from rsistore.errors import BadInput, RsisError
 from rsistore.proposers import digests
-from rsistore.proposers.base import Draft, Inadmissible, Lesson, Notes, Tools, View
+from rsistore.proposers.base import (
+    Draft,
+    Inadmissible,
+    ProposerReply,
+    ProposerTools,
+    ProposerView,
+    TrainTrial,
+)
 from rsistore.proposers.texts import editable_texts, read_texts, write_texts
 
 try:
@@ -30,7 +37,7 @@ class GepaProposer:
     def __init__(self, metric_calls: int | None) -> None:
         self._metric_calls = metric_calls
 
-    def propose(self, view: View, tools: Tools) -> Notes:
+    def propose(self, view: ProposerView, tools: ProposerTools) -> ProposerReply:
         start = editable_texts(view, read_texts(view))
         search = _Search(view, tools)
         try:
@@ -38,10 +45,10 @@ class GepaProposer:
                 self._optimize(view, search, start, draft, view.seed + number)
         except _Stop as stop:
             raise stop.args[0] from None
-        return Notes("\f".join(search.prompts), "\f".join(search.replies))
+        return ProposerReply("\f".join(search.prompts), "\f".join(search.replies))
 
     def _optimize(
-        self, view: View, search: "_Search", start: dict[str, str], draft: Draft, seed: int
+        self, view: ProposerView, search: "_Search", start: dict[str, str], draft: Draft, seed: int
     ) -> None:
         tasks = list(dict.fromkeys(lesson.task for lesson in view.lessons))
         search.draft = draft
@@ -66,7 +73,7 @@ class _Search:
 
     propose_new_texts: ProposalFn | None = None
 
-    def __init__(self, view: View, tools: Tools) -> None:
+    def __init__(self, view: ProposerView, tools: ProposerTools) -> None:
         self._view, self._tools = view, tools
         self._start = read_texts(view)
         self.draft = view.drafts[0]
@@ -79,7 +86,7 @@ class _Search:
 
     def evaluate(
         self, batch: list[str], candidate: dict[str, str], capture_traces: bool = False
-    ) -> EvaluationBatch[Lesson | str, str]:
+    ) -> EvaluationBatch[TrainTrial | str, str]:
         write_texts(self.draft, self.as_files(candidate, self._start))
         try:
             with _stopping():
@@ -92,7 +99,7 @@ class _Search:
     def make_reflective_dataset(
         self,
         candidate: dict[str, str],
-        eval_batch: EvaluationBatch[Lesson | str, str],
+        eval_batch: EvaluationBatch[TrainTrial | str, str],
         components_to_update: list[str],
     ) -> Mapping[str, Sequence[Mapping[str, Any]]]:
         goal = [{"The owner's instructions": self._view.program}] if self._view.program else []

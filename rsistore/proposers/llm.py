@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from rsistore.proposers import digests
-from rsistore.proposers.base import Draft, Notes, Tools, View
+from rsistore.proposers.base import Draft, ProposerReply, ProposerTools, ProposerView
 from rsistore.proposers.replies import Unreadable, read_edit
 from rsistore.proposers.texts import editable_texts, is_prose, is_writable, read_texts, write_texts
 
@@ -39,10 +39,10 @@ class ModelProposer:
     def __init__(self, *, prose_only: bool) -> None:
         self._prose_only = prose_only
 
-    def propose(self, view: View, tools: Tools) -> Notes:
+    def propose(self, view: ProposerView, tools: ProposerTools) -> ProposerReply:
         texts = read_texts(view)
         editable = editable_texts(view, texts)
-        prompts, replies, lapses = [], [], []
+        prompts, replies, problems = [], [], []
         for draft in view.drafts:
             others = [
                 other.hypothesis.read_text("utf-8") for other in view.drafts if other.hypothesis.exists()
@@ -55,10 +55,10 @@ class ModelProposer:
                     raise Unreadable("the reply was cut off; the model's `max_tokens` may be too low")
                 self._apply(view, draft, reply.text, editable)
             except Unreadable as unreadable:
-                lapses.append(str(unreadable))
-        return Notes("\f".join(prompts), "\f".join(replies), lapses=lapses)
+                problems.append(str(unreadable))
+        return ProposerReply("\f".join(prompts), "\f".join(replies), problems=problems)
 
-    def _apply(self, view: View, draft: Draft, reply: str, editable: dict[str, str]) -> None:
+    def _apply(self, view: ProposerView, draft: Draft, reply: str, editable: dict[str, str]) -> None:
         edit = read_edit(reply, list(editable))
         for path, text in edit.files.items():
             if not is_writable(view, path):
@@ -75,7 +75,9 @@ class ModelProposer:
         draft.hypothesis.write_text(edit.hypothesis, "utf-8", "replace")
 
 
-def _prompt(view: View, texts: dict[str, str], editable: dict[str, str], others: Sequence[str]) -> str:
+def _prompt(
+    view: ProposerView, texts: dict[str, str], editable: dict[str, str], others: Sequence[str]
+) -> str:
     failed = [lesson for lesson in view.lessons if lesson.failed]
     random.Random(view.seed + len(others)).shuffle(failed)  # so that each round sees other failures
     fixed = {path: text for path, text in texts.items() if path not in editable}
@@ -100,7 +102,7 @@ def _tagged(tag: str, texts: dict[str, str]) -> str:
     )
 
 
-def _attempts(view: View) -> Iterator[str]:
+def _attempts(view: ProposerView) -> Iterator[str]:
     if view.attempts:
         yield digests.cut(digests.results_table(view.attempts), _RECENT_RESULTS)
     for number, attempt in list(enumerate(view.attempts, 1))[-_RECENT_DIFFS:]:

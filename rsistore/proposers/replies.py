@@ -15,7 +15,7 @@ class Unreadable(Exception):
     """The message says what is wrong with the reply."""
 
 
-class Edit(NamedTuple):
+class FileEdit(NamedTuple):
     hypothesis: str
     files: dict[str, str]
 
@@ -26,7 +26,7 @@ class _Block(NamedTuple):
     after: str
 
 
-def read_edit(reply: str, editable: Sequence[str]) -> Edit:
+def read_edit(reply: str, editable: Sequence[str]) -> FileEdit:
     """Files stand in <file> tags. If only one can be edited, one fenced block will do as well."""
     reply = _THOUGHTS.sub("", reply)
     if re.match(r"\s*<(think|thinking|reasoning)>", reply):
@@ -37,10 +37,10 @@ def read_edit(reply: str, editable: Sequence[str]) -> Edit:
         if len(set(paths)) < len(paths):
             raise Unreadable("the reply gives one file twice")
         files = {path: _body(path, body) for path, body in zip(paths, bodies, strict=True)}
-        return Edit(_hypothesis(lead, bodies[-1].rpartition(_CLOSING)[2]), files)
+        return FileEdit(_hypothesis(lead, bodies[-1].rpartition(_CLOSING)[2]), files)
     if len(editable) != 1 or not (block := _only_block(reply)):
         raise Unreadable("the reply holds no file")
-    return Edit(_hypothesis(block.before, block.after), {editable[0]: block.text})
+    return FileEdit(_hypothesis(block.before, block.after), {editable[0]: block.text})
 
 
 def _hypothesis(before: str, after: str) -> str:

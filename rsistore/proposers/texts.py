@@ -4,13 +4,13 @@ from contextlib import suppress
 
 from rsistore import limits
 from rsistore.errors import BadInput
-from rsistore.proposers.base import PROSE, Draft, View
+from rsistore.proposers.base import PROSE, Draft, ProposerView
 from rsistore.records.snapshots import File, Tree
 
 FILE_BYTES = 128 * limits.KIB
 
 
-def read_texts(view: View) -> dict[str, str]:
+def read_texts(view: ProposerView) -> dict[str, str]:
     """The incumbent's small UTF-8 files. Call it before the first draft is edited."""
     texts = {}
     for path, file in view.incumbent.files.items():
@@ -20,7 +20,7 @@ def read_texts(view: View) -> dict[str, str]:
     return texts
 
 
-def editable_texts(view: View, texts: dict[str, str]) -> dict[str, str]:
+def editable_texts(view: ProposerView, texts: dict[str, str]) -> dict[str, str]:
     editable = {path: text for path, text in texts.items() if view.may_edit(path)}
     if not editable:
         message = f"no text file of at most {limits.size_text(FILE_BYTES)} matches `harness.editable`"
@@ -32,7 +32,7 @@ def is_prose(path: str) -> bool:
     return path.lower().endswith(PROSE)
 
 
-def is_writable(view: View, path: str) -> bool:
+def is_writable(view: ProposerView, path: str) -> bool:
     """Whether a path that a model named is a plain file's, inside the harness."""
     files = view.incumbent.files
     plain = File("0" * 64, "file", 0)

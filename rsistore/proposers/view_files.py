@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rsistore.proposers import digests
-from rsistore.proposers.base import REPORTS_FOLDER, Lesson, View
+from rsistore.proposers.base import REPORTS_FOLDER, ProposerView, TrainTrial
 from rsistore.trials.conversation import conversation
 
 _FAILURES_CHARACTERS = 100_000
@@ -36,13 +36,13 @@ Each folder in candidates/ has its own copy of the harness. Make a different edi
 say in a hypothesis.md beside it what you changed, and what result would prove you wrong."""
 
 
-def guide(view: View) -> str:
+def guide(view: ProposerView) -> str:
     task = _ONE_DRAFT if len(view.drafts) == 1 else _DRAFTS
     first_line = "The first line of hypothesis.md becomes the edit's title.\n"
     return _GUIDE.format(task=f"{task}\n{first_line}", editable=", ".join(view.editable), room=view.room)
 
 
-def write_view(view: View) -> None:
+def write_view(view: ProposerView) -> None:
     """Put the evidence beside the drafts."""
     files = {
         "README.md": guide(view),
@@ -55,21 +55,21 @@ def write_view(view: View) -> None:
         verdict = f"{attempt.verdict}\n{attempt.note}".strip() + "\n"
         told = {"verdict.txt": verdict, "hypothesis.md": attempt.hypothesis, "diff.patch": attempt.diff}
         _write(folder := view.folder / "history" / str(number), told)
-        if attempt.books:
-            attempt.books.check_out(folder / "harness")
-            write_lessons(folder / "train", attempt.books.lessons)
+        if attempt.selection:
+            attempt.selection.check_out(folder / "harness")
+            write_lessons(folder / "train", attempt.selection.lessons)
     (view.folder / REPORTS_FOLDER).mkdir(exist_ok=True)
     write_lessons(view.folder / "train", view.lessons)
 
 
-def write_lessons(folder: Path, lessons: Sequence[Lesson]) -> None:
+def write_lessons(folder: Path, lessons: Sequence[TrainTrial]) -> None:
     for number, lesson in enumerate(lessons, 1):
         label = re.sub(r"[^A-Za-z0-9_.]+", "-", lesson.task)[:80]
         name = f"{number:03}-{'fail' if lesson.failed else 'pass'}-{label}"
         _write(folder / name, dict(_lesson_files(lesson)))
 
 
-def _lesson_files(lesson: Lesson) -> Iterator[tuple[str, str]]:
+def _lesson_files(lesson: TrainTrial) -> Iterator[tuple[str, str]]:
     yield "input.txt", lesson.input
     yield "output.txt", lesson.output
     yield "feedback.txt", lesson.feedback

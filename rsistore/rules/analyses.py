@@ -12,11 +12,11 @@ from rsistore.records.plans import RUN
 from rsistore.records.snapshots import Commit, Tree
 from rsistore.records.trials import Decision, Question
 from rsistore.rules.checks import expect, expect_commit
-from rsistore.rules.questions import Inquiry
+from rsistore.rules.questions import AskedQuestion
 from rsistore.rules.state import Campaign, Objects, State, asking_key
 
 # The train trials that show whether a hybrid works.
-TRYOUT = Sweep(limit=40)
+HYBRID_CHECK = Sweep(limit=40)
 
 
 def scored_points(state: State, campaign: Campaign, objects: Objects) -> list[Point]:
@@ -39,12 +39,12 @@ def paths_of(modules: Mapping[str, Sequence[str]], names: Iterable[str]) -> list
     return sorted(path for name in names for path in modules.get(name, ()))
 
 
-def tryout_of(state: State, campaign: Campaign, tree: str, objects: Objects) -> list[Outcome] | None:
+def hybrid_check_of(state: State, campaign: Campaign, tree: str, objects: Objects) -> list[Outcome] | None:
     """None unless all of its trials are on record."""
     if not (question := state.questions.get(asking_key(campaign.number, campaign.plan, RUN, [tree]))):
         return None
-    inquiry = Inquiry(state, objects, question)
-    filled = [inquiry.filled(slot) for slot in TRYOUT.slots(inquiry.case)]
+    asked = AskedQuestion(state, objects, question)
+    filled = [asked.filled(slot) for slot in HYBRID_CHECK.slots(asked.case)]
     return [classify(one[1]) for one in filled if one] if all(filled) else None
 
 
@@ -88,7 +88,7 @@ def _check_hybrids(
     expect(paths_of(modules, modules), candidate.changed_paths(baseline), "the modules' files")
     alone = sorted(hybrid.modules[0] for hybrid in analyses.hybrids if len(hybrid.modules) == 1)
     expect(alone, sorted(modules), "the modules that go back")
-    usual = tryout_of(state, campaign, trees[compared - 1], objects)
+    usual = hybrid_check_of(state, campaign, trees[compared - 1], objects)
     for hybrid in analyses.hybrids:
         names = set(hybrid.modules)
         expect(
@@ -99,5 +99,5 @@ def _check_hybrids(
         tree = record_id(hybrid_tree(baseline, candidate, paths_of(modules, names)))
         expect(trees[hybrid.arm], tree, "a hybrid's tree")
         if hybrid.arm:
-            tried = tryout_of(state, campaign, tree, objects)
+            tried = hybrid_check_of(state, campaign, tree, objects)
             expect(bool(tried and usual and works(tried, usual)), True, "a hybrid that worked on train")

@@ -33,7 +33,7 @@ from rsistore.records.snapshots import Commit, Tree
 from rsistore.records.trials import Arm, Decision, Question, Receipt, Verdict
 from rsistore.rules import accounts, analyses, rounds, team
 from rsistore.rules.checks import expect, expect_commit, note_commit, update
-from rsistore.rules.questions import Inquiry
+from rsistore.rules.questions import AskedQuestion
 from rsistore.rules.state import (
     Campaign,
     Dated,
@@ -235,115 +235,113 @@ def _ask(state: State, question_id: str, objects: Objects, *, sealed: bool) -> N
     update(state, asked=state.summary.asked | {question.stage: question.number})
 
 
-def _open_inquiry(state: State, question_id: str, objects: Objects) -> Inquiry:
+def _open_question(state: State, question_id: str, objects: Objects) -> AskedQuestion:
     question = objects.get(question_id, Question)
     expect(state.questions.get(question_key(question)), question_id, "the recorded question")
     expect(question.campaign, state.summary.campaign_number, "the question's campaign")
     expect(state.decisions.get(question_id), None, "an earlier decision of the question")
     if question.stage not in (RUN, HOLDOUT):
         searching(state)
-    return Inquiry(state, objects, question_id)
+    return AskedQuestion(state, objects, question_id)
 
 
 def _record(state: State, event: events.Recorded, objects: Objects) -> None:
-    inquiries: dict[str, Inquiry] = {}
+    open_questions: dict[str, AskedQuestion] = {}
     spent = state.summary.spent
     for receipt_id in event.receipts:
         receipt = objects.get(receipt_id, Receipt)
-        if receipt.question not in inquiries:
-            inquiries[receipt.question] = _open_inquiry(state, receipt.question, objects)
-        _fill(state, inquiries[receipt.question], receipt_id, receipt, objects)
+        if receipt.question not in open_questions:
+            open_questions[receipt.question] = _open_question(state, receipt.question, objects)
+        _fill(state, open_questions[receipt.question], receipt_id, receipt, objects)
         spent = accounts.with_trial(spent, receipt)
     update(state, spent=replace(spent, elapsed_ms=spent.elapsed_ms + event.elapsed_ms))
     for charge in event.charges:
         accounts.record_charge(state, charge, objects)
 
 
-def _fill(state: State, inquiry: Inquiry, receipt_id: str, receipt: Receipt, objects: Objects) -> None:
-    slot, question, what = receipt.slot, inquiry.question, f"receipt {short(receipt_id)}'s"
-    expect(slot.arm < len(question.arms) and slot.task in inquiry.tasks, True, f"{what} slot in its question")
+def _fill(state: State, asked: AskedQuestion, receipt_id: str, receipt: Receipt, objects: Objects) -> None:
+    slot, question, what = receipt.slot, asked.question, f"receipt {short(receipt_id)}'s"
+    expect(slot.arm < len(question.arms) and slot.task in asked.tasks, True, f"{what} slot in its question")
     expect(
         (receipt.plan, receipt.tree, receipt.task, receipt.seed),
-        (question.plan, question.arms[slot.arm].tree, inquiry.tasks[slot.task].content, inquiry.seed(slot)),
+        (question.plan, question.arms[slot.arm].tree, asked.tasks[slot.task].content, asked.seed(slot)),
         f"{what} plan, tree, task and seed",
     )
-    expect(receipt.isolation.sandbox, inquiry.plan.harness.sandbox, f"{what} sandbox")
+    expect(receipt.isolation.sandbox, asked.plan.harness.sandbox, f"{what} sandbox")
     expect([link for link in receipt.links() if link and link not in objects], [], f"{what} missing objects")
-    before = inquiry.slot_state(slot)
+    before = asked.slot_state(slot)
     expect(bool(before and before.filled), False, f"an earlier result in {what} slot")
     expect(receipt.attempt, before.attempts if before else 0, f"{what} attempt")
-    outcome = inquiry.gate.classify(receipt)
+    outcome = asked.gate.classify(receipt)
     if outcome.kind == "closed":
-        failed = before and inquiry.gate.classify(objects.get(before.receipt, Receipt)).kind
+        failed = before and asked.gate.classify(objects.get(before.receipt, Receipt)).kind
         expect(failed, "infra", "the last outcome of a slot that is closed")
-    state.slots[inquiry.key(slot)] = SlotState(receipt_id, receipt.attempt + 1, outcome.fills_slot)
+    state.slots[asked.key(slot)] = SlotState(receipt_id, receipt.attempt + 1, outcome.fills_slot)
 
 
-def replay(inquiry: Inquiry) -> Decision | None:
+def replay(asked: AskedQuestion) -> Decision | None:
     """Rule 10: what the gate makes of the recorded receipts, or None if it needs one that is not there."""
-    steps, read = inquiry.gate.steps(inquiry.case), dict[str, Receipt]()
+    steps, read = asked.gate.steps(asked.case), dict[str, Receipt]()
     try:
         need = next(steps)
         while True:
             outcomes = []
             for slot in need.slots:
-                if (filled := inquiry.filled(slot)) is None:
+                if (filled := asked.filled(slot)) is None:
                     return None
                 read[filled[0]] = filled[1]
-                outcomes.append(inquiry.gate.classify(filled[1]))
+                outcomes.append(asked.gate.classify(filled[1]))
             need = steps.send(outcomes)
     except StopIteration as done:
-        return Decision(inquiry.id, _screened(done.value, inquiry, read.values()), tuple(read))
+        return Decision(asked.id, _screened(done.value, asked, read.values()), tuple(read))
 
 
-def _screened(verdict: Verdict, inquiry: Inquiry, receipts: Iterable[Receipt]) -> Verdict:
+def _screened(verdict: Verdict, asked: AskedQuestion, receipts: Iterable[Receipt]) -> Verdict:
     """No gate can keep a harness whose tool calls were flagged, or could not be scanned."""
     if verdict.result != "keep":
         return verdict
     for receipt in receipts:
-        flagged = set(receipt.flags) - (
-            {receipt.slot.task} if inquiry.plan.harness.answers_by_tool else set()
-        )
+        flagged = set(receipt.flags) - ({receipt.slot.task} if asked.plan.harness.answers_by_tool else set())
         unscanned = receipt.usage and receipt.usage.calls and not receipt.trajectory
-        if receipt.tree == inquiry.question.arms[verdict.winner].tree and (flagged or unscanned):
+        if receipt.tree == asked.question.arms[verdict.winner].tree and (flagged or unscanned):
             reason = "reward_hack" if flagged else "missing_trajectory"
             return replace(verdict, result="quarantine", reason=reason, winner=0)
     return verdict
 
 
-def _check_replays(inquiry: Inquiry, decision: Decision) -> None:
-    replayed = replay(inquiry)
+def _check_replays(asked: AskedQuestion, decision: Decision) -> None:
+    replayed = replay(asked)
     expect(decision.verdict, replayed and replayed.verdict, "the verdict")
     expect(decision == replayed, True, "a decision that lists the receipts that its gate reads")
 
 
 def sign_off_for(
-    campaign: Campaign, inquiry: Inquiry, decision_id: str, decision: Decision
+    campaign: Campaign, asked: AskedQuestion, decision_id: str, decision: Decision
 ) -> SignOff | None:
-    if inquiry.stage.moves and decision.verdict.result == "keep":
+    if asked.stage.moves and decision.verdict.result == "keep":
         return sign_off(
-            campaign, "last_kept", inquiry.question.arms[decision.verdict.winner].commit, decision_id
+            campaign, "last_kept", asked.question.arms[decision.verdict.winner].commit, decision_id
         )
     return None
 
 
 def _decide(state: State, event: events.Decided, objects: Objects) -> None:
     campaign, decision = started(state), objects.get(event.decision, Decision)
-    inquiry = _open_inquiry(state, decision.question, objects)
-    arms, verdict = inquiry.question.arms, decision.verdict
-    expect(inquiry.question.stage == RUN, False, "a decision on a run")
-    _check_replays(inquiry, decision)
-    expect(event.sign_off, sign_off_for(campaign, inquiry, event.decision, decision), "the sign-off")
+    asked = _open_question(state, decision.question, objects)
+    arms, verdict = asked.question.arms, decision.verdict
+    expect(asked.question.stage == RUN, False, "a decision on a run")
+    _check_replays(asked, decision)
+    expect(event.sign_off, sign_off_for(campaign, asked, event.decision, decision), "the sign-off")
     if event.sign_off:
         expect(arms[0].tree, objects.get(campaign.last_kept, Commit).tree, "the incumbent")
         checkpoints, keeps = (*campaign.checkpoints, event.sign_off.new), (*campaign.keeps, event.decision)
         campaign = replace(campaign, checkpoints=checkpoints, keeps=keeps)
-    if inquiry.id == campaign.holdout_consumed:
+    if asked.id == campaign.holdout_consumed:
         held = selection_reason(list(verdict.suites.values())) == "held"
         winner = arms[verdict.winner if held else 0].commit  # rule 9, whatever the gate says
         campaign = replace(campaign, holdout_decision=event.decision, holdout_winner=winner)
     seq = state.summary.entries - 1
-    state.decisions[inquiry.id] = event.decision
+    state.decisions[asked.id] = event.decision
     state.decided[f"{ordinal(campaign.number)}/{ordinal(seq)}"] = Dated(seq, event.decision)
     for candidate in {arm.commit for arm in arms[1:]} - {campaign.baseline}:
         state.judged[f"{candidate}/{ordinal(seq)}"] = event.decision
@@ -352,7 +350,7 @@ def _decide(state: State, event: events.Decided, objects: Objects) -> None:
 
 def _replay_keeps(state: State, campaign: Campaign, objects: Objects) -> None:
     for decision in (objects.get(kept, Decision) for kept in campaign.keeps):
-        _check_replays(Inquiry(state, objects, decision.question), decision)
+        _check_replays(AskedQuestion(state, objects, decision.question), decision)
 
 
 # The holdout

@@ -13,7 +13,7 @@ from rsistore.records.trials import Decision, Question, Receipt, Slot
 from rsistore.rules.state import Objects, SlotState, State, slot_key, trial_seed
 
 
-class Inquiry:
+class AskedQuestion:
     """The driver, the rules and the reports all see a question through this."""
 
     def __init__(self, state: State, objects: Objects, question_id: str) -> None:

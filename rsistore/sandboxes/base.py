@@ -15,7 +15,7 @@ KILLED = 137  # the exit code after SIGKILL
 HARNESS_IMAGE = "harness"  # the key in Plan.images for `harness.image` or `harness.dockerfile`
 
 
-class Door(NamedTuple):
+class GatewayAccess(NamedTuple):
     """The gateway's address on the host, and one caller's token."""
 
     host: str
@@ -41,7 +41,7 @@ class Door(NamedTuple):
 class Command:
     """A shell command, and all of the host that it is given.
 
-    The sandbox adds PATH, HOME, the locale, a TMPDIR of its own, the door's variables, and
+    The sandbox adds PATH, HOME, the locale, a TMPDIR of its own, the access's variables, and
     RSIS_HARNESS and RSIS_OUTPUT, which name `folder` and `output` as the command sees them.
     """
 
@@ -52,14 +52,14 @@ class Command:
     env: Mapping[str, str] = field(default_factory=dict)
     output: Path | None = None
     readable: tuple[Path, ...] = ()  # host folders that it may read, at their own paths
-    door: Door | None = None
+    access: GatewayAccess | None = None
     needs_network: bool = False  # for a setup command, whatever the plan says of trials
 
     def variables(self) -> dict[str, str]:
-        """For a sandbox that shows the folders and the door where the host has them."""
+        """For a sandbox that shows the folders and the access where the host has them."""
         return {
             **self.env,
-            **(self.door.variables() if self.door else {}),
+            **(self.access.variables() if self.access else {}),
             "RSIS_HARNESS": str(self.folder.absolute()),
             **({"RSIS_OUTPUT": str(self.output.absolute())} if self.output else {}),
         }

@@ -16,7 +16,7 @@ from rsistore.records.trials import Isolation
 from rsistore.sandboxes import mounts
 from rsistore.sandboxes.base import KILLED, Command, Exit, inherited
 from rsistore.sandboxes.relays import Relays
-from rsistore.sandboxes.wardens import Wardens
+from rsistore.sandboxes.supervisor_pool import SupervisorPool
 from rsistore.store.scratch import scratch_folder
 
 _HOME = "/tmp/home"
@@ -47,7 +47,7 @@ class BubblewrapSandbox:
         self._etc = self._lasting.enter_context(scratch_folder())
         shown += mounts.copy_settings(self._etc, hidden)
         self._shown = self._show_with_links(shown)
-        self._wardens = self._lasting.enter_context(contextlib.closing(Wardens()))
+        self._supervisors = self._lasting.enter_context(contextlib.closing(SupervisorPool()))
         self._relays = self._lasting.enter_context(contextlib.closing(Relays()))
         self._check()
 
@@ -65,13 +65,13 @@ class BubblewrapSandbox:
             ]
             argv = [self._program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
             argv += ["--share-net"] * connected + ["--info-fd", "3", *self._layout(command, scratch)]
-            relay = self._relays.open(command.door) if command.door and not connected else None
+            relay = self._relays.open(command.access) if command.access and not connected else None
             if relay:
                 descriptors += (stack.enter_context(relay.line).fileno(),) * 2
                 argv += ["--json-status-fd", "6"]
                 steps.append("read -r _ <&5 || exit")
             steps += ["echo started >&4", 'exec /bin/sh -c "$1" 4>&- 5>&- 6>&-']
-            result = self._wardens.run(
+            result = self._supervisors.run(
                 [*argv, "/bin/sh", "-c", "\n".join(steps), "sh", command.run],
                 folder=Path("/"),
                 env={**self._inherited, **command.variables()},

@@ -10,7 +10,7 @@ from threading import Event, Thread
 
 from rsistore.errors import Stopped
 from rsistore.records.trials import Isolation
-from rsistore.sandboxes.base import Command, Door, Exit
+from rsistore.sandboxes.base import Command, Exit, GatewayAccess
 from rsistore.sandboxes.docker import engine
 from rsistore.sandboxes.docker.sidecars import Sidecars
 from rsistore.sandboxes.process import ProcessSandbox
@@ -36,7 +36,7 @@ class HarborSandbox(ProcessSandbox):
 
     def run_harbor(self, command: Command, scratch: Path, stop: Event) -> Exit:
         """`command.run` holds Harbor's arguments. `scratch` holds the folder for its jobs."""
-        modules, pending = scratch / "modules", scratch / "door-pending"
+        modules, pending = scratch / "modules", scratch / "access-pending"
         modules.mkdir()
         shutil.copy(Path(__file__).with_name("harbor_agent.py"), modules / "rsis_agent.py")
         variables = {
@@ -46,11 +46,11 @@ class HarborSandbox(ProcessSandbox):
             "HARBOR_TELEMETRY": "0",
             "LITELLM_LOCAL_MODEL_COST_MAP": "True",  # or each trial starts with a download
             "PYTHONPATH": os.pathsep.join([str(modules), str(command.folder)]),
-            "RSIS_DOOR_PENDING": str(pending),
-            "RSIS_PASSED": " ".join([*command.env, *(command.door.variables() if command.door else ())]),
+            "RSIS_GATEWAY_PENDING": str(pending),
+            "RSIS_PASSED": " ".join([*command.env, *(command.access.variables() if command.access else ())]),
         }
-        with self._door_keeper(command.door, scratch, pending) as faults:
-            ended = self._wardens.run(
+        with self._keeper(command.access, scratch, pending) as faults:
+            ended = self._supervisors.run(
                 ["/bin/sh", "-c", f'exec "$0" {command.run}', self._program],
                 folder=command.folder,
                 env=variables,
@@ -61,10 +61,10 @@ class HarborSandbox(ProcessSandbox):
         return ended._replace(ending="not_run", fault=faults[0]) if faults else ended
 
     @contextlib.contextmanager
-    def _door_keeper(self, door: Door | None, scratch: Path, pending: Path) -> Iterator[list[str]]:
+    def _keeper(self, access: GatewayAccess | None, scratch: Path, pending: Path) -> Iterator[list[str]]:
         """Brings the gateway into the task's container, if Harbor starts one on this machine."""
         faults: list[str] = []
-        if not door:
+        if not access:
             yield faults
             return
         done = Event()
@@ -76,11 +76,11 @@ class HarborSandbox(ProcessSandbox):
                         if done.wait(0.2):
                             return
                     try:
-                        with Sidecars(api, engine.labels(self._owner)).open_door(container, door):
+                        with Sidecars(api, engine.labels(self._owner)).connect_gateway(container, access):
                             pending.unlink()
                             done.wait()
                     except engine.FAILURES:
-                        # Harbor's own agents do not wait for the door, so the trial may be over already.
+                        # Harbor's own agents do not wait for the access, so the trial may be over already.
                         if engine.compose_container(api, "main", scratch) == container:
                             raise
             except Stopped:  # no engine here: the containers are in a cloud, or Harbor will say so
@@ -89,7 +89,7 @@ class HarborSandbox(ProcessSandbox):
                 faults.append(f"Docker failed: {engine.explain(error)}")
 
         pending.touch()
-        keeper = Thread(target=keep, name="door-keeper")
+        keeper = Thread(target=keep, name="access-keeper")
         keeper.start()
         try:
             yield faults

@@ -33,7 +33,7 @@ class Harness(BaseAgent):  # type: ignore[misc]
         await environment.upload_dir(Path(os.environ["RSIS_HARNESS"]), _HARNESS)
         await environment.exec(f"chmod -R a+rwX {_HARNESS}", user="root")
         # rsis deletes this file once the gateway answers in the container.
-        while os.path.exists(os.environ["RSIS_DOOR_PENDING"]):
+        while os.path.exists(os.environ["RSIS_GATEWAY_PENDING"]):
             await asyncio.sleep(0.1)
 
     async def run(self, instruction: str, environment: Any, context: Any) -> None:

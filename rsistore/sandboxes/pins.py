@@ -14,7 +14,7 @@ from rsistore.store.folders import Selection, find_files
 from rsistore.store.snapshots import hash_tree
 
 
-class Wanted(NamedTuple):
+class WantedImage(NamedTuple):
     key: str  # in Plan.images
     source: str | Path  # an image's name, or a Dockerfile
     build_timeout: float | None = None
@@ -29,14 +29,14 @@ def verifier_key(files: str) -> str:
     return f"verifier:{files}"
 
 
-def wanted_images(settings: HarnessSettings, root: Path, task_folders: Sequence[Path]) -> list[Wanted]:
+def wanted_images(settings: HarnessSettings, root: Path, task_folders: Sequence[Path]) -> list[WantedImage]:
     wanted = [image for folder in task_folders for image in _task_images(settings, folder)]
     if settings.sandbox != "docker":
         return []
     if settings.image:
-        return [Wanted(HARNESS_IMAGE, settings.image), *wanted]
+        return [WantedImage(HARNESS_IMAGE, settings.image), *wanted]
     if settings.dockerfile:
-        return [Wanted(HARNESS_IMAGE, _dockerfile(root, settings.dockerfile)), *wanted]
+        return [WantedImage(HARNESS_IMAGE, _dockerfile(root, settings.dockerfile)), *wanted]
     if settings.setup or not task_folders:
         raise no_harness_image()
     return wanted
@@ -60,7 +60,7 @@ def _dockerfile(root: Path, name: str) -> Path:
     return path
 
 
-def _task_images(settings: HarnessSettings, folder: Path) -> Iterator[Wanted]:
+def _task_images(settings: HarnessSettings, folder: Path) -> Iterator[WantedImage]:
     config = read_config(folder)
     _check_task(settings, folder, config)
     files = find_files(folder, Selection(hint="make the task smaller"))
@@ -74,9 +74,9 @@ def _task_images(settings: HarnessSettings, folder: Path) -> Iterator[Wanted]:
             raise BadInput("tasks", f"{path} would not reach the task's container", hint)
     if native:
         tree = record_id(hash_tree(files))
-        yield Wanted(agent_key(tree), config.agent_image(folder), config.environment.build_timeout_sec)
+        yield WantedImage(agent_key(tree), config.agent_image(folder), config.environment.build_timeout_sec)
         if image := config.verifier_image(folder):
-            yield Wanted(verifier_key(tree), image, config.verifier_environment.build_timeout_sec)
+            yield WantedImage(verifier_key(tree), image, config.verifier_environment.build_timeout_sec)
 
 
 def _check_task(settings: HarnessSettings, folder: Path, config: TaskConfig) -> None:

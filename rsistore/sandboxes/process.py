@@ -6,7 +6,7 @@ from threading import Event
 
 from rsistore.records.trials import Isolation
 from rsistore.sandboxes.base import Command, Exit, inherited
-from rsistore.sandboxes.wardens import Wardens
+from rsistore.sandboxes.supervisor_pool import SupervisorPool
 from rsistore.store.scratch import scratch_folder
 
 
@@ -15,11 +15,11 @@ class ProcessSandbox:
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._inherited = {"PATH": os.defpath, **inherited(environ)}
-        self._wardens = Wardens()
+        self._supervisors = SupervisorPool()
 
     def execute(self, command: Command, stop: Event) -> Exit:
         with scratch_folder() as scratch:
-            return self._wardens.run(
+            return self._supervisors.run(
                 ["/bin/sh", "-c", command.run],
                 folder=command.folder,
                 env={**self._inherited, "TMPDIR": str(scratch), **command.variables()},
@@ -29,4 +29,4 @@ class ProcessSandbox:
             )
 
     def close(self) -> None:
-        self._wardens.close()
+        self._supervisors.close()

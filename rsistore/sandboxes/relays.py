@@ -10,17 +10,17 @@ from pathlib import Path
 from threading import Lock, Thread
 from typing import NamedTuple
 
-from rsistore.sandboxes.base import Door
-from rsistore.sandboxes.wardens import start_program
+from rsistore.sandboxes.base import GatewayAccess
+from rsistore.sandboxes.supervisor_pool import start_program
 
-_DOORMAN = Path(__file__).with_name("doorman.py")
+_PORT_OPENER = Path(__file__).with_name("port_opener.py")
 _CHUNK = 65536
 _MOST_CONNECTIONS = 256
 _DESCRIPTORS = 65536  # a connection takes three, and the usual limit is 1,024
 
 
 class Relay(NamedTuple):
-    """bwrap is to write its status on `line`, and an empty line comes back once the door is open.
+    """bwrap is to write its status on `line`, and an empty line comes back once the access is open.
 
     The relay ends when bwrap does, or when the line is closed.
     """
@@ -31,48 +31,52 @@ class Relay(NamedTuple):
 
 class Relays:
     def __init__(self) -> None:
-        self._doorman: tuple[socket.socket, subprocess.Popen[bytes]] | None = None
+        self._port_opener: tuple[socket.socket, subprocess.Popen[bytes]] | None = None
         self._lock = Lock()
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _DESCRIPTORS)), hard))
 
-    def open(self, door: Door) -> Relay:
+    def open(self, access: GatewayAccess) -> Relay:
         (ours, theirs), faults = socket.socketpair(), list[str]()
-        Thread(target=self._serve, args=(door, ours, faults), name="door", daemon=True).start()
+        Thread(target=self._serve, args=(access, ours, faults), name="access", daemon=True).start()
         return Relay(theirs, faults)
 
     def close(self) -> None:
-        if self._doorman:
-            (line, process), self._doorman = self._doorman, None
+        if self._port_opener:
+            (line, process), self._port_opener = self._port_opener, None
             line.close()
             process.wait()
 
-    def _serve(self, door: Door, line: socket.socket, faults: list[str]) -> None:
+    def _serve(self, access: GatewayAccess, line: socket.socket, faults: list[str]) -> None:
         with line, line.makefile("rb") as status, contextlib.ExitStack() as stack:
             try:
                 if first := status.readline():
-                    listener = stack.enter_context(self._listen_beside(json.loads(first)["child-pid"], door))
+                    listener = stack.enter_context(
+                        self._listen_beside(json.loads(first)["child-pid"], access)
+                    )
                     line.sendall(b"\n")
-                    _relay(listener, door, line, stack)
+                    _relay(listener, access, line, stack)
             except OSError as error:  # noted before anything closes, which is what ends the command
                 faults.append(f"the gateway could not be brought into the sandbox: {error}")
 
-    def _listen_beside(self, pid: int, door: Door) -> socket.socket:
+    def _listen_beside(self, pid: int, access: GatewayAccess) -> socket.socket:
         reply, theirs = socket.socketpair()
         with reply:
             with theirs, self._lock:
-                if not self._doorman or self._doorman[1].poll() is not None:
+                if not self._port_opener or self._port_opener[1].poll() is not None:
                     self.close()
-                    self._doorman = start_program(str(_DOORMAN), socket.SOCK_SEQPACKET)
-                request = f"{pid} {door.host} {door.port}".encode()
-                socket.send_fds(self._doorman[0], [request], [theirs.fileno()])
+                    self._port_opener = start_program(str(_PORT_OPENER), socket.SOCK_SEQPACKET)
+                request = f"{pid} {access.host} {access.port}".encode()
+                socket.send_fds(self._port_opener[0], [request], [theirs.fileno()])
             text, descriptors, _, _ = socket.recv_fds(reply, 1024, 1)
         if not descriptors:
             raise OSError(text.decode() or "the process that does that was lost")
         return socket.socket(fileno=descriptors[0])
 
 
-def _relay(listener: socket.socket, door: Door, until: socket.socket, cleanup: contextlib.ExitStack) -> None:
+def _relay(
+    listener: socket.socket, access: GatewayAccess, until: socket.socket, cleanup: contextlib.ExitStack
+) -> None:
     ends: set[socket.socket] = set()
     cleanup.callback(_cut, ends)
     selector = cleanup.enter_context(selectors.PollSelector())
@@ -84,7 +88,7 @@ def _relay(listener: socket.socket, door: Door, until: socket.socket, cleanup: c
             inner.close()
             continue
         ends.add(inner)
-        ends.add(outer := socket.create_connection(door[:2]))
+        ends.add(outer := socket.create_connection(access[:2]))
         Thread(target=_join, args=(inner, outer, ends), daemon=True).start()
 
 

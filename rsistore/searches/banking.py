@@ -4,31 +4,31 @@ from rsistore.gates.bank import BANK, Bank, pile_on
 from rsistore.gates.base import CANDIDATE
 from rsistore.gates.registry import gate_of
 from rsistore.records.proposals import Result, RoundOutcome
-from rsistore.searches.base import NO_PROPOSAL, Brief, Desk, Search
+from rsistore.searches.base import NO_PROPOSAL, ProposalRequest, RoundContext, Search
 
 
-def _bank(desk: Desk) -> RoundOutcome:
-    gate = gate_of(desk.plan.stages[BANK].gate)
+def _bank(context: RoundContext) -> RoundOutcome:
+    gate = gate_of(context.plan.stages[BANK].gate)
     assert isinstance(gate, Bank)
-    pile, outcome = pile_on(desk.incumbent, desk.earlier()), NO_PROPOSAL
-    for candidate in desk.propose(Brief(parent=pile[-1]))[:1]:
-        outcome = desk.admit(candidate) or _screened(desk, pile[-1], candidate)
+    pile, outcome = pile_on(context.incumbent, context.earlier()), NO_PROPOSAL
+    for candidate in context.propose(ProposalRequest(parent=pile[-1]))[:1]:
+        outcome = context.admit(candidate) or _screened(context, pile[-1], candidate)
         if outcome.reason == "banked":
             pile.append(candidate)
     edits = len(pile) - 1
-    return desk.judge(pile[-1]) if edits >= gate.size or (edits and desk.is_closing()) else outcome
+    return context.judge(pile[-1]) if edits >= gate.size or (edits and context.is_closing()) else outcome
 
 
-def _screened(desk: Desk, top: str, candidate: str) -> RoundOutcome:
-    decision_id, decision = desk.ask(BANK, [top, candidate])
+def _screened(context: RoundContext, top: str, candidate: str) -> RoundOutcome:
+    decision_id, decision = context.ask(BANK, [top, candidate])
     result: Result = "undecided" if decision.verdict.winner == CANDIDATE else "discard"
     return RoundOutcome(result, decision.verdict.reason, candidate, decision_id, decision.question)
 
 
-def _warn_of_pile(desk: Desk) -> None:
+def _warn_of_pile(context: RoundContext) -> None:
     """A loop that the proposer or `patience` ends has no closing round."""
-    if banked := pile_on(desk.incumbent, desk.earlier())[1:]:
-        desk.warn(f"banked edits are still untested: run `rsis judge {banked[-1][:12]}`")
+    if banked := pile_on(context.incumbent, context.earlier())[1:]:
+        context.warn(f"banked edits are still untested: run `rsis judge {banked[-1][:12]}`")
 
 
 SEARCH = Search(_bank, finish=_warn_of_pile)

@@ -1,6 +1,6 @@
-"""What a search is: the steps of one round, which it asks of a desk.
+"""What a search is: the steps of one round, which it asks of a context.
 
-A search does no I/O and keeps no state. The desk records each answer, so a round that is played again
+A search does no I/O and keeps no state. The context records each answer, so a round that is played again
 after a crash gets the same answers for nothing, up to the step at which it stopped.
 """
 
@@ -15,22 +15,22 @@ from rsistore.records.trials import Decision, Question
 NO_PROPOSAL = RoundOutcome("discard", "no_proposal")
 
 
-class Brief(NamedTuple):
+class ProposalRequest(NamedTuple):
     """What to ask of the proposer."""
 
     candidates: int = 1
     evidence: Sweep | None = None  # the incumbent's train trials to learn from; by default, one pass
     parent: str | None = None  # the commit to edit; by default, the incumbent
     rules: str = ""  # what the protocol tells the proposer, after the user's program
-    open_books: bool = False  # it sees earlier candidates' source, selection scores and train trials
+    shows_selection: bool = False  # it sees earlier candidates' source, selection scores and train trials
 
 
-class Answer(NamedTuple):
+class StageDecision(NamedTuple):
     decision_id: str
     decision: Decision
 
 
-class Bench(Protocol):
+class Evaluator(Protocol):
     """What it takes to try a candidate."""
 
     @property
@@ -41,7 +41,7 @@ class Bench(Protocol):
     def incumbent(self) -> str:
         """`last_kept` as it was when the round began."""
 
-    def ask(self, stage: str, commits: Sequence[str]) -> Answer: ...
+    def ask(self, stage: str, commits: Sequence[str]) -> StageDecision: ...
     def judge(self, candidate: str, incumbent: str | None = None) -> RoundOutcome:
         """The `judge` stage's verdict on the candidate."""
 
@@ -51,7 +51,7 @@ class Bench(Protocol):
     def warn(self, message: str) -> None: ...
 
 
-class Desk(Bench, Protocol):
+class RoundContext(Evaluator, Protocol):
     """What it takes to play a round."""
 
     @property
@@ -62,7 +62,7 @@ class Desk(Bench, Protocol):
     def is_closing(self) -> bool:
         """Whether this is the last round, or the budget has at most one comparison left in it."""
 
-    def propose(self, brief: Brief) -> Sequence[str]:
+    def propose(self, brief: ProposalRequest) -> Sequence[str]:
         """The round's candidates, which may be none."""
 
     def hypothesis(self, candidate: str) -> str: ...
@@ -70,28 +70,30 @@ class Desk(Bench, Protocol):
         """Why the candidate may not be compared, if it may not."""
 
 
-Contest = Callable[[Bench, str], RoundOutcome]
+Evaluate = Callable[[Evaluator, str], RoundOutcome]
 
 
-def duel(bench: Bench, candidate: str) -> RoundOutcome:
-    return bench.judge(candidate)
+def judge_directly(evaluator: Evaluator, candidate: str) -> RoundOutcome:
+    return evaluator.judge(candidate)
 
 
-def climb(desk: Desk, brief: Brief | None = None, contest: Contest = duel) -> RoundOutcome:
+def climb(
+    context: RoundContext, brief: ProposalRequest | None = None, evaluate: Evaluate = judge_directly
+) -> RoundOutcome:
     """One edit of the incumbent, which is kept or discarded."""
-    for candidate in desk.propose(brief or Brief()):
-        return desk.admit(candidate) or contest(desk, candidate)
+    for candidate in context.propose(brief or ProposalRequest()):
+        return context.admit(candidate) or evaluate(context, candidate)
     return NO_PROPOSAL
 
 
 class Search(NamedTuple):
     """A protocol's steps.
 
-    `rsis loop` calls `prepare`, `play` for each round, and `finish`; `rsis judge`, `prepare` and `contest`.
+    `rsis loop` calls `prepare`, `play` for each round, and `finish`; `rsis judge`, `prepare` and `evaluate`.
     """
 
-    play: Callable[[Desk], RoundOutcome] = climb
-    contest: Contest = duel
-    prepare: Callable[[Bench], object] = lambda bench: None
-    finish: Callable[[Desk], object] = lambda desk: None
+    play: Callable[[RoundContext], RoundOutcome] = climb
+    evaluate: Evaluate = judge_directly
+    prepare: Callable[[Evaluator], object] = lambda evaluator: None
+    finish: Callable[[RoundContext], object] = lambda context: None
     rounds: int = 10  # unless the user says otherwise

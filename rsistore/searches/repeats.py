@@ -6,7 +6,7 @@ from rsistore.gates.presets.repeats import Batched
 from rsistore.gates.registry import gate_of
 from rsistore.records.plans import JUDGE
 from rsistore.records.proposals import RoundOutcome
-from rsistore.searches.base import NO_PROPOSAL, Brief, Desk, Search, climb
+from rsistore.searches.base import NO_PROPOSAL, ProposalRequest, RoundContext, Search, climb
 from rsistore.searches.batches import Chosen
 
 ROUNDS = 5
@@ -17,24 +17,24 @@ end your hypothesis with the line "verdict: reject". It is then archived, and no
 _REJECTS = re.compile(r"\bverdict\W{1,6}reject(ed)?\W*$", re.IGNORECASE | re.MULTILINE)
 
 
-def _batch(desk: Desk) -> Chosen:
+def _batch(context: RoundContext) -> Chosen:
     """The batches are fixed by the plan: they go through train in an arbitrary order, and round again."""
-    gate = gate_of(desk.plan.stages[JUDGE].gate)
+    gate = gate_of(context.plan.stages[JUDGE].gate)
     assert isinstance(gate, Batched)
-    tasks = sorted(desk.plan.tasks("train"), key=lambda task: task.content)
-    places = range((desk.round - 1) * gate.batch, desk.round * gate.batch)
+    tasks = sorted(context.plan.tasks("train"), key=lambda task: task.content)
+    places = range((context.round - 1) * gate.batch, context.round * gate.batch)
     return Chosen(tasks=frozenset(tasks[place % len(tasks)].name for place in places if tasks))
 
 
-def _measured(desk: Desk) -> RoundOutcome:
-    return climb(desk, Brief(evidence=_batch(desk)))
+def _measured(context: RoundContext) -> RoundOutcome:
+    return climb(context, ProposalRequest(evidence=_batch(context)))
 
 
-def _self_judged(desk: Desk) -> RoundOutcome:
-    for candidate in desk.propose(Brief(evidence=_batch(desk), rules=_OWN_JUDGE)):
-        if _REJECTS.search(desk.hypothesis(candidate)):
+def _self_judged(context: RoundContext) -> RoundOutcome:
+    for candidate in context.propose(ProposalRequest(evidence=_batch(context), rules=_OWN_JUDGE)):
+        if _REJECTS.search(context.hypothesis(candidate)):
             return RoundOutcome("discard", "self_rejected", candidate)
-        return desk.admit(candidate) or desk.judge(candidate)
+        return context.admit(candidate) or context.judge(candidate)
     return NO_PROPOSAL
 
 

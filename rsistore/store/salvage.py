@@ -49,28 +49,36 @@ class Salvage(Store):
         return object_id in self._rescued
 
     def kind_of(self, object_id: str) -> Kind | None:
-        return spare.kind_of(object_id) if (spare := self._lender(object_id)) else super().kind_of(object_id)
+        return (
+            spare.kind_of(object_id)
+            if (spare := self._transfer_source(object_id))
+            else super().kind_of(object_id)
+        )
 
     def __contains__(self, object_id: str) -> bool:
         return self.kind_of(object_id) is not None
 
     def absence(self, blob: str) -> frames.Absence | None:
-        return spare.absence(blob) if (spare := self._lender(blob)) else super().absence(blob)
+        return spare.absence(blob) if (spare := self._transfer_source(blob)) else super().absence(blob)
 
     def size_of(self, object_id: str) -> int:
         if object_id in self._rescued:
             return len(self._rescued[object_id])
-        return spare.size_of(object_id) if (spare := self._lender(object_id)) else super().size_of(object_id)
+        return (
+            spare.size_of(object_id)
+            if (spare := self._transfer_source(object_id))
+            else super().size_of(object_id)
+        )
 
     def stream(self, object_id: str, kind: Kind = Kind.BLOB) -> Iterator[bytes]:
         if object_id in self._rescued and kind == self.sound[object_id]:
             return iter([self._rescued[object_id]])
-        if spare := self._lender(object_id):
+        if spare := self._transfer_source(object_id):
             self.fetched.add(object_id)
             return spare.stream(object_id, kind)
         return super().stream(object_id, kind)
 
-    def _lender(self, object_id: str) -> Store | None:
+    def _transfer_source(self, object_id: str) -> Store | None:
         if self.spare is None or not self.wants(object_id) or object_id not in self.spare:
             return None
         return self.spare if self.spare.absence(object_id) in (None, "redacted") else None

@@ -19,7 +19,7 @@ from rsistore.store.parallel import in_order
 from rsistore.store.secrets import Secrets
 
 
-class Source(Protocol):
+class ObjectSource(Protocol):
     """Somewhere to read objects. What it gives has been checked against its id."""
 
     def get(self, object_id: str, record_type: type[R]) -> R: ...
@@ -99,7 +99,7 @@ def _prepare(store: Store, found: Found, secrets: Secrets) -> tuple[str, int, li
     return blob, size, [pack_frame(Kind.BLOB, blob, data, last=True)] if store.wants(blob) else None
 
 
-def check_out(store: Source, tree: Tree, folder: Path, paths: Iterable[str] | None = None) -> None:
+def check_out(store: ObjectSource, tree: Tree, folder: Path, paths: Iterable[str] | None = None) -> None:
     """Write the tree's files (or only `paths`) below `folder`, replacing files of the same name."""
     if unsafe := tree.unsafe_paths():
         raise Damaged("unsafe_path", f"a tree holds the unsafe path {unsafe[0]!r}")

@@ -13,18 +13,18 @@ from rsistore.limits import OUTPUT_FOLDER_BYTES, OUTPUT_FOLDER_FILES
 from rsistore.records.plans import Plan, TaskRef
 from rsistore.records.trials import Ending, Fault, Isolation, Usage
 from rsistore.store.folders import Found, Selection, find_files
-from rsistore.store.snapshots import Source
+from rsistore.store.snapshots import ObjectSource
 
 if TYPE_CHECKING:
     from rsistore.trials.models import Models
 
 
 @dataclass(frozen=True)
-class Site:
+class TrialContext:
     """All that the trials of one plan share."""
 
     plan: Plan
-    source: Source
+    source: ObjectSource
     models: "Models"
     environ: Mapping[str, str]
     passed: Mapping[str, str]  # the variables that the harness is given
@@ -34,14 +34,14 @@ class Site:
     hidden: tuple[Path, ...]  # what a confining sandbox must keep out of reach
 
 
-class Trial(NamedTuple):
+class TrialSpec(NamedTuple):
     tree: str
     task: TaskRef
     seed: int
 
 
 @dataclass
-class Result:
+class TrialResult:
     """A receipt before it is stored. Whoever takes it deletes the folder `files`."""
 
     isolation: Isolation
@@ -70,10 +70,10 @@ def output_files(folder: Path) -> dict[str, Found]:
     return find_files(folder, kept)
 
 
-class Performer(Protocol):
+class Executor(Protocol):
     """Runs trials on the calling thread. Many threads may call it at once."""
 
-    def perform(self, trial: Trial, stop: Event) -> Result: ...
+    def run_trial(self, trial: TrialSpec, stop: Event) -> TrialResult: ...
     def close(self) -> None: ...
 
 
@@ -82,7 +82,7 @@ class Runner(Protocol):
 
     jobs: int
 
-    def submit(self, trial: Trial) -> Future[Result]:
+    def submit(self, trial: TrialSpec) -> Future[TrialResult]:
         """Returns at once. A worker that is lost gives a result with a sandbox fault, not an exception."""
 
     def interrupt(self) -> None:

@@ -3,18 +3,18 @@
 from concurrent.futures import Future, ThreadPoolExecutor
 from threading import Event
 
-from rsistore.trials.base import Performer, Result, Trial
+from rsistore.trials.base import Executor, TrialResult, TrialSpec
 
 
 class LocalRunner:
-    def __init__(self, performer: Performer, jobs: int) -> None:
+    def __init__(self, executor: Executor, jobs: int) -> None:
         self.jobs = jobs
-        self._performer = performer
+        self._executor = executor
         self._threads = ThreadPoolExecutor(jobs, thread_name_prefix="trial")
         self._stop = Event()
 
-    def submit(self, trial: Trial) -> Future[Result]:
-        return self._threads.submit(self._performer.perform, trial, self._stop)
+    def submit(self, trial: TrialSpec) -> Future[TrialResult]:
+        return self._threads.submit(self._executor.run_trial, trial, self._stop)
 
     def interrupt(self) -> None:
         self._stop.set()
@@ -22,4 +22,4 @@ class LocalRunner:
     def close(self) -> None:
         self.interrupt()
         self._threads.shutdown()
-        self._performer.close()
+        self._executor.close()

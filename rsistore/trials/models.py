@@ -12,11 +12,11 @@ from rsistore.gateway.meter import Meter, Role
 from rsistore.records.plans import Plan
 from rsistore.records.settings import ModelSettings
 from rsistore.records.trials import Fault
-from rsistore.sandboxes.base import Door
-from rsistore.trials.base import Result
+from rsistore.sandboxes.base import GatewayAccess
+from rsistore.trials.base import TrialResult
 
 if TYPE_CHECKING:
-    from rsistore.gateway.server import Calls, Gateway, Session
+    from rsistore.gateway.server import Calls, Gateway, ModelSession
 
 _LOST_SHARE = 0.1  # of a trial's time, above which its timeout is the provider's doing
 
@@ -52,9 +52,11 @@ class Models:
                 self._gateway = self._stack.enter_context(Gateway(self.meter, self._variables))
             return self._gateway
 
-    def open(self, model: ModelSettings, role: Role, prompt: str | None = None) -> tuple["Session", Door]:
+    def open(
+        self, model: ModelSettings, role: Role, prompt: str | None = None
+    ) -> tuple["ModelSession", GatewayAccess]:
         session = self.gateway.session(model, role, expected_prompt=prompt)
-        return session, Door(self.gateway.host, self.gateway.port, session.token, model.name)
+        return session, GatewayAccess(self.gateway.host, self.gateway.port, session.token, model.name)
 
     def keys(self) -> dict[str, str]:
         """What a gateway on another machine needs of the variables, for the models that were checked."""
@@ -64,7 +66,7 @@ class Models:
         self._stack.close()
 
 
-def note_calls(result: Result, calls: "Calls", timeout: float) -> None:
+def note_calls(result: TrialResult, calls: "Calls", timeout: float) -> None:
     """Put what the gateway saw of a harness into its result."""
     from rsistore.gateway.session import PROMPT_UNSENT
 

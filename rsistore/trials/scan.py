@@ -12,7 +12,7 @@ import msgspec
 
 from rsistore.records.plans import Plan, Task
 from rsistore.records.trajectories import Trajectory
-from rsistore.trials.builtin import accepted
+from rsistore.trials.verifiers.builtin import accepted
 
 # Shorter text turns up by chance, and an answer that more tasks share is a label.
 SHORTEST_ANSWER = 8

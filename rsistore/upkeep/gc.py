@@ -4,8 +4,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from rsistore.campaign.experiment import Experiment
 from rsistore.errors import Damaged
+from rsistore.experiment.handle import Experiment
 from rsistore.ledger.reach import reachable
 from rsistore.ledger.writer import Ledger
 from rsistore.upkeep.repack import drafted, install, redacted_by

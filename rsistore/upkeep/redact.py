@@ -6,11 +6,11 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from rsistore.campaign.experiment import Experiment
-from rsistore.campaign.revisions import names_of, tree_of
 from rsistore.errors import BadInput
-from rsistore.exchange.pulling import INCOMING
+from rsistore.exchange.sync.pulling import INCOMING
+from rsistore.experiment.handle import Experiment
 from rsistore.ledger.reader import History
+from rsistore.ledger.revisions import names_of, tree_of
 from rsistore.ledger.writer import TORN, Ledger
 from rsistore.records import events
 from rsistore.records.base import Kind, short

@@ -15,8 +15,8 @@ from msgspec import Struct
 
 from rsistore.audit.covers import FRESH_COPY_HINT
 from rsistore.audit.replay import Replay
-from rsistore.campaign.experiment import Experiment
 from rsistore.errors import Damaged, Refused, RsisError
+from rsistore.experiment.handle import Experiment
 from rsistore.ledger.reader import INDEX, open_index, require_store
 from rsistore.ledger.witness import Head, Witness, standing
 from rsistore.ledger.writer import open_ledger

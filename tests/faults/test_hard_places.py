@@ -80,8 +80,8 @@ WORKER = """
 import os, sys
 from pathlib import Path
 from rsistore.audit.verify import verify
-from rsistore.campaign.experiment import Experiment
-from rsistore.campaign.work import attach
+from rsistore.experiment.handle import Experiment
+from rsistore.experiment.work_folder import attach
 from rsistore.ledger.keys import own_keys
 from rsistore.upkeep.gc import collect
 

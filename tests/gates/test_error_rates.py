@@ -5,7 +5,7 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from rsistore.gates import worlds
+from rsistore.gates.forecasting import worlds
 from rsistore.gates.paired import Paired
 from rsistore.gates.policies import POLICIES, ScreenedPolicy
 from support.gates import case_of, drive, scored, simulate, ten_points_better, unchanged

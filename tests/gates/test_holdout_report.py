@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from rsistore.gates import power, worlds
 from rsistore.gates.base import Case, Outcome
+from rsistore.gates.forecasting import power, worlds
+from rsistore.gates.forecasting.simulation import Simulation, task_refs
 from rsistore.gates.holdout import Holdout, interval
-from rsistore.gates.simulation import Simulation, task_refs
 from rsistore.gates.sweep import Sweep
 from rsistore.records.plans import TaskRef, suite_of
 from support.gates import case_of, drive, scored

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rsistore.gates.base import CANDIDATE, INCUMBENT, Outcome
+from rsistore.gates.forecasting.power import keep_is_possible
 from rsistore.gates.paired import Bet, Paired
-from rsistore.gates.power import keep_is_possible
 from rsistore.records.trials import Slot
 from support.gates import case_of, differences, drive, scored
 

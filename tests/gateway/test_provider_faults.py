@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rsistore.errors import Stopped
-from rsistore.gateway.meter import Cost
+from rsistore.gateway.meter import CallCost
 from rsistore.records.trials import Usage
 from support.gateway import HELLO, KEY, wait_until
 from support.model_server import Hang, Raw, Say, Status
@@ -24,7 +24,7 @@ def test_a_rate_limit_is_waited_out_and_costs_nothing(rig):
     assert calls.lost_ms >= 750
     assert [call.reply for call in calls.trajectory.calls] == [None, None, 1]
     assert calls.usage == Usage(1, 2, 0, 1, 4000)
-    assert rig.tab.charges == [Cost(0, 0), Cost(0, 0), Cost(3, 4000)]
+    assert rig.tab.charges == [CallCost(0, 0), CallCost(0, 0), CallCost(3, 4000)]
 
 
 def test_a_server_error_is_retried_and_its_worst_case_stands(rig):
@@ -34,7 +34,7 @@ def test_a_server_error_is_retried_and_its_worst_case_stands(rig):
     calls = session.close()
     assert not calls.provider_failed
     assert calls.usage == Usage(calls=2)
-    assert rig.tab.charges == [rig.tab.reserved[0], Cost(3, 4000)]
+    assert rig.tab.charges == [rig.tab.reserved[0], CallCost(3, 4000)]
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_a_provider_that_is_down_costs_nothing(rig):
         with pytest.raises(Stopped, match="could not be reached"):
             session.complete(HELLO)
     assert session.close().provider_failed
-    assert set(rig.tab.charges) == {Cost(0, 0)}
+    assert set(rig.tab.charges) == {CallCost(0, 0)}
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -4,7 +4,7 @@ import pytest
 
 from rsistore.errors import Stopped
 from rsistore.records.plans import Task
-from rsistore.trials.rubric import grade_by_rubric
+from rsistore.trials.verifiers.rubric import grade_by_rubric
 from support.cli import Project, counting_files
 from support.model_server import Say, Status
 

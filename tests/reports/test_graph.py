@@ -3,7 +3,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rsistore.reports.lineage import places
+from rsistore.reports.html.lineage import places
 
 
 def drawn(project, *arguments):

@@ -3,9 +3,9 @@ import time
 
 import pytest
 
-from rsistore.exchange.timeline import timeline_of
 from rsistore.ledger.reader import reading
-from rsistore.reports.evidence import Evidence
+from rsistore.queries.evidence import Evidence
+from rsistore.queries.timeline import timeline_of
 from support.cli import counting_files
 from support.reports import SEALED, SUITE, Parsed
 

@@ -6,7 +6,7 @@ import pty
 import pytest
 from markdown_it import MarkdownIt
 
-from rsistore.exchange.sheets import CELL_CHARACTERS, write_csv
+from rsistore.exchange.exporters.sheets import CELL_CHARACTERS, write_csv
 from rsistore.records.trials import Fault
 from support.cli import Project
 from support.reports import FILE_NAME, FORMULA, HOSTILE, MARKUP, SUITE, Parsed, steering_characters

@@ -13,7 +13,7 @@ import pytest
 
 from rsistore.errors import BadInput, Stopped
 from rsistore.records.settings import HarnessSettings
-from rsistore.sandboxes.base import Door
+from rsistore.sandboxes.base import GatewayAccess
 from rsistore.sandboxes.registry import open_sandbox
 from support.containers import CONFINING, SYSTEM_PATH, Box, echo_server, post, write_files
 
@@ -49,16 +49,16 @@ def test_the_holdout_and_the_key_are_out_of_reach_even_below_a_mount(kind, tmp_p
 @each_kind
 def test_only_the_gateway_is_reachable(kind, tmp_path):
     with echo_server() as gateway, echo_server() as other:
-        door = Door("127.0.0.1", gateway, "token", "model")
+        access = GatewayAccess("127.0.0.1", gateway, "token", "model")
         reach_other = post(f"http://127.0.0.1:{other}")
         with Box(kind, tmp_path) as box:
             (box.folder / "bulk.py").write_text(BULK)
-            ended = box(f"python3 bulk.py; {reach_other}; tail -n +2 /proc/net/route", door=door)
+            ended = box(f"python3 bulk.py; {reach_other}; tail -n +2 /proc/net/route", access=access)
             assert ended.stdout == b"304\n"
             assert b"Connection refused" in ended.stderr
             assert box(reach_other, needs_network=True).stdout == b"reached\n"
         with Box(kind, tmp_path, network="host") as box:
-            assert box(f"{reach_other}; {post('$OPENAI_BASE_URL')}", door=door).stdout == b"reached\n" * 2
+            assert box(f"{reach_other}; {post('$OPENAI_BASE_URL')}", access=access).stdout == b"reached\n" * 2
 
 
 @each_kind
@@ -81,19 +81,21 @@ def test_bwrap_shows_a_little_of_etc_and_no_trial_can_change_it(tmp_path):
     assert ended.stdout == Path("/etc/passwd").read_bytes() + Path("/etc/profile").read_bytes()
 
 
-def test_bwrap_replaces_a_lost_doorman(tmp_path):
+def test_bwrap_replaces_a_lost_port_opener(tmp_path):
     with echo_server() as gateway, Box("bwrap", tmp_path) as box:
         for _ in range(2):
-            ended = box(post("$OPENAI_BASE_URL"), door=Door("127.0.0.1", gateway, "token", "model"))
+            ended = box(
+                post("$OPENAI_BASE_URL"), access=GatewayAccess("127.0.0.1", gateway, "token", "model")
+            )
             assert ended.stdout == b"reached\n"
-            _, doorman = box.sandbox._relays._doorman
-            doorman.kill()
-            doorman.wait()
+            _, port_opener = box.sandbox._relays._port_opener
+            port_opener.kill()
+            port_opener.wait()
 
 
-def test_a_door_that_bwrap_cannot_open_is_its_own_fault_and_runs_nothing(tmp_path):
+def test_a_gateway_port_that_bwrap_cannot_open_is_its_own_fault_and_runs_nothing(tmp_path):
     with Box("bwrap", tmp_path) as box:
-        ended = box("touch ran", door=Door("::1", 80, "token", "model"))
+        ended = box("touch ran", access=GatewayAccess("::1", 80, "token", "model"))
     assert ended.ending == "not_run" and "gateway could not be brought" in ended.fault
     assert not (box.folder / "ran").exists()
 
@@ -101,7 +103,7 @@ def test_a_door_that_bwrap_cannot_open_is_its_own_fault_and_runs_nothing(tmp_pat
 def test_a_connection_that_bwrap_cannot_pass_on_is_its_own_fault(tmp_path):
     with socket.socket() as deaf, Box("bwrap", tmp_path) as box:
         deaf.bind(("127.0.0.1", 0))
-        ended = box(post("$OPENAI_BASE_URL"), door=Door(*deaf.getsockname(), "token", "model"))
+        ended = box(post("$OPENAI_BASE_URL"), access=GatewayAccess(*deaf.getsockname(), "token", "model"))
     assert ended.ending == "not_run" and "refused" in ended.fault
 
 

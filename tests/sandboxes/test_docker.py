@@ -11,7 +11,7 @@ import pytest
 
 from rsistore.errors import BadInput, Stopped
 from rsistore.records.settings import HarnessSettings
-from rsistore.sandboxes.base import Door
+from rsistore.sandboxes.base import GatewayAccess
 from rsistore.sandboxes.docker import engine
 from rsistore.sandboxes.docker.sidecars import Sidecars
 from rsistore.sandboxes.registry import open_sandbox, pin_images
@@ -126,5 +126,5 @@ def test_a_container_that_the_engine_stops_is_a_fault_and_not_a_crash(tmp_path):
 def test_the_gateway_also_arrives_through_a_python_image_as_on_other_systems(tmp_path):
     with Box("docker", tmp_path) as box, echo_server() as port, closing(engine.connect(os.environ)) as api:
         box.sandbox.sidecars = Sidecars(api, engine.labels(box.owner), python_image=BASE_IMAGE)
-        ended = box(post("$OPENAI_BASE_URL"), door=Door("127.0.0.1", port, "token", "model"))
+        ended = box(post("$OPENAI_BASE_URL"), access=GatewayAccess("127.0.0.1", port, "token", "model"))
     assert ended.stdout == b"reached\n"

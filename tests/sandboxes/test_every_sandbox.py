@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from rsistore import limits
-from rsistore.sandboxes.base import Door
+from rsistore.sandboxes.base import GatewayAccess
 from support.containers import EVERY_KIND, Box, Sleeper, echo_server, eventually, post, require
 
 pytestmark = pytest.mark.parametrize("kind", EVERY_KIND)
@@ -84,9 +84,9 @@ Box({kind!r}, Path({str(tmp_path)!r}))("setsid {sleeper} & {sleeper}")
 
 def test_parallel_commands_keep_their_own_streams_and_reach_the_gateway(box):
     with echo_server() as port, ThreadPoolExecutor(3) as threads:
-        door = Door("127.0.0.1", port, "token", "model")
+        access = GatewayAccess("127.0.0.1", port, "token", "model")
         run = f"cat; {post('$OPENAI_BASE_URL')}"
-        outputs = list(threads.map(lambda n: box(run, stdin=b"%d " % n, door=door).stdout, range(3)))
+        outputs = list(threads.map(lambda n: box(run, stdin=b"%d " % n, access=access).stdout, range(3)))
     assert outputs == [b"0 reached\n", b"1 reached\n", b"2 reached\n"]
 
 

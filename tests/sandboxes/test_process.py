@@ -1,8 +1,8 @@
-"""The process sandbox and its wardens, when they are themselves disturbed."""
+"""The process sandbox and its supervisors, when they are themselves disturbed."""
 
 import contextlib
 
-from rsistore.sandboxes.wardens import Wardens
+from rsistore.sandboxes.supervisor_pool import SupervisorPool
 from support.containers import Box, Sleeper, eventually
 
 
@@ -12,7 +12,7 @@ def test_a_signal_to_the_process_group_ends_only_the_command(tmp_path):
         assert box("echo next").stdout == b"next\n"
 
 
-def test_a_lost_warden_is_a_fault_and_is_replaced(tmp_path):
+def test_a_lost_supervisor_is_a_fault_and_is_replaced(tmp_path):
     sleeper = Sleeper()
     with Box("process", tmp_path) as box:
         ended = box(f"read -r _; kill -9 $PPID; {sleeper}", stdin=b"started\n")
@@ -28,8 +28,8 @@ def test_a_variable_that_cannot_be_passed_is_a_fault(tmp_path):
 
 def test_a_program_with_grace_cleans_up_first(tmp_path):
     script = "trap 'echo cleaned; exit' TERM; touch ready; while :; do sleep 0.02; done"
-    with contextlib.closing(Wardens()) as wardens:
-        ended = wardens.run(
+    with contextlib.closing(SupervisorPool()) as supervisors:
+        ended = supervisors.run(
             ["/bin/sh", "-c", script],
             folder=tmp_path,
             env={},

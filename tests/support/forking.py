@@ -22,9 +22,9 @@ _PRELOADED = (
     "cryptography.hazmat.primitives.asymmetric.ed25519",
     "scipy.special",
     "rsistore.ledger.keys",
-    "rsistore.gates.forecast",
-    "rsistore.campaign.loop",
-    "rsistore.reports.page",
+    "rsistore.gates.forecasting.policies",
+    "rsistore.campaign.search.loop",
+    "rsistore.reports.html.page",
 )
 
 _asking = threading.Lock()

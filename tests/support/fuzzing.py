@@ -19,7 +19,7 @@ from rsistore.store import frames
 from rsistore.store.index import Index
 from rsistore.store.objects import Store
 from rsistore.store.salvage import Salvage
-from rsistore.trials.rubric import _read_grade
+from rsistore.trials.verifiers.rubric import _read_grade
 from rsistore.upkeep import mending
 from support.faults import PACK, started
 

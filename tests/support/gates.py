@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsistore.gates import worlds
 from rsistore.gates.base import Case, Outcome
-from rsistore.gates.simulation import Simulation, task_refs
+from rsistore.gates.forecasting import worlds
+from rsistore.gates.forecasting.simulation import Simulation, task_refs
 from rsistore.records.base import scaled
 from rsistore.records.trials import Slot, Verdict
 

@@ -8,7 +8,7 @@ from http.client import HTTPConnection
 
 from rsistore.errors import Stopped
 from rsistore.gateway.server import Gateway
-from rsistore.sandboxes.base import Door
+from rsistore.sandboxes.base import GatewayAccess
 from support.model_server import ModelServer
 
 KEY = "sk-real-0123456789abcdef"
@@ -66,7 +66,9 @@ class Rig:
             return response.status, response.read().decode()
 
     def variables(self, session):
-        return Door(self.gateway.host, self.gateway.port, session.token, session.model.name).variables()
+        return GatewayAccess(
+            self.gateway.host, self.gateway.port, session.token, session.model.name
+        ).variables()
 
     def openai(self, session):
         import openai

@@ -7,14 +7,14 @@ import subprocess
 import threading
 from pathlib import Path
 
-from rsistore.campaign.experiment import Experiment
-from rsistore.campaign.planning import Planner
-from rsistore.campaign.session import open_session
+from rsistore.campaign.execution.session import open_session
+from rsistore.campaign.planning.planner import Planner
+from rsistore.experiment.handle import Experiment
 from rsistore.records.settings import SPLITS
 from rsistore.store.scratch import remove_folder
 from rsistore.store.snapshots import store_tree
-from rsistore.trials.base import Trial
-from rsistore.trials.workshop import Workshop
+from rsistore.trials.base import TrialSpec
+from rsistore.trials.executor import TrialExecutor
 from support.containers import BASE_IMAGE, missing, require, write_files
 
 HARBOR = Path(__file__).parents[2] / ".cache" / "harbor"
@@ -81,20 +81,22 @@ def harbor_run(tasks, jobs, *options):
     return {result["task_name"]: result for result in results}
 
 
-class Bench:
+class Trials:
     """The trials of an experiment, one at a time and outside any question. Its harness is `sh`."""
 
-    def __init__(self, workshop, tree, refs, stack):
-        self.workshop, self._tree, self._refs, self._stack = workshop, tree, refs, stack
+    def __init__(self, executor, tree, refs, stack):
+        self.executor, self._tree, self._refs, self._stack = executor, tree, refs, stack
 
-    def perform(self, name="task", stop=None):
-        result = self.workshop.perform(Trial(self._tree, self._refs[name], 7), stop or threading.Event())
+    def run_trial(self, name="task", stop=None):
+        result = self.executor.run_trial(
+            TrialSpec(self._tree, self._refs[name], 7), stop or threading.Event()
+        )
         self._stack.callback(remove_folder, result.files)
         return result
 
 
 @contextlib.contextmanager
-def bench(root, *, sandbox="docker", run="sh", toml="", environ=(), tasks="tasks"):
+def open_trials(root, *, sandbox="docker", run="sh", toml="", environ=(), tasks="tasks"):
     """`root` holds the tasks. `toml` continues the [harness] table."""
     require(sandbox)
     config = f"""
@@ -117,4 +119,6 @@ def bench(root, *, sandbox="docker", run="sh", toml="", environ=(), tasks="tasks
         draft.store_tasks(ledger.store, session.secrets, *SPLITS)
         tree = store_tree(ledger.store, experiment.harness_files(config), session.secrets)
         refs = {draft.tasks[ref.content].id: ref for ref in draft.plan.tasks()}
-        yield Bench(stack.enter_context(contextlib.closing(Workshop(session.site))), tree, refs, stack)
+        yield Trials(
+            stack.enter_context(contextlib.closing(TrialExecutor(session.context))), tree, refs, stack
+        )

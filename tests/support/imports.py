@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rsistore.exchange.harbor import import_harbor
+from rsistore.exchange.importers.harbor import import_harbor
 from rsistore.ledger.reader import reading
 from rsistore.records.snapshots import Tree
 from rsistore.records.trajectories import Call, Message, ToolCall, Trajectory

@@ -12,7 +12,7 @@ def rows():
     """Only the hidden tasks hold the marker."""
     for n in range(64):
         split = SPLITS[n % 4]
-        word = "apples" if split == "train" else f"{MARKER} pears in a basket by the old garden door"
+        word = "apples" if split == "train" else f"{MARKER} pears in a basket by the old garden access"
         yield {
             "id": f"t{n}" if split == "train" else f"{MARKER}{n}",
             "input": f"{n} {word}",

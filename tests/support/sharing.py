@@ -2,7 +2,7 @@
 
 import shutil
 
-from rsistore.campaign.experiment import Experiment
+from rsistore.experiment.handle import Experiment
 from rsistore.ledger.keys import own_signer
 from support.cli import Project, counting_files
 

@@ -1,9 +1,9 @@
 from rsis.app import App, define
-from rsistore.campaign.results import Amended
-from rsistore.campaign.start import amend
+from rsistore.campaign.planning.start import amend
+from rsistore.experiment.results import AmendResult
 
 
-@define(Amended, "rsis amend")
+@define(AmendResult, "rsis amend")
 def command(app: App) -> None:
     """Record a changed budget or proposer, or an upgrade of rsistore.
 

@@ -5,7 +5,7 @@ import click
 from rsis.app import App, define
 from rsis.completing import complete_rev
 from rsis.text import Line, named, next_step
-from rsistore.campaign.holdout import Approval, approve
+from rsistore.campaign.holdout.freeze import Approval, approve
 
 
 @define(Approval, "rsis approve", "rsis approve 3f9a1c2")

@@ -6,13 +6,13 @@ import click
 from rsis.app import App, define
 from rsis.completing import complete_rev
 from rsis.text import Line, named
-from rsistore.campaign.results import Attached
-from rsistore.campaign.work import attach
+from rsistore.experiment.results import AttachResult
+from rsistore.experiment.work_folder import attach
 from rsistore.limits import size_text
-from rsistore.reports.wording import count
+from rsistore.queries.wording import count
 
 
-@define(Attached, "rsis attach notes.md", "rsis attach logs/ H1", "rsis cat H1:logs/run.txt")
+@define(AttachResult, "rsis attach notes.md", "rsis attach logs/ H1", "rsis cat H1:logs/run.txt")
 @click.argument("path", type=click.Path(path_type=Path))
 @click.argument("rev", default="HEAD", shell_complete=complete_rev)
 def command(app: App, path: Path, rev: str) -> None:
@@ -23,5 +23,5 @@ def command(app: App, path: Path, rev: str) -> None:
     app.show(attach(app.experiment(), path, rev), view)
 
 
-def view(done: Attached) -> Iterator[Line]:
+def view(done: AttachResult) -> Iterator[Line]:
     yield [f"attached {count(done.files, 'file')} ({size_text(done.bytes)}) to ", named(done.commit)]

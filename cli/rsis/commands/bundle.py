@@ -8,10 +8,10 @@ import click
 from rsis.app import App, define
 from rsis.bundles import SUFFIX
 from rsis.text import Line, fields, next_step
-from rsistore.exchange.bundles import Bundled, bundle
-from rsistore.exchange.withholding import Sort
+from rsistore.exchange.sync.bundles import Bundled, bundle
+from rsistore.exchange.sync.withholding import Sort
 from rsistore.limits import size_text
-from rsistore.reports.wording import count, joined
+from rsistore.queries.wording import count, joined
 
 _SORTS = click.Choice(get_args(Sort), case_sensitive=False)
 

@@ -9,9 +9,9 @@ from rsis.app import App, define
 from rsis.places import stored_at
 from rsis.text import Line, Piece, Styled, dim, heading, named, table
 from rsis.views.findings import lift_cell, transfer_lines
-from rsistore.reports.campaigns import CampaignRow, Campaigns, compare_campaigns
-from rsistore.reports.measure_tables import measure_tables
-from rsistore.reports.wording import count, dollars, joined
+from rsistore.queries.wording import count, dollars, joined
+from rsistore.reports.commands.campaigns import CampaignRow, Campaigns, compare_campaigns
+from rsistore.reports.text.measure_tables import measure_tables
 
 _FACTORS = {"model": "model", "harness": "starting_harness", "policy": "policy"}
 

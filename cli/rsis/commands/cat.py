@@ -11,12 +11,12 @@ from rsis.terminal import print_json, print_lines
 from rsis.text import lines_of
 from rsistore import limits
 from rsistore.errors import BadInput
-from rsistore.reports.objects import content
+from rsistore.reports.commands.show import content
 
 _SHOWN_BYTES = 32 * limits.MIB
 
 
-class Content(Struct, frozen=True):
+class CatResult(Struct, frozen=True):
     """It has `text` if the bytes are UTF-8, and otherwise `base64`."""
 
     id: str
@@ -25,7 +25,7 @@ class Content(Struct, frozen=True):
     base64: str | None = None
 
 
-@define(Content, "rsis cat H0:prompt.md", "rsis cat selected:agent.py > agent.py", "rsis cat HEAD")
+@define(CatResult, "rsis cat H0:prompt.md", "rsis cat selected:agent.py > agent.py", "rsis cat HEAD")
 @click.argument("name", metavar="REV[:PATH]", shell_complete=complete_rev)
 def command(app: App, name: str) -> None:
     """Print a stored file or object.
@@ -56,8 +56,8 @@ def _whole(chunks: Iterator[bytes]) -> bytes:
     return bytes(data)
 
 
-def _described(object_id: str, data: bytes) -> Content:
+def _described(object_id: str, data: bytes) -> CatResult:
     try:
-        return Content(object_id, len(data), text=data.decode())
+        return CatResult(object_id, len(data), text=data.decode())
     except UnicodeDecodeError:
-        return Content(object_id, len(data), base64=base64.b64encode(data).decode())
+        return CatResult(object_id, len(data), base64=base64.b64encode(data).decode())

@@ -10,7 +10,7 @@ from rsis.signers import keys_in, signers_option
 from rsis.text import Line, next_step
 from rsis.views.transfers import pulled_lines
 from rsistore.config.keys import CONFIG_FILE
-from rsistore.exchange.pulling import Pulled, clone
+from rsistore.exchange.sync.pulling import Pulled, clone
 from rsistore.ledger.places import address_of
 
 

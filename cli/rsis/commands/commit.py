@@ -4,12 +4,12 @@ import click
 
 from rsis.app import App, define
 from rsis.text import Line, dim, named
-from rsistore.campaign import work
-from rsistore.campaign.results import Committed
-from rsistore.reports.wording import count, paths_text
+from rsistore.experiment import work_folder
+from rsistore.experiment.results import CommitResult
+from rsistore.queries.wording import count, paths_text
 
 
-@define(Committed, 'rsis commit -m "baseline"', 'rsis commit -m "list the labels in the prompt"')
+@define(CommitResult, 'rsis commit -m "baseline"', 'rsis commit -m "list the labels in the prompt"')
 @click.option(
     "-m", "--message", "paragraphs", multiple=True, help="The hypothesis: what this edit should improve."
 )
@@ -19,10 +19,10 @@ def command(app: App, paragraphs: tuple[str, ...]) -> None:
     If nothing changed since HEAD, it succeeds and names HEAD.
     """
     message = "\n\n".join(paragraphs).encode(errors="replace").decode()
-    app.show(work.commit(app.experiment(), message), lambda done: view(done, message))
+    app.show(work_folder.commit(app.experiment(), message), lambda done: view(done, message))
 
 
-def view(done: Committed, message: str) -> Iterator[Line]:
+def view(done: CommitResult, message: str) -> Iterator[Line]:
     if done.changed:
         yield [named(done.commit), "  ", message.strip().partition("\n")[0]]
         yield [dim(f"{count(len(done.changed), 'file')} changed: {paths_text(done.changed)}")]

@@ -9,12 +9,12 @@ import click
 from rsis.app import NOT_KEPT, App, check_option, close_failed_option, define, runner_options
 from rsis.text import Line, dim
 from rsis.views.verdicts import judgement_lines
-from rsistore.campaign import assembly
-from rsistore.campaign.comparing import DEFAULT_STORE, Comparison, compare, with_split
-from rsistore.campaign.contenders import contender
+from rsistore.campaign.compare import DEFAULT_STORE, Comparison, compare_sources, with_split
+from rsistore.campaign.harness_sources import harness_source
 from rsistore.errors import BadInput
+from rsistore.experiment import assembly
+from rsistore.queries.wording import count, joined
 from rsistore.records.settings import BuiltinVerifier
-from rsistore.reports.wording import count, joined
 
 
 @define(
@@ -71,11 +71,11 @@ def command(
     config = with_split(assembly.checked(tables), all_tasks=all_tasks)
     caller = app.experiment(Path.cwd())
     with TemporaryDirectory(prefix="rsis-compare-") as scratch, app.showing_partial(view):
-        contenders = [
-            contender(name, caller.root, Path(scratch, arm), caller.environ)
+        sources = [
+            harness_source(name, caller.root, Path(scratch, arm), caller.environ)
             for arm, name in (("A", incumbent), ("B", candidate))
         ]
-        compared = compare(caller, config, contenders, store, close_failed=close_failed)
+        compared = compare_sources(caller, config, sources, store, close_failed=close_failed)
     app.show(compared, view)
     if check and compared.verdict != "keep":
         sys.exit(NOT_KEPT)

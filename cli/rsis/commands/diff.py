@@ -3,7 +3,7 @@ import click
 from rsis.app import App, define
 from rsis.completing import complete_rev
 from rsis.views.diffs import patch_lines, stat_lines
-from rsistore.reports.changes import Changes, between, since
+from rsistore.reports.commands.diff import Changes, between, since
 
 
 @define(Changes, "rsis diff", "rsis diff last_kept", "rsis diff H0 selected --stat")

@@ -5,13 +5,13 @@ import click
 
 from rsis.app import App, define
 from rsis.text import Line, Styled, dim, next_step
-from rsistore.campaign.checkup import Checkup, check_up
+from rsistore.campaign.doctor import Diagnosis, check_up
 from rsistore.errors import BadInput
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 
-@define(Checkup, "rsis doctor", "rsis doctor --offline")
+@define(Diagnosis, "rsis doctor", "rsis doctor --offline")
 @click.option("--offline", is_flag=True, help="Look for each model's key, but do not call the model.")
 def command(app: App, offline: bool) -> None:
     """Check the set-up, sandbox, model and keys.
@@ -27,7 +27,7 @@ def command(app: App, offline: bool) -> None:
         app.show(check_up(experiment, offline=offline), view)
 
 
-def view(checkup: Checkup) -> Iterator[Line]:
+def view(checkup: Diagnosis) -> Iterator[Line]:
     width = max(len(check.name) for check in checkup.checks) + 2
     for check in checkup.checks:
         yield [Styled(check.status.ljust(9), _COLOURS[check.status]), check.name.ljust(width), check.message]

@@ -14,10 +14,10 @@ from rsis.completing import complete_rev
 from rsis.text import Line, next_step
 from rsistore.config.keys import CONFIG_FILE
 from rsistore.errors import BadInput
-from rsistore.exchange import sheets
-from rsistore.exchange.tables import TABLES, records
-from rsistore.exchange.timeline import timeline_of
-from rsistore.reports.wording import count
+from rsistore.exchange.exporters import sheets
+from rsistore.exchange.exporters.tables import TABLES, records
+from rsistore.queries.timeline import timeline_of
+from rsistore.queries.wording import count
 
 _FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 _APPLIES_TO = {
@@ -102,7 +102,7 @@ def _table(app: App, table: str, to: str | None, form: str | None, campaign: int
 
 
 def _branch(app: App, to: str | None, rev: str | None, branch: str) -> Exported:
-    from rsistore.exchange.git_branch import export_branch, repository_around
+    from rsistore.exchange.exporters.git_branch import export_branch, repository_around
 
     experiment = app.stored()
     has_config = (experiment.root / CONFIG_FILE).is_file()
@@ -116,7 +116,7 @@ def _branch(app: App, to: str | None, rev: str | None, branch: str) -> Exported:
 
 
 def _run(app: App, to: str | None, campaign: int | None, name: str | None) -> Exported:
-    from rsistore.exchange.mlflow_runs import export_run
+    from rsistore.exchange.exporters.mlflow_runs import export_run
 
     if not (uri := to or os.environ.get("MLFLOW_TRACKING_URI")):
         hint = "give `--to sqlite:///mlflow.db` or a server's address, or set MLFLOW_TRACKING_URI"

@@ -7,18 +7,18 @@ import click
 from rsis.app import App, define, runner_options
 from rsis.places import stored_at
 from rsis.text import Line, fields, named, next_step
-from rsistore.campaign.declaring import Wanted
-from rsistore.campaign.holdout import freeze
-from rsistore.campaign.results import Frozen
-from rsistore.campaign.status import APPROVAL_STEP, awaits_approval
+from rsistore.campaign.holdout.declaring import WantedAnalyses
+from rsistore.campaign.holdout.freeze import freeze
 from rsistore.errors import BadInput
-from rsistore.reports.wording import count
+from rsistore.experiment.results import FreezeResult
+from rsistore.queries.status import APPROVAL_STEP, awaits_approval
+from rsistore.queries.wording import count
 
 _PLACE = click.Path(exists=True, path_type=Path)
 
 
 @define(
-    Frozen,
+    FreezeResult,
     "rsis freeze",
     "rsis freeze --checkpoints --control",
     "rsis freeze --module 'Guidance=prompts/' --module 'Action=tools/,*.sh'",
@@ -80,11 +80,11 @@ def command(
         hint = f"to run its candidate here, write `--with {more_sources[0]}`"
         raise BadInput("usage", f"unexpected argument {more_sources[0]}", hint)
     others = [stored_at(app, path) for path in (*sources, *more_sources)]
-    wanted = Wanted(checkpoints, finalists, attribution, _patterns(modules), tuple(others), control)
+    wanted = WantedAnalyses(checkpoints, finalists, attribution, _patterns(modules), tuple(others), control)
     experiment = app.experiment()
-    frozen = freeze(experiment, None if wanted == Wanted() else wanted)
+    frozen = freeze(experiment, None if wanted == WantedAnalyses() else wanted)
     if experience:
-        from rsistore.reports.experience import write_experience
+        from rsistore.reports.commands.experience import write_experience
 
         write_experience(experiment, experience)
     with experiment.reading() as history:
@@ -92,7 +92,7 @@ def command(
     app.show(frozen, lambda shown: view(shown, unapproved=unapproved))
 
 
-def view(frozen: Frozen, *, unapproved: bool = False) -> Iterator[Line]:
+def view(frozen: FreezeResult, *, unapproved: bool = False) -> Iterator[Line]:
     yield ["frozen_candidate ", named(frozen.frozen_candidate), " · H0 ", named(frozen.baseline)]
     yield from fields(*frozen.analyses.items())
     trials = count(frozen.trials, "trial")

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from rsis.app import App, define
 from rsis.text import Line
 from rsistore.limits import size_text
-from rsistore.reports.wording import count, joined
+from rsistore.queries.wording import count, joined
 from rsistore.upkeep.gc import Collected, collect
 
 

@@ -4,10 +4,10 @@ import click
 
 from rsis.app import NOT_KEPT, App, check_option, close_failed_option, define, runner_options
 from rsis.views.holdouts import holdout_lines
-from rsistore.campaign.holdout import holdout
-from rsistore.campaign.results import HoldoutReport
-from rsistore.campaign.seal import check_unspent
+from rsistore.campaign.holdout.attempt import holdout
+from rsistore.campaign.planning.seal import check_unspent
 from rsistore.errors import BadInput
+from rsistore.experiment.results import HoldoutReport
 
 
 @define(HoldoutReport, "rsis holdout --once", "rsis holdout --resume", "rsis show holdout_consumed")

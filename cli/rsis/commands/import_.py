@@ -5,10 +5,10 @@ import click
 
 from rsis.app import App, define, shared_options
 from rsis.views.imports import comparison_lines, job_lines, taken_in_lines, trial_lines
-from rsistore.campaign.experiment import Experiment
 from rsistore.errors import BadInput
-from rsistore.exchange.harbor import import_harbor
-from rsistore.reports.imports import (
+from rsistore.exchange.importers.harbor import import_harbor
+from rsistore.experiment.handle import Experiment
+from rsistore.reports.commands.imports import (
     ImportedJobs,
     JobsCompared,
     JobsTakenIn,

@@ -9,7 +9,7 @@ from rsis.templates import TEMPLATES, skill_files, template_files, write_missing
 from rsis.templates.protocols import PROTOCOLS, protocol_files
 from rsis.text import Line, fields, next_step
 from rsistore.config.keys import CONFIG_FILE
-from rsistore.reports.wording import paths_text
+from rsistore.queries.wording import paths_text
 
 
 class Initialised(Struct, frozen=True):

@@ -4,8 +4,8 @@ import click
 
 from rsis.app import NOT_KEPT, App, check_option, close_failed_option, define, runner_options
 from rsis.views.verdicts import judgement_lines
-from rsistore.campaign.judging import judge
-from rsistore.campaign.results import Judgement
+from rsistore.campaign.judge import judge
+from rsistore.experiment.results import Judgement
 
 
 @define(Judgement, "rsis judge", "rsis judge 3f9a1c2 --jobs 16", "rsis judge --check")

@@ -8,10 +8,10 @@ from rsis.completing import complete_rev
 from rsis.text import Line, Piece, Styled, dim, excerpt, named
 from rsis.views.verdicts import verdict_word
 from rsistore.errors import BadInput
+from rsistore.queries.wording import count, joined
 from rsistore.records.events import AnyEvent, Recorded
-from rsistore.reports.history import Log, LoggedCommit, ledger_log, log
-from rsistore.reports.lineage import places
-from rsistore.reports.wording import count, joined
+from rsistore.reports.commands.log import Log, LoggedCommit, ledger_log, log
+from rsistore.reports.html.lineage import places
 
 
 @define(Log, "rsis log -n 20", "rsis log --graph", "rsis log last_kept", "rsis log --ledger")

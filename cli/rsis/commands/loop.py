@@ -5,10 +5,10 @@ import click
 
 from rsis.app import NOT_KEPT, App, check_option, close_failed_option, define, runner_options
 from rsis.views.rounds import RoundsTable, summary_lines
-from rsistore.campaign.results import Looped
+from rsistore.experiment.results import LoopResult
 
 
-@define(Looped, "rsis loop --rounds 10", "rsis loop --rounds 20 --jobs 16")
+@define(LoopResult, "rsis loop --rounds 10", "rsis loop --rounds 20 --jobs 16")
 @click.option(
     "--rounds",
     type=click.IntRange(1, 1_000_000),
@@ -24,7 +24,7 @@ def command(app: App, rounds: int | None, check: bool, close_failed: bool) -> No
     Each round shows the proposer in rsis.toml how last_kept does on train, and judges its edit. Write your
     goal in program.md. The work folder and HEAD stay as they are: `rsis restore last_kept` gets the result.
     """
-    from rsistore.campaign.loop import loop
+    from rsistore.campaign.search.loop import loop
 
     app.terminal = RoundsTable(is_result=not app.json)
     with closing(app.terminal), app.showing_partial(summary_lines):

@@ -5,10 +5,10 @@ import click
 from rsis.app import App, define, runner_options
 from rsis.text import Line, Piece, bold, dim, fields, table, warnings
 from rsis.views.costs import cost_text, limits_text, split_lines
-from rsistore.campaign import scoring
-from rsistore.campaign.forecast import Forecast, forecast
-from rsistore.gates.power import FEWEST_HOLDOUT_TASKS, LIFT, PolicyForecast
-from rsistore.reports.wording import count
+from rsistore.campaign import run
+from rsistore.campaign.planning.forecast import Forecast, forecast
+from rsistore.gates.forecasting.power import FEWEST_HOLDOUT_TASKS, LIFT, PolicyForecast
+from rsistore.queries.wording import count
 
 
 @define(Forecast, "rsis plan", "rsis plan --pilot 10")
@@ -27,7 +27,7 @@ def command(app: App, pilot: int | None) -> None:
     """
     experiment = app.experiment()
     if pilot:
-        scoring.pilot(experiment, pilot)
+        run.pilot(experiment, pilot)
     app.show(forecast(experiment), view)
 
 

@@ -5,7 +5,7 @@ import click
 from rsis.app import App, define
 from rsis.signers import keys_in, signers_option
 from rsis.views.transfers import pulled_lines
-from rsistore.exchange.pulling import Pulled, pull
+from rsistore.exchange.sync.pulling import Pulled, pull
 from rsistore.ledger.keys import own_keys
 from rsistore.upkeep.redact import follow_redactions
 

@@ -4,9 +4,9 @@ import click
 
 from rsis.app import App, define
 from rsis.text import Line, named, next_step
-from rsistore.exchange.pushing import Pushed, push
+from rsistore.exchange.sync.pushing import Pushed, push
 from rsistore.limits import size_text
-from rsistore.reports.wording import count
+from rsistore.queries.wording import count
 
 
 @define(Pushed, "rsis push s3://team/intents", "rsis push /mnt/team/intents", "rsis push")

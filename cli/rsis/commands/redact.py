@@ -4,11 +4,11 @@ import click
 
 from rsis.app import App, define
 from rsis.text import Line, named, next_step, warnings
-from rsistore.campaign.experiment import Experiment
 from rsistore.config.keys import CONFIG_FILE
 from rsistore.errors import BadInput
-from rsistore.reports.objects import content
-from rsistore.reports.wording import count
+from rsistore.experiment.handle import Experiment
+from rsistore.queries.wording import count
+from rsistore.reports.commands.show import content
 from rsistore.store.objects import Absent
 from rsistore.store.secrets import Secrets
 from rsistore.upkeep.redact import Redaction, redact

@@ -6,10 +6,10 @@ import click
 
 from rsis.app import App, define
 from rsis.text import Line, dim, heading, named
-from rsistore.campaign.experiment import Experiment
 from rsistore.errors import RsisError
+from rsistore.experiment.handle import Experiment
 from rsistore.limits import size_text
-from rsistore.reports.wording import count
+from rsistore.queries.wording import count
 from rsistore.store.objects import Store
 from rsistore.upkeep.repair import Consent, Repair, repair
 
@@ -42,8 +42,8 @@ def command(app: App, remote: str | None, accept_loss: bool, accept_rollback: bo
 
 @contextmanager
 def _spare(experiment: Experiment, remote: str | None) -> Iterator[Store | None]:
-    from rsistore.exchange.intake import fetched
-    from rsistore.exchange.remotes import remembered
+    from rsistore.exchange.sync.incoming import fetched
+    from rsistore.exchange.sync.remotes import remembered
 
     with ExitStack() as stack:
         spare = None

@@ -7,10 +7,10 @@ import click
 from rsis.app import App, define
 from rsis.signers import keys_in, signers_option
 from rsis.text import Line, bold, dim, warnings
-from rsistore.campaign.experiment import Experiment
 from rsistore.errors import Damaged, RsisError
+from rsistore.experiment.handle import Experiment
 from rsistore.ledger.keys import own_keys
-from rsistore.reports.files import Reported, write_report
+from rsistore.reports.commands.report import Reported, write_report
 
 
 @define(Reported, "rsis report -o report.html", "rsis report -o summary.md", "rsis report -C campaign.bundle")

@@ -6,12 +6,12 @@ import click
 from rsis.app import App, define
 from rsis.completing import complete_rev
 from rsis.text import Line, named
-from rsistore.campaign.results import Restored
-from rsistore.campaign.work import restore, restore_to
-from rsistore.reports.wording import count, paths_text
+from rsistore.experiment.results import RestoreResult
+from rsistore.experiment.work_folder import restore, restore_to
+from rsistore.queries.wording import count, paths_text
 
 
-@define(Restored, "rsis restore selected", "rsis restore last_kept", "rsis restore H0 --to baseline")
+@define(RestoreResult, "rsis restore selected", "rsis restore last_kept", "rsis restore H0 --to baseline")
 @click.argument("rev", shell_complete=complete_rev)
 @click.option("--to", type=click.Path(path_type=Path), metavar="DIR", help="Write to a new or empty folder.")
 def command(app: App, rev: str, to: Path | None) -> None:
@@ -23,7 +23,7 @@ def command(app: App, rev: str, to: Path | None) -> None:
     app.show(restore_to(app.stored(), rev, to) if to else restore(app.experiment(), rev), view)
 
 
-def view(done: Restored) -> Iterator[Line]:
+def view(done: RestoreResult) -> Iterator[Line]:
     changed = (
         f"{count(len(done.changed), 'file')} changed: {paths_text(done.changed)}"
         if done.changed

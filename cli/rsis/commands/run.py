@@ -6,12 +6,14 @@ from rsis.app import App, define, runner_options
 from rsis.completing import complete_rev
 from rsis.text import Line, Piece, Styled, bold, dim, excerpt, named, table
 from rsis.views.lifts import reward_cell
-from rsistore.campaign.results import Ran, TrialRow
-from rsistore.campaign.scoring import run
-from rsistore.reports.wording import count
+from rsistore.campaign.run import run
+from rsistore.experiment.results import RunResult, TrialRow
+from rsistore.queries.wording import count
 
 
-@define(Ran, "rsis run", "rsis run H0 --repeats 3", "rsis run --json | jq '.tasks[] | select(.reward == 0)'")
+@define(
+    RunResult, "rsis run", "rsis run H0 --repeats 3", "rsis run --json | jq '.tasks[] | select(.reward == 0)'"
+)
 @click.argument("rev", default="HEAD", shell_complete=complete_rev)
 @click.option("--repeats", type=click.IntRange(1, 1000), default=1, metavar="N", help="Trials of each task.")
 @click.option("--fresh", is_flag=True, help="Run new trials, and do not reuse finished ones.")
@@ -24,7 +26,7 @@ def command(app: App, rev: str, repeats: int, fresh: bool) -> None:
     app.show(run(app.experiment(), rev, repeats=repeats, fresh=fresh), view)
 
 
-def view(ran: Ran) -> Iterator[Line]:
+def view(ran: RunResult) -> Iterator[Line]:
     yield from table(["task", ">reward", "output", "feedback", "receipt"], map(_cells, ran.tasks))
     yield ""
     for name, suite in ran.suites.items():

@@ -4,7 +4,7 @@ from rsis.app import App, define
 from rsis.terminal import print_json
 from rsis.views.objects import shown_lines
 from rsistore.errors import BadInput
-from rsistore.reports.objects import AnyShown, atif, show
+from rsistore.reports.commands.show import AnyShown, atif, show
 
 
 @define(

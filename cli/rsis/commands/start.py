@@ -6,11 +6,11 @@ from rsis.app import App, define
 from rsis.completing import complete_rev
 from rsis.text import Line, named, next_step
 from rsis.views.costs import cost_text, split_lines
-from rsistore.campaign.results import Started
-from rsistore.campaign.start import start
+from rsistore.campaign.planning.start import start
+from rsistore.experiment.results import StartResult
 
 
-@define(Started, "rsis start", "rsis start --new", "rsis start --new HEAD")
+@define(StartResult, "rsis start", "rsis start --new", "rsis start --new HEAD")
 @click.argument("rev", required=False, shell_complete=complete_rev)
 @click.option(
     "--new", is_flag=True, help="Begin the next campaign, from `selected`. Only unseen tasks are sealed."
@@ -27,7 +27,7 @@ def command(app: App, rev: str | None, new: bool) -> None:
     app.show(started, view)
 
 
-def view(started: Started) -> Iterator[Line]:
+def view(started: StartResult) -> Iterator[Line]:
     yield [
         f"campaign {started.campaign} started · plan ",
         named(started.plan),

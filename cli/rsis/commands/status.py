@@ -3,9 +3,9 @@ from collections.abc import Iterator
 from rsis.app import App, define
 from rsis.text import Line, bold, fields, named, next_step, warnings
 from rsis.views.costs import limits_text, spending_text
-from rsistore.campaign.results import Status
-from rsistore.campaign.status import status
-from rsistore.reports.wording import count, joined, paths_text
+from rsistore.experiment.results import Status
+from rsistore.queries.status import status
+from rsistore.queries.wording import count, joined, paths_text
 
 _PHASES = {
     "searching": "searching",

@@ -9,7 +9,7 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rsis.app import App, View
+from rsis.app import App, Renderer
 from rsis.commands import commit, freeze, plan, start
 from rsis.demos import minutes
 from rsis.demos.home import make_home
@@ -21,13 +21,15 @@ from rsis.views.holdouts import holdout_lines
 from rsis.views.rounds import RoundsTable, summary_lines
 from rsis.views.verdicts import judgement_lines
 from rsistore.audit.verify import Verification, verify
-from rsistore.campaign import holdout, work
-from rsistore.campaign.forecast import forecast
-from rsistore.campaign.judging import judge
-from rsistore.campaign.loop import loop
-from rsistore.campaign.results import HoldoutReport, Judgement
-from rsistore.campaign.start import start as start_campaign
+from rsistore.campaign.holdout import attempt
+from rsistore.campaign.holdout.freeze import freeze as freeze_campaign
+from rsistore.campaign.judge import judge
+from rsistore.campaign.planning.forecast import forecast
+from rsistore.campaign.planning.start import start as start_campaign
+from rsistore.campaign.search.loop import loop
 from rsistore.errors import Refused
+from rsistore.experiment import work_folder
+from rsistore.experiment.results import HoldoutReport, Judgement
 from rsistore.ledger.keys import own_keys
 
 T = TypeVar("T")
@@ -83,9 +85,9 @@ class Tour:
             "rsis freeze",
             "" if briefly else "Those scores chose the winner, so they flatter it. Sealed tasks do not.",
         )
-        self._show(holdout.freeze(experiment), freeze.view)
+        self._show(freeze_campaign(experiment), freeze.view)
         self._type("rsis holdout --once")
-        report = self._show(holdout.holdout(experiment), holdout_lines)
+        report = self._show(attempt.holdout(experiment), holdout_lines)
         refusal = None if briefly else self._look_again()
         found = verify(experiment.folder, experiment.home, own_keys(experiment.home))
         if not briefly:
@@ -94,7 +96,7 @@ class Tour:
         return Toured(str(experiment.root), rounds, report, refusal, found)
 
     def _try(self, edit: minutes.Edit, remark: str) -> Judgement:
-        work.restore(self._experiment, "last_kept")
+        work_folder.restore(self._experiment, "last_kept")
         path = self._experiment.root / "harness" / edit.path
         path.write_text(edit.applied_to(path.read_text("utf-8")), "utf-8")
         self._commit(edit.message, remark)
@@ -103,12 +105,12 @@ class Tour:
 
     def _commit(self, message: str, remark: str) -> None:
         self._type(f'rsis commit -m "{message}"', remark)
-        self._show(work.commit(self._experiment, message), lambda done: commit.view(done, message))
+        self._show(work_folder.commit(self._experiment, message), lambda done: commit.view(done, message))
 
     def _look_again(self) -> str | None:
         self._type("rsis holdout --once", "A second look would make them a validation set.")
         try:
-            self._show(holdout.holdout(self._experiment), holdout_lines)
+            self._show(attempt.holdout(self._experiment), holdout_lines)
         except Refused as refused:
             self._say([Styled("error: ", "red"), refused.message])
             return refused.message
@@ -119,7 +121,7 @@ class Tour:
             self._say("", [dim(f"# {remark}")])
         self._say([bold(f"$ {command}")])
 
-    def _show(self, result: T, view: View[T]) -> T:
+    def _show(self, result: T, view: Renderer[T]) -> T:
         self._say(*(line for line in view(result) if line[:1] != [dim("next: ")]))
         return result
 

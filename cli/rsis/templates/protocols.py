@@ -7,7 +7,7 @@ PROTOCOLS = ("noise-band", "three-repeat", "self-judged", "bounded", "frontier")
 _TWO_EDITS = {
     "1-general": (
         "name each team's trade",
-        "door lock",
+        "access lock",
         "light power",
         "lawn tree",
         "boiler cold",

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rsis.text import Line, Piece, Styled, fields, named
 from rsistore.audit.verify import Verification
+from rsistore.queries.wording import count, joined
 from rsistore.records.base import short
-from rsistore.reports.wording import count, joined
 
 _SHOWN = 5
 _WITNESS = {

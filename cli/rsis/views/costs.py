@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 from rsis.text import Line, table
-from rsistore.campaign.results import Cost, Limits, Spending, SplitCounts
-from rsistore.reports.wording import count, dollars, duration, joined
+from rsistore.experiment.results import CostEstimate, Limits, Spending, SplitCounts
+from rsistore.queries.wording import count, dollars, duration, joined
 
 
 def split_lines(suites: Mapping[str, SplitCounts]) -> Iterator[Line]:
@@ -12,7 +12,7 @@ def split_lines(suites: Mapping[str, SplitCounts]) -> Iterator[Line]:
     return table(["suite", ">train", ">validation", ">holdout"], rows)
 
 
-def cost_text(cost: Cost) -> str:
+def cost_text(cost: CostEstimate) -> str:
     return joined(
         count(cost.trials, "trial"),
         dollars(cost.usd) if cost.usd else None,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from rsis.text import Line, Piece, Styled, bold, table
-from rsistore.reports.wording import count
+from rsistore.queries.wording import count
 from rsistore.store.diffs import FileDiff
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from rsis.text import Line, Piece, Styled, dim, heading, named, table
 from rsis.views.lifts import COLOURS, change_cells
-from rsistore.campaign.findings import Attribution, Control, Findings, SuiteLift, Transfer
-from rsistore.reports import captions
-from rsistore.reports.captions import interval_text, signed
+from rsistore.experiment.findings import Attribution, Control, Findings, SuiteLift, Transfer
+from rsistore.reports.text import captions
+from rsistore.reports.text.captions import interval_text, signed
 
 _SCORE = [">score", ">lift", "95% interval"]
 

@@ -6,9 +6,9 @@ from rsis.text import Line, Styled, dim, named, table
 from rsis.views.findings import findings_lines
 from rsis.views.lifts import lift_cells
 from rsistore.audit.looks import OTHER_LOOK
-from rsistore.campaign.results import HoldoutReport
-from rsistore.reports.captions import fallback_text
-from rsistore.reports.wording import count, joined
+from rsistore.experiment.results import HoldoutReport
+from rsistore.queries.wording import count, joined
+from rsistore.reports.text.captions import fallback_text
 
 
 def holdout_lines(report: HoldoutReport) -> Iterator[Line]:

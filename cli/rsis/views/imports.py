@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from rsis.text import Line, Piece, Styled, dim, excerpt, named, next_step, table, warnings
 from rsis.views.lifts import lift_cells, reward_cell
-from rsistore.campaign.results import SuiteLift
-from rsistore.reports.imports import (
+from rsistore.experiment.results import SuiteLift
+from rsistore.queries.wording import count, dollars, joined, paths_text
+from rsistore.reports.commands.imports import (
     ImportedJobRow,
     ImportedJobs,
     ImportedTrialRow,
     JobsCompared,
     JobsTakenIn,
 )
-from rsistore.reports.wording import count, dollars, joined, paths_text
 
 
 def taken_in_lines(done: JobsTakenIn) -> Iterator[Line]:

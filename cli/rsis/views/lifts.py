@@ -1,8 +1,8 @@
 """A lift or a reward, as the cells of a table."""
 
 from rsis.text import Piece, Styled
-from rsistore.campaign.findings import SuiteLift
-from rsistore.reports.captions import interval_text, signed
+from rsistore.experiment.findings import SuiteLift
+from rsistore.reports.text.captions import interval_text, signed
 
 COLOURS = {"gain": "green", "inconclusive": "yellow", "loss": "red"}
 

@@ -7,11 +7,12 @@ from rsis.text import Line, Piece, Styled, dim, fields, heading, lines_of, named
 from rsis.views.diffs import patch_lines
 from rsis.views.holdouts import holdout_lines
 from rsis.views.verdicts import evidence_text, judgement_lines, verdict_word
-from rsistore.campaign.results import Judgement
+from rsistore.experiment.results import Judgement
+from rsistore.queries.wording import count, dollars, duration, joined, paths_text, reason_text
 from rsistore.records.base import DOLLAR
 from rsistore.records.trajectories import Trajectory
 from rsistore.records.trials import Usage
-from rsistore.reports.objects import (
+from rsistore.reports.commands.show import (
     AnyShown,
     ShownCommit,
     ShownDecision,
@@ -20,8 +21,7 @@ from rsistore.reports.objects import (
     ShownTrial,
     TaskScores,
 )
-from rsistore.reports.stages import figures_text, scores_text
-from rsistore.reports.wording import count, dollars, duration, joined, paths_text, reason_text
+from rsistore.reports.text.stages import figures_text, scores_text
 from rsistore.trials.conversation import conversation
 
 _INDENT = " " * 6

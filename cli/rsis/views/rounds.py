@@ -8,8 +8,8 @@ from rsis.terminal import Terminal, print_lines
 from rsis.text import Line, Piece, dim, excerpt, named, next_step
 from rsis.views.costs import spending_text
 from rsis.views.verdicts import scores_text, verdict_word, was_stopped
-from rsistore.campaign.results import Looped, Round
-from rsistore.reports.wording import count, dollars, duration, joined, reason_text
+from rsistore.experiment.results import LoopResult, Round
+from rsistore.queries.wording import count, dollars, duration, joined, reason_text
 
 _WIDTHS = {"round": 6, "verdict": 11, "commit": 8, "selection": 12, "trials": 7, "spent": 8, "time left": 10}
 _GAP = " "
@@ -71,7 +71,7 @@ def _row(cells: list[Piece]) -> Line:
     return [*line, cells[-1]]
 
 
-def summary_lines(looped: Looped) -> Iterator[Line]:
+def summary_lines(looped: LoopResult) -> Iterator[Line]:
     ended = [one for one in looped.rounds if not was_stopped(one)]
     kept = sum(one.verdict == "keep" for one in ended)
     if ended:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from rsis.text import Line, dim, named, next_step, warnings
-from rsistore.exchange.pulling import Pulled
-from rsistore.reports.wording import count
+from rsistore.exchange.sync.pulling import Pulled
+from rsistore.queries.wording import count
 
 
 def pulled_lines(pulled: Pulled) -> Iterator[Line]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from rsis.text import Line, Styled, dim, named
-from rsistore.campaign.results import Judgement
-from rsistore.reports.wording import count, dollars, joined, reason_text
+from rsistore.experiment.results import Judgement
+from rsistore.queries.wording import count, dollars, joined, reason_text
 
 COLOURS = {"keep": "green", "discard": "red", "quarantine": "magenta", "undecided": "yellow"}
 

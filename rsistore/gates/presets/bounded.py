@@ -33,12 +33,12 @@ PROBE = "probe"
 MOST_EDITS = 2
 RETAINED = "retained"  # the incumbent was its own successor, and did as before
 
-Cost = Literal["tokens", "size"]
+TrialCost = Literal["tokens", "size"]
 Regressions = Annotated[int, Meta(ge=0)]
 Trials = dict[Slot, Outcome]
 
 
-class Standing(NamedTuple):
+class ArmSummary(NamedTuple):
     """How one harness did in one sweep."""
 
     rewards: dict[str, int]
@@ -56,14 +56,14 @@ class Standing(NamedTuple):
     def rank(self) -> tuple[int, int]:
         return self.quality, -self.cost
 
-    def regressed(self, baseline: "Standing") -> int:
+    def regressed(self, baseline: "ArmSummary") -> int:
         return sum(reward < baseline.rewards[task] for task, reward in self.rewards.items())
 
 
 class _Bounded(Gate, frozen=True):
     floor: Decimal = Decimal(0)
     regressions: Regressions = 0
-    cost: Cost = "tokens"
+    cost: TrialCost = "tokens"
 
     def classify(self, receipt: Receipt) -> Outcome:
         """Nothing is tried again: an outage is missing evidence, which retains the incumbent."""
@@ -83,12 +83,12 @@ class _Bounded(Gate, frozen=True):
         is_unknown = self.cost == "tokens" and None in map(tokens_of, outcomes)
         return bar(outcomes) or ("unknown_cost" if is_unknown else None)
 
-    def standing(self, trials: Iterable[tuple[Slot, Outcome]], arm: int, draw: int, size: int) -> Standing:
+    def standing(self, trials: Iterable[tuple[Slot, Outcome]], arm: int, draw: int, size: int) -> ArmSummary:
         own = {slot.task: outcome for slot, outcome in trials if (slot.arm, slot.draw) == (arm, draw)}
         cost = size if self.cost == "size" else sum(tokens_of(outcome) or 0 for outcome in own.values())
-        return Standing({task: outcome.reward for task, outcome in own.items()}, cost)
+        return ArmSummary({task: outcome.reward for task, outcome in own.items()}, cost)
 
-    def shortfall(self, edit: Standing, baseline: Standing) -> str | None:
+    def shortfall(self, edit: ArmSummary, baseline: ArmSummary) -> str | None:
         """Why an edit does not qualify."""
         if edit.quality < self.floor * ONE * len(edit.rewards):
             return "below_floor"
@@ -224,7 +224,7 @@ class Bounded(Policy, frozen=True):
 
     floor: Decimal = Decimal(0)
     regressions: Regressions = 0
-    cost: Cost = "tokens"
+    cost: TrialCost = "tokens"
 
     def __post_init__(self) -> None:
         if not (self.floor.is_finite() and 0 <= self.floor <= 1):

@@ -127,5 +127,5 @@ class Frontier(Policy, frozen=True):
             JUDGE: Stage(spec_of(Highest(self.repeats, self.candidates)), ("validation",), "last_kept"),
         }
 
-    def rehearse_start(self, ask: Ask) -> None:
+    def simulate_start(self, ask: Ask) -> None:
         ask(SCORE, (INCUMBENT,))

@@ -186,12 +186,12 @@ class NoiseBand(Policy, frozen=True):
             JUDGE: Stage(spec_of(ValidationFloor()), ("validation",), "last_kept"),
         }
 
-    def rehearse_start(self, ask: Ask) -> None:
+    def simulate_start(self, ask: Ask) -> None:
         ask(CALIBRATE_TRAIN, (INCUMBENT,))
         ask(CALIBRATE_VALIDATION, (INCUMBENT,))
 
-    def rehearse_round(self, ask: Ask) -> bool:
-        return ask(SWEEP_TRAIN, (INCUMBENT, CANDIDATE)).winner == CANDIDATE and super().rehearse_round(ask)
+    def simulate_round(self, ask: Ask) -> bool:
+        return ask(SWEEP_TRAIN, (INCUMBENT, CANDIDATE)).winner == CANDIDATE and super().simulate_round(ask)
 
 
 def _rate(outcomes: Sequence[Outcome]) -> int:

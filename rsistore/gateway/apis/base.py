@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import msgspec
 
-from rsistore.gateway.chat import Answer, Chat, Json, Rejected, Turn
+from rsistore.gateway.chat import BadRequest, Chat, ChatAnswer, ChatTurn, Json
 
-Conversations = dict[str, list[Turn]]
+Conversations = dict[str, list[ChatTurn]]
 
 
 class Exchange(ABC):
@@ -26,7 +26,7 @@ class Exchange(ABC):
         """Raises ValueError if the request is malformed, or asks for what the gateway does not offer."""
 
     @abstractmethod
-    def whole(self, answer: Answer) -> Json:
+    def whole(self, answer: ChatAnswer) -> Json:
         """The reply, when it is not streamed."""
 
     @abstractmethod
@@ -34,13 +34,13 @@ class Exchange(ABC):
         """The events for one chat completions delta."""
 
     @abstractmethod
-    def last_events(self, answer: Answer) -> Iterator[bytes]: ...
+    def last_events(self, answer: ChatAnswer) -> Iterator[bytes]: ...
 
-    def error_event(self, error: Rejected) -> bytes:
+    def error_event(self, error: BadRequest) -> bytes:
         return event(self.error(error))
 
     @staticmethod
-    def error(error: Rejected) -> Json:
+    def error(error: BadRequest) -> Json:
         kind = "server_error" if error.status >= 500 else "invalid_request_error"
         return {"error": {"message": str(error), "type": kind, "param": None, "code": error.code}}
 

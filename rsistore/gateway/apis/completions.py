@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import msgspec
 
 from rsistore.gateway.apis.base import Exchange, event
-from rsistore.gateway.chat import Answer, Chat, Fields, Json
+from rsistore.gateway.chat import Chat, ChatAnswer, Fields, Json
 
 _DELTA_FIELDS = ("role", "content", "tool_calls", "reasoning_content", "thinking_blocks")
 
@@ -29,7 +29,7 @@ class Completions(Exchange):
         }
         return chat
 
-    def whole(self, answer: Answer) -> Json:
+    def whole(self, answer: ChatAnswer) -> Json:
         message = {"content": None} | msgspec.to_builtins(answer.turn)
         choice = {"index": 0, "message": message, "finish_reason": answer.finish, "logprobs": answer.logprobs}
         return self._head | {"object": "chat.completion", "choices": [choice], "usage": _usage(answer)}
@@ -38,7 +38,7 @@ class Completions(Exchange):
         if delta := {name: delta[name] for name in _DELTA_FIELDS if name in delta}:
             yield self._chunk(choices=[{"index": 0, "delta": delta, "finish_reason": None}])
 
-    def last_events(self, answer: Answer) -> Iterator[bytes]:
+    def last_events(self, answer: ChatAnswer) -> Iterator[bytes]:
         yield self._chunk(choices=[{"index": 0, "delta": {}, "finish_reason": answer.finish}])
         if self._options.get("include_usage") and (usage := _usage(answer)):
             yield self._chunk(choices=[], usage=usage)
@@ -48,7 +48,7 @@ class Completions(Exchange):
         return event(self._head | {"object": "chat.completion.chunk"} | fields)
 
 
-def _usage(answer: Answer) -> Json | None:
+def _usage(answer: ChatAnswer) -> Json | None:
     usage = answer.usage
     if usage.input_tokens is None or usage.output_tokens is None:
         return None

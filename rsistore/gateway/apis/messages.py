@@ -8,20 +8,20 @@ import msgspec
 
 from rsistore.gateway.apis.base import Exchange, event
 from rsistore.gateway.chat import (
-    Answer,
+    BadRequest,
     Chat,
+    ChatAnswer,
+    ChatTurn,
+    ContentPart,
     Fields,
-    File,
+    FilePart,
     Function,
     Image,
     Invocation,
     Json,
-    Piece,
-    Rejected,
     Thinking,
     Tool,
     ToolUse,
-    Turn,
 )
 
 _STOP_REASONS = {"length": "max_tokens", "tool_calls": "tool_use", "content_filter": "refusal"}
@@ -29,7 +29,7 @@ _TOOL_CHOICES = {"auto": "auto", "any": "required", "none": "none"}
 _ERROR_TYPES = {401: "authentication_error", 402: "billing_error", 404: "not_found_error", 502: "api_error"}
 
 
-class Source(Fields):
+class BlockSource(Fields):
     type: Literal["base64", "text"]
     media_type: str
     data: str
@@ -38,7 +38,7 @@ class Source(Fields):
 class Block(Fields):
     type: Literal["text", "image", "document", "tool_use", "tool_result", "thinking", "redacted_thinking"]
     text: str = ""
-    source: Source | None = None
+    source: BlockSource | None = None
     id: str = ""
     name: str = ""
     input: Any = None
@@ -51,12 +51,12 @@ class Block(Fields):
     cache_control: Json | None = None
 
 
-class Message(Fields):
+class InputMessage(Fields):
     role: Literal["system", "user", "assistant"]
     content: str | list[Block]
 
 
-class Definition(Fields):
+class MessagesTool(Fields):
     name: str
     type: str | None = None
     description: str | None = None
@@ -76,13 +76,13 @@ class OutputConfig(Fields):
     format: Json | None = None
 
 
-class Request(Fields):
-    messages: list[Message]
+class MessagesRequest(Fields):
+    messages: list[InputMessage]
     system: str | list[Block] | None = None
     model: str | None = None
     stream: bool | None = None
     max_tokens: int | None = None
-    tools: list[Definition] | None = None
+    tools: list[MessagesTool] | None = None
     tool_choice: Choice | None = None
     temperature: float | None = None
     top_p: float | None = None
@@ -100,8 +100,8 @@ class Messages(Exchange):
     _index = -1
 
     def read(self, body: bytes) -> Chat:
-        request = msgspec.json.decode(body, type=Request)
-        system = [Message(role="system", content=request.system)] if request.system else []
+        request = msgspec.json.decode(body, type=MessagesRequest)
+        system = [InputMessage(role="system", content=request.system)] if request.system else []
         turns = [turn for message in system + request.messages for turn in _turns(message)]
         if turns and request.cache_control:
             turns[-1].cache_control = request.cache_control
@@ -127,7 +127,7 @@ class Messages(Exchange):
             chat.parallel_tool_calls = False if choice.disable_parallel_tool_use else None
         return chat
 
-    def whole(self, answer: Answer) -> Json:
+    def whole(self, answer: ChatAnswer) -> Json:
         turn = answer.turn
         content: list[Json] = msgspec.to_builtins(turn.thinking_blocks or [])
         if turn.reasoning_content and not content:
@@ -152,7 +152,7 @@ class Messages(Exchange):
         if text := delta.get("content"):
             yield from self._extend("text", "text", text)
 
-    def last_events(self, answer: Answer) -> Iterator[bytes]:
+    def last_events(self, answer: ChatAnswer) -> Iterator[bytes]:
         yield from self.events({})
         # Providers interleave the pieces of parallel calls, which this API cannot, so each goes whole.
         for use in map(_tool_use, answer.turn.tool_calls or ()):
@@ -165,7 +165,7 @@ class Messages(Exchange):
         yield event({"type": "message_stop"})
 
     @staticmethod
-    def error(error: Rejected) -> Json:
+    def error(error: BadRequest) -> Json:
         kind = _ERROR_TYPES.get(error.status, "invalid_request_error")
         return {"type": "error", "error": {"type": kind, "message": str(error)}}
 
@@ -203,15 +203,15 @@ class Messages(Exchange):
             yield event({"type": "content_block_stop", "index": self._index})
 
 
-def _turns(message: Message) -> Iterator[Turn]:
+def _turns(message: InputMessage) -> Iterator[ChatTurn]:
     if isinstance(message.content, str):
-        yield Turn(role=message.role, content=message.content)
+        yield ChatTurn(role=message.role, content=message.content)
         return
     pieces, uses, thoughts = [], [], []
     for block in message.content:
         if block.type == "tool_result":
             content = block.content if isinstance(block.content, str) else list(map(_piece, block.content))
-            yield Turn(
+            yield ChatTurn(
                 role="tool",
                 content=content or "",
                 tool_call_id=block.tool_use_id,
@@ -228,7 +228,7 @@ def _turns(message: Message) -> Iterator[Turn]:
         else:
             pieces.append(_piece(block))
     if pieces or uses or thoughts:
-        yield Turn(
+        yield ChatTurn(
             role=message.role,
             content=pieces or None,
             tool_calls=uses or None,
@@ -237,19 +237,23 @@ def _turns(message: Message) -> Iterator[Turn]:
         )
 
 
-def _piece(block: Block) -> Piece:
+def _piece(block: Block) -> ContentPart:
     source, cache_control = block.source, block.cache_control
     if block.type == "text" or (source and source.type == "text"):
-        return Piece(type="text", text=source.data if source else block.text, cache_control=cache_control)
+        return ContentPart(
+            type="text", text=source.data if source else block.text, cache_control=cache_control
+        )
     if source is None:
         raise ValueError(f"a block of type {block.type} needs a `source`, or does not belong here")
     url = f"data:{source.media_type};base64,{source.data}"
     if block.type == "image":
-        return Piece(type="image_url", image_url=Image(url=url), cache_control=cache_control)
-    return Piece(type="file", file=File(file_data=url, filename="document.pdf"), cache_control=cache_control)
+        return ContentPart(type="image_url", image_url=Image(url=url), cache_control=cache_control)
+    return ContentPart(
+        type="file", file=FilePart(file_data=url, filename="document.pdf"), cache_control=cache_control
+    )
 
 
-def _tools(definition: Definition) -> Iterator[Tool]:
+def _tools(definition: MessagesTool) -> Iterator[Tool]:
     if definition.type in (None, "custom"):
         function = Function(
             name=definition.name,
@@ -270,11 +274,11 @@ def _tool_use(use: ToolUse) -> Json:
     return {"type": "tool_use", "id": use.id, "name": use.function.name, "input": arguments}
 
 
-def _ending(answer: Answer) -> Json:
+def _ending(answer: ChatAnswer) -> Json:
     return {"stop_reason": _STOP_REASONS.get(answer.finish, "end_turn"), "stop_sequence": None}
 
 
-def _usage(answer: Answer) -> Json:
+def _usage(answer: ChatAnswer) -> Json:
     """This API has no way to say that usage is unknown. The receipt does."""
     usage, cached = answer.usage, answer.usage.cached_tokens or 0
     return {

@@ -9,8 +9,8 @@ from itertools import count
 import msgspec
 
 from rsistore.gateway.apis.base import Exchange, event
-from rsistore.gateway.apis.responses_input import Request, conversation, offers, to_chat
-from rsistore.gateway.chat import Answer, Chat, Json, Rejected, ToolUse
+from rsistore.gateway.apis.responses_input import ResponsesRequest, conversation, offers, to_chat
+from rsistore.gateway.chat import BadRequest, Chat, ChatAnswer, Json, ToolUse
 
 _INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
 
@@ -25,7 +25,7 @@ class Responses(Exchange):
     api = "responses"
 
     def read(self, body: bytes) -> Chat:
-        self._request = request = msgspec.json.decode(body, type=Request)
+        self._request = request = msgspec.json.decode(body, type=ResponsesRequest)
         previous = request.previous_response_id
         if previous and previous not in self.conversations:
             raise ValueError("`previous_response_id` names no stored response of this trial")
@@ -38,7 +38,7 @@ class Responses(Exchange):
         self._started = False
         return to_chat(request, self._turns, self._offered)
 
-    def whole(self, answer: Answer) -> Json:
+    def whole(self, answer: ChatAnswer) -> Json:
         for kind, text in (("reasoning", answer.turn.reasoning_content), ("message", answer.text)):
             if text:
                 self._output.append(_text_item(kind) | _finished(kind, text))
@@ -60,7 +60,7 @@ class Responses(Exchange):
         if text := delta.get("content"):
             yield from self._extend("message", text)
 
-    def last_events(self, answer: Answer) -> Iterator[bytes]:
+    def last_events(self, answer: ChatAnswer) -> Iterator[bytes]:
         yield from self.events({})
         yield from self._end()
         for item in map(self._call_item, answer.turn.tool_calls or ()):
@@ -73,7 +73,7 @@ class Responses(Exchange):
         response = self._final(answer)
         yield self._event(response["status"], response=response)
 
-    def error_event(self, error: Rejected) -> bytes:
+    def error_event(self, error: BadRequest) -> bytes:
         fields = {"code": error.code, "message": str(error), "param": None}
         return event({"type": "error", "sequence_number": next(self._numbers)} | fields | self.error(error))
 
@@ -120,7 +120,7 @@ class Responses(Exchange):
             text = msgspec.json.decode(text, type=dict[str, str])["input"]
         return item | {"type": "custom_tool_call", "input": text}
 
-    def _final(self, answer: Answer) -> Json:
+    def _final(self, answer: ChatAnswer) -> Json:
         if self._request.store is not False:
             self.conversations[self._id] = [*self._turns, answer.turn]
         reason, usage = _INCOMPLETE.get(answer.finish), answer.usage

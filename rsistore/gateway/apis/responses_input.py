@@ -8,24 +8,24 @@ import msgspec
 
 from rsistore.gateway.chat import (
     Chat,
+    ChatTurn,
+    ContentPart,
     Fields,
-    File,
+    FilePart,
     Function,
     Image,
     Invocation,
     Json,
-    Piece,
     Thinking,
     Tool,
     ToolUse,
-    Turn,
 )
 
 # A custom tool takes free text, so it is offered as a function of one string.
 _FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
 
 
-class Content(Fields):
+class InputContent(Fields):
     type: Literal[
         "input_text", "output_text", "summary_text", "reasoning_text", "refusal", "input_image", "input_file"
     ]
@@ -47,37 +47,37 @@ class Item(Fields):
         "custom_tool_call_output",
     ] = "message"
     role: Literal["system", "developer", "user", "assistant"] = "user"
-    content: str | list[Content] | None = None
+    content: str | list[InputContent] | None = None
     call_id: str = ""
     name: str = ""
     namespace: str | None = None
     arguments: str = ""
     input: str = ""
-    output: str | list[Content] = ""
-    summary: list[Content] = []
+    output: str | list[InputContent] = ""
+    summary: list[InputContent] = []
     encrypted_content: str | None = None
 
 
-class Definition(Fields):
+class ResponsesTool(Fields):
     type: str
     name: str = ""
     description: str | None = None
     parameters: Json | None = None
     strict: bool | None = None
     format: Json | None = None
-    tools: "list[Definition]" = []
+    tools: "list[ResponsesTool]" = []
 
 
 class Reasoning(Fields):
     effort: str | None = None
 
 
-class Text(Fields):
+class TextOptions(Fields):
     format: Json | None = None
     verbosity: str | None = None
 
 
-class Request(Fields):
+class ResponsesRequest(Fields):
     input: str | list[Item]
     instructions: str | None = None
     previous_response_id: str | None = None
@@ -86,24 +86,24 @@ class Request(Fields):
     model: str | None = None
     stream: bool | None = None
     max_output_tokens: int | None = None
-    tools: list[Definition] | None = None
+    tools: list[ResponsesTool] | None = None
     tool_choice: str | Json | None = None
     parallel_tool_calls: bool | None = None
     temperature: float | None = None
     top_p: float | None = None
     reasoning: Reasoning | None = None
-    text: Text | None = None
+    text: TextOptions | None = None
     prompt_cache_key: str | None = None
 
 
 class Offer(NamedTuple):
     """A tool as the caller defined it."""
 
-    definition: Definition
+    definition: ResponsesTool
     namespace: str | None
 
 
-def offers(definitions: Iterable[Definition], namespace: str | None = None) -> dict[str, Offer]:
+def offers(definitions: Iterable[ResponsesTool], namespace: str | None = None) -> dict[str, Offer]:
     """By the name that the model is given."""
     found: dict[str, Offer] = {}
     for definition in definitions:
@@ -116,26 +116,26 @@ def offers(definitions: Iterable[Definition], namespace: str | None = None) -> d
     return found
 
 
-def conversation(request: Request, earlier: list[Turn]) -> list[Turn]:
+def conversation(request: ResponsesRequest, earlier: list[ChatTurn]) -> list[ChatTurn]:
     """The API splits one reply into items: reasoning, then text, then calls. They become one turn again."""
-    turns: list[Turn] = []
+    turns: list[ChatTurn] = []
     for item in [Item(content=request.input)] if isinstance(request.input, str) else request.input:
         if item.type.endswith("_output"):
-            turns.append(Turn(role="tool", tool_call_id=item.call_id, content=_content(item.output)))
+            turns.append(ChatTurn(role="tool", tool_call_id=item.call_id, content=_content(item.output)))
         elif item.type == "message" and item.role != "assistant":
-            turns.append(Turn(role=item.role, content=_content(item.content)))
+            turns.append(ChatTurn(role=item.role, content=_content(item.content)))
         else:
             last = turns[-1] if turns else None
             if not last or last.role != "assistant" or (item.type == "message" and last.content):
-                turns.append(Turn(role="assistant"))
+                turns.append(ChatTurn(role="assistant"))
             _add(turns[-1], item)
     return earlier + [turn for turn in turns if turn.content is not None or turn.tool_calls]
 
 
-def to_chat(request: Request, turns: list[Turn], offered: dict[str, Offer]) -> Chat:
-    text = request.text or Text()
+def to_chat(request: ResponsesRequest, turns: list[ChatTurn], offered: dict[str, Offer]) -> Chat:
+    text = request.text or TextOptions()
     chat = Chat(
-        messages=([Turn(role="system", content=request.instructions)] if request.instructions else [])
+        messages=([ChatTurn(role="system", content=request.instructions)] if request.instructions else [])
         + turns,
         model=request.model,
         stream=request.stream,
@@ -159,7 +159,7 @@ def to_chat(request: Request, turns: list[Turn], offered: dict[str, Offer]) -> C
     return chat
 
 
-def _add(turn: Turn, item: Item) -> None:
+def _add(turn: ChatTurn, item: Item) -> None:
     if item.type == "message":
         turn.content = _content(item.content)
     elif item.type == "reasoning":
@@ -173,16 +173,16 @@ def _add(turn: Turn, item: Item) -> None:
         turn.tool_calls = [*(turn.tool_calls or ()), ToolUse(type="function", id=item.call_id, function=call)]
 
 
-def _content(content: str | list[Content] | None) -> str | list[Piece]:
+def _content(content: str | list[InputContent] | None) -> str | list[ContentPart]:
     return list(map(_piece, content)) if content and isinstance(content, list) else str(content or "")
 
 
-def _piece(part: Content) -> Piece:
+def _piece(part: InputContent) -> ContentPart:
     if part.type == "input_image":
-        return Piece(type="image_url", image_url=Image(url=part.image_url, detail=part.detail))
+        return ContentPart(type="image_url", image_url=Image(url=part.image_url, detail=part.detail))
     if part.type == "input_file":
-        return Piece(type="file", file=File(file_data=part.file_data, filename=part.filename))
-    return Piece(type="text", text=part.text or part.refusal)
+        return ContentPart(type="file", file=FilePart(file_data=part.file_data, filename=part.filename))
+    return ContentPart(type="text", text=part.text or part.refusal)
 
 
 def _tools(offered: dict[str, Offer]) -> Iterator[Tool]:

@@ -21,7 +21,7 @@ class TooLarge(Exception):
     """What was asked for passes the limits of an output folder."""
 
 
-class Parcel(contextlib.AbstractContextManager["Parcel"]):
+class TarUpload(contextlib.AbstractContextManager["TarUpload"]):
     """Files that go into a container in one request. Places are absolute paths in it."""
 
     def __init__(self) -> None:

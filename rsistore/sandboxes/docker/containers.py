@@ -53,7 +53,7 @@ class ScriptFailed(SandboxFault):
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class ContainerSpec:
     image: str
     network: str  # none, bridge or host
     memory_mb: int
@@ -67,11 +67,11 @@ class Blueprint:
 
 
 class Container:
-    def __init__(self, api: docker.APIClient, identifier: str, blueprint: Blueprint) -> None:
+    def __init__(self, api: docker.APIClient, identifier: str, spec: ContainerSpec) -> None:
         self.api = api
         self.id = identifier
-        self._memory_mb = blueprint.memory_mb
-        self._network = blueprint.network
+        self._memory_mb = spec.memory_mb
+        self._network = spec.network
 
     def run(
         self,
@@ -158,31 +158,31 @@ class Container:
 
 @contextlib.contextmanager
 def fresh_container(
-    api: docker.APIClient, blueprint: Blueprint, labels: dict[str, str]
+    api: docker.APIClient, spec: ContainerSpec, labels: dict[str, str]
 ) -> Iterator[Container]:
-    memory = blueprint.memory_mb * limits.MIB
+    memory = spec.memory_mb * limits.MIB
     keeper = ["sh", "-c", _KEEPER]
     with attached(
         api,
-        blueprint.image,
+        spec.image,
         {
-            "entrypoint": None if blueprint.keeps_entrypoint else keeper,
-            "command": keeper if blueprint.keeps_entrypoint else None,
-            "environment": dict(blueprint.env),
-            "working_dir": blueprint.folder,
-            "user": blueprint.user,
+            "entrypoint": None if spec.keeps_entrypoint else keeper,
+            "command": keeper if spec.keeps_entrypoint else None,
+            "environment": dict(spec.env),
+            "working_dir": spec.folder,
+            "user": spec.user,
             "labels": labels,
         },
         {
-            "network_mode": blueprint.network,
-            "mounts": list(blueprint.mounts),
+            "network_mode": spec.network,
+            "mounts": list(spec.mounts),
             "mem_limit": memory,
             "memswap_limit": memory,
-            "pids_limit": blueprint.processes,
-            "nano_cpus": round(blueprint.cpus * 10**9) if blueprint.cpus else None,
+            "pids_limit": spec.processes,
+            "nano_cpus": round(spec.cpus * 10**9) if spec.cpus else None,
         },
     ) as (identifier, _):
-        yield Container(api, identifier, blueprint)
+        yield Container(api, identifier, spec)
 
 
 @contextlib.contextmanager

@@ -15,7 +15,7 @@ from rsistore.records.trials import Isolation
 from rsistore.sandboxes import mounts
 from rsistore.sandboxes.base import HARNESS_IMAGE, Command, Exit
 from rsistore.sandboxes.docker import engine
-from rsistore.sandboxes.docker.containers import ROOT, Blueprint, Container, fresh_container
+from rsistore.sandboxes.docker.containers import ROOT, Container, ContainerSpec, fresh_container
 from rsistore.sandboxes.docker.sidecars import Sidecars
 from rsistore.sandboxes.pins import no_harness_image
 
@@ -53,7 +53,7 @@ class DockerSandbox:
         if stop.is_set():
             return Exit("interrupted", None, b"", b"", 0)
         folders = [str(folder.absolute()) for folder in (command.folder, command.output) if folder]
-        blueprint = Blueprint(
+        spec = ContainerSpec(
             self.isolation.image,
             network="host" if command.needs_network else self.isolation.network,
             memory_mb=self.settings.memory_mb,
@@ -66,9 +66,9 @@ class DockerSandbox:
         )
         try:
             with contextlib.ExitStack() as stack:
-                container = stack.enter_context(self.container(blueprint))
-                if command.door and blueprint.network != "host":
-                    stack.enter_context(self.sidecars.open_door(container.id, command.door))
+                container = stack.enter_context(self.container(spec))
+                if command.access and spec.network != "host":
+                    stack.enter_context(self.sidecars.connect_gateway(container.id, command.access))
                 return container.run(
                     ["sh", "-c", command.run],
                     timeout=command.timeout,
@@ -82,8 +82,8 @@ class DockerSandbox:
     def close(self) -> None:
         self._api.close()
 
-    def container(self, blueprint: Blueprint) -> contextlib.AbstractContextManager[Container]:
-        return fresh_container(self._api, blueprint, self._labels)
+    def container(self, spec: ContainerSpec) -> contextlib.AbstractContextManager[Container]:
+        return fresh_container(self._api, spec, self._labels)
 
     def available_cpus(self, wanted: float | Decimal | None) -> float | None:
         """The engine refuses a limit above what it has."""

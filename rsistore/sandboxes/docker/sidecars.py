@@ -17,7 +17,7 @@ import docker
 from docker.types import Mount
 
 from rsistore.sandboxes import mounts
-from rsistore.sandboxes.base import Door
+from rsistore.sandboxes.base import GatewayAccess
 from rsistore.sandboxes.docker import images, streams, tunnel
 from rsistore.sandboxes.docker.containers import attached
 from rsistore.sandboxes.docker.engine import SandboxFault
@@ -38,13 +38,13 @@ class Sidecars:
         self._source = Path(tunnel.__file__).read_text("utf-8")
 
     @contextlib.contextmanager
-    def open_door(self, container: str, door: Door) -> Iterator[None]:
+    def connect_gateway(self, container: str, access: GatewayAccess) -> Iterator[None]:
         python, shown = "python3", []
         if not self._python_image:
             python, installation = mounts.own_python()
             shown = mounts.outermost([*mounts.system(), *installation])
-        # It listens at the gateway's own address, so that the door's variables hold inside too.
-        inner_end = [python, "-I", "-S", "-c", self._source, door.host, str(door.port)]
+        # It listens at the gateway's own address, so that the access's variables hold inside too.
+        inner_end = [python, "-I", "-S", "-c", self._source, access.host, str(access.port)]
         options = {"entrypoint": inner_end, "labels": self._labels}
         host = {
             "network_mode": f"container:{container}",
@@ -61,7 +61,7 @@ class Sidecars:
                 cause = errors.decode(errors="replace").strip().rpartition("\n")[2]
                 raise SandboxFault(f"the gateway could not be brought into the container: {cause}")
             ours.settimeout(None)
-            Thread(target=_outer_end, args=(door, ours, chunks), name="door", daemon=True).start()
+            Thread(target=_outer_end, args=(access, ours, chunks), name="access", daemon=True).start()
             yield
 
     def _find_image(self) -> str:
@@ -77,6 +77,6 @@ class Sidecars:
             return self._image
 
 
-def _outer_end(door: Door, line: socket.socket, chunks: Iterable[bytes]) -> None:
+def _outer_end(access: GatewayAccess, line: socket.socket, chunks: Iterable[bytes]) -> None:
     with line:
-        tunnel.Tunnel(line.sendall, lambda: socket.create_connection(door[:2])).serve(chunks)
+        tunnel.Tunnel(line.sendall, lambda: socket.create_connection(access[:2])).serve(chunks)

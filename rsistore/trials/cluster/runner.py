@@ -11,7 +11,7 @@ from typing import Any
 from unittest import mock
 
 from rsistore.errors import BadInput, Stopped
-from rsistore.trials.base import Site
+from rsistore.trials.base import TrialContext
 from rsistore.trials.local import LocalRunner
 
 _ON_THIS_MACHINE = {
@@ -23,18 +23,18 @@ _QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": 
 class RayRunner(LocalRunner):
     """Each local thread waits for one trial on a worker."""
 
-    def __init__(self, address: str | None, site: Site, jobs: int) -> None:
+    def __init__(self, address: str | None, context: TrialContext, jobs: int) -> None:
         with ExitStack() as stack:
             stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints there when it loses a node
             stack.enter_context(_connected(address))
-            from rsistore.trials.cluster.crew import Crew
+            from rsistore.trials.cluster.pool import WorkerPool
 
             with ExitStack() as starting:
-                crew = starting.enter_context(closing(Crew(site, jobs)))
-                crew.wait_for_workers()
+                pool = starting.enter_context(closing(WorkerPool(context, jobs)))
+                pool.wait_for_workers()
                 starting.pop_all()
             self._connection = stack.pop_all()
-        super().__init__(crew, jobs)
+        super().__init__(pool, jobs)
 
     def close(self) -> None:
         with self._connection:

@@ -9,20 +9,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rsistore.errors import BadInput, Damaged, RsisError
-from rsistore.gateway.meter import Cost, Role
+from rsistore.gateway.meter import CallCost, Role
 from rsistore.records.base import Kind, R, decode, hasher, short
 from rsistore.records.plans import Plan
 from rsistore.store.files import file_chunks
 from rsistore.store.scratch import remove_folder
-from rsistore.trials.base import Result, Site, Trial, output_files
-from rsistore.trials.cluster.line import Call, Line
+from rsistore.trials.base import TrialContext, TrialResult, TrialSpec, output_files
+from rsistore.trials.cluster.channel import DriverCall, DriverChannel
+from rsistore.trials.executor import TrialExecutor
 from rsistore.trials.models import Models, trial_models
-from rsistore.trials.workshop import Workshop
 from rsistore.version import __version__
 
 
-class Orders(NamedTuple):
-    """What a worker is told of the driver's site."""
+class WorkerSetup(NamedTuple):
+    """What a worker is told of the driver's context."""
 
     version: str
     plan: Plan
@@ -37,40 +37,40 @@ class Worker:
     """A Ray actor, whose methods run on many threads. They return our errors, which Ray would wrap."""
 
     def __init__(self) -> None:
-        self._line, self._stop = Line(), threading.Event()
+        self._line, self._stop = DriverChannel(), threading.Event()
 
-    def start(self, orders: Orders) -> RsisError | None:
-        if orders.version != __version__:
-            message = f"a worker has rsistore {__version__}, and the driver has {orders.version}"
+    def start(self, setup: WorkerSetup) -> RsisError | None:
+        if setup.version != __version__:
+            message = f"a worker has rsistore {__version__}, and the driver has {setup.version}"
             return BadInput("cluster", message, "install the same version on every node")
         self._folder = Path(tempfile.mkdtemp(prefix="rsis-worker-"))
-        self._models = Models(_DriversMeter(self._line), {**os.environ, **orders.keys})
+        self._models = Models(_DriversMeter(self._line), {**os.environ, **setup.keys})
         source = _Fetched(self._line, self._folder)
-        site = Site(
-            orders.plan,
+        context = TrialContext(
+            setup.plan,
             source,
             self._models,
             os.environ,
-            orders.passed,
-            orders.root,
+            setup.passed,
+            setup.root,
             self._folder / "cache",
-            orders.owner,
-            orders.hidden,
+            setup.owner,
+            setup.hidden,
         )
         try:
-            for model in trial_models(orders.plan):
+            for model in trial_models(setup.plan):
                 self._models.gateway.check(model)
-            self._workshop = Workshop(site)
+            self._executor = TrialExecutor(context)
         except RsisError as error:
             return error
         return None
 
-    def exchange(self, answers: dict[int, object]) -> list[Call]:
+    def exchange(self, answers: dict[int, object]) -> list[DriverCall]:
         return self._line.exchange(answers)
 
-    def perform(self, trial: Trial, ticket: str) -> Result | RsisError:
+    def run_trial(self, trial: TrialSpec, ticket: str) -> TrialResult | RsisError:
         try:
-            result = self._workshop.perform(trial, self._stop)
+            result = self._executor.run_trial(trial, self._stop)
         except RsisError as error:
             return error
         if folder := result.files:
@@ -86,7 +86,7 @@ class Worker:
         self._stop.set()
 
     def close(self) -> None:
-        self._workshop.close()
+        self._executor.close()
         self._models.close()
         remove_folder(self._folder)
 
@@ -97,21 +97,21 @@ class Worker:
 
 
 class _DriversMeter:
-    def __init__(self, line: Line) -> None:
+    def __init__(self, line: DriverChannel) -> None:
         self._line = line
 
-    def reserve(self, role: Role, worst_case: Cost) -> str | None:
+    def reserve(self, role: Role, worst_case: CallCost) -> str | None:
         reservation: str | None = self._line.call("reserve", role, worst_case)
         return reservation
 
-    def settle(self, reservation: str, actual: Cost | None) -> None:
+    def settle(self, reservation: str, actual: CallCost | None) -> None:
         self._line.call("settle", reservation, actual)
 
 
 class _Fetched:
     """Each object comes from the driver once, and is checked against its id."""
 
-    def __init__(self, line: Line, folder: Path) -> None:
+    def __init__(self, line: DriverChannel, folder: Path) -> None:
         self._line, self._folder = line, folder
         self._locks: dict[str, threading.Lock] = {}
         self._decoded = lru_cache(16)(self._decode)

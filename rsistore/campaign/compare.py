@@ -1,0 +1,144 @@
+"""Two harnesses and no set-up: each comparison gets an experiment of its own, named by what it compares."""
+
+import os
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+from msgspec.structs import replace
+
+from rsistore.campaign.harness_sources import HarnessSource, files_of
+from rsistore.campaign.judge import judge
+from rsistore.campaign.planning.drafting import next_draft
+from rsistore.campaign.planning.forecast import FEW_TASKS
+from rsistore.campaign.planning.planner import Planner
+from rsistore.campaign.planning.start import amend
+from rsistore.config.keys import CONFIG_FILE, Config
+from rsistore.config.variables import passed_variables
+from rsistore.errors import BadInput, Stopped
+from rsistore.experiment import assembly, budget, work_folder
+from rsistore.experiment.handle import Experiment
+from rsistore.experiment.results import Judgement
+from rsistore.ledger.writer import Ledger
+from rsistore.records import events
+from rsistore.records.base import digest, encode, record_id
+from rsistore.records.plans import JUDGE, Plan
+from rsistore.records.settings import DEFAULT_SPLIT, SplitSettings
+from rsistore.records.trials import Decision, Receipt
+from rsistore.store.folders import Found
+from rsistore.store.snapshots import hash_tree
+
+DEFAULT_STORE = ".rsis-compare"
+
+# The sealed share is that of the default split, so a later campaign on the same tasks still has a holdout.
+_SEALING = SplitSettings(validation=Decimal("0.7"), holdout=DEFAULT_SPLIT.holdout)
+_ALL = SplitSettings(validation=Decimal(1))
+
+
+class Comparison(Judgement, frozen=True, kw_only=True):
+    """A judgement, and the experiment folder that holds its evidence."""
+
+    store: str
+    compared_tasks: int  # that pairs are drawn from
+    sealed_tasks: int
+
+
+def with_split(config: Config, *, all_tasks: bool) -> Config:
+    """Nothing is trained here, so unless the user chose a split, all that is not sealed is validation."""
+    split = _ALL if all_tasks else _SEALING
+    suites = {
+        name: structs.replace(suite, split=split) if suite.split == DEFAULT_SPLIT else suite
+        for name, suite in config.suites.items()
+    }
+    return structs.replace(config, suites=suites)
+
+
+def compare_sources(
+    caller: Experiment,
+    config: Config,
+    sources: list[HarnessSource],
+    stores: Path,
+    *,
+    close_failed: bool = False,
+) -> Comparison:
+    """The paths of `config` start at `caller.root`. `sources` are the incumbent and the candidate."""
+    files = files_of(sources, caller, config, stores.resolve())
+    budget.terms_of(config)
+    plan = Planner(caller, config).draft(None).plan
+    _check_plan(plan)
+    key = digest(record_id(plan), [record_id(hash_tree(one)) for one in files])
+    experiment = replace(caller, root=stores.resolve() / key[:12], saves_for_holdout=False)
+    text = assembly.config_text(config, caller.root, experiment.root)
+    caller.secrets(config).guard("the settings")(text.encode())
+    if config.harness.env:
+        passed_variables(caller.root, config.harness, caller.environ)
+    assembly.write_files(experiment.root, {".gitignore": b"*\n", CONFIG_FILE: text.encode()})
+    candidate, plan = _begin(experiment, sources, files)
+    about: dict[str, Any] = {
+        "store": os.path.relpath(experiment.root) if not stores.is_absolute() else str(experiment.root),
+        "compared_tasks": len(plan.tasks(*plan.stages[JUDGE].splits)),
+        "sealed_tasks": len(plan.tasks("holdout")),
+    }
+    try:
+        judged = judge(experiment, candidate, close_failed=close_failed)
+    except Stopped as stopped:
+        if isinstance(stopped.partial, Judgement):
+            stopped.partial = Comparison(**structs.asdict(stopped.partial), **about)
+        if stopped.kind == "budget":
+            stopped.hint = "give a higher budget, and compare again; finished trials are kept"
+        raise
+    warn_if_nothing_ran(experiment, judged, f"to try again unchanged, delete {about['store']}")
+    return Comparison(**structs.asdict(judged), **about)
+
+
+def _check_plan(plan: Plan) -> None:
+    for split in plan.stages[JUDGE].splits:
+        if not plan.tasks(split):
+            hint = f"mark some rows as {split}, or leave out their `split`"
+            raise BadInput("tasks", f"no task is in the {split} split", hint)
+
+
+def _begin(
+    experiment: Experiment, sources: list[HarnessSource], files: list[dict[str, Found]]
+) -> tuple[str, Plan]:
+    """Whatever is left to do of: commit A, start from it, commit B. Returns B's commit."""
+    secrets = experiment.secrets(experiment.config())
+
+    def commit(ledger: Ledger, arm: int) -> str:
+        name, revision = sources[arm].name, sources[arm].git_revision
+        return assembly.commit_files(
+            ledger, files[arm], name, secrets, git_revision=revision, moves_head=True
+        )
+
+    with experiment.writing(create=True) as ledger:
+        if not (resumed := ledger.state.summary.campaign is not None):
+            baseline = commit(ledger, 0)
+            draft = next_draft(experiment, ledger, baseline, new=True)
+            terms = budget.terms_of(draft.config)
+            secrets.guard("the settings")(encode(terms))
+            plan_id = draft.store_plan(ledger.store, secrets)
+            ledger.append(events.Started(events.SignOff("last_kept", None, baseline, plan_id, None), terms))
+        candidate, campaign = commit(ledger, 1), ledger.state.summary.campaign
+        assert campaign
+        plan = ledger.store.get(campaign.plan, Plan)
+    if resumed:
+        amend(experiment)
+    elif (count := len(plan.fingerprints("validation"))) < FEW_TASKS:
+        experiment.observer.warn(f"only {count} tasks are compared: a KEEP will say little about other tasks")
+    work_folder.restore(experiment, candidate)
+    return candidate, plan
+
+
+def warn_if_nothing_ran(experiment: Experiment, judged: Judgement, advice: str) -> None:
+    """A harness that fails every time is more often set up wrongly than bad."""
+    if not judged.decision:
+        return
+    with experiment.reading() as history:
+        store = history.store
+        receipts = [store.get(listed, Receipt) for listed in store.get(judged.decision, Decision).receipts]
+        for arm, who in enumerate(("the incumbent", "the candidate")):
+            own = [receipt for receipt in receipts if receipt.slot.arm == arm]
+            if own and all(receipt.ending != "exited" for receipt in own):
+                cause = store.text(own[0].stderr).strip().rpartition("\n")[2][:300] or own[0].ending
+                experiment.observer.warn(f"every trial of {who} failed: {cause} ({advice})")

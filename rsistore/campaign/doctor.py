@@ -1,0 +1,244 @@
+"""`rsis doctor`: try each thing that a trial depends on. No trial runs, and nothing is recorded."""
+
+import asyncio
+import os
+import re
+import shlex
+import textwrap
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from decimal import Decimal
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Event
+from typing import Literal
+
+import msgspec
+
+from rsistore.campaign.planning.drafting import next_draft, task_histories
+from rsistore.campaign.planning.drift import check_live_plan
+from rsistore.campaign.planning.forecast import FEW_TASKS
+from rsistore.config.keys import CONFIG_FILE, Config
+from rsistore.config.loader import find_root
+from rsistore.config.variables import passed_variables
+from rsistore.errors import BadInput, Damaged, RsisError, Stopped
+from rsistore.experiment import budget
+from rsistore.experiment.handle import Experiment
+from rsistore.ledger.keys import KEY_FILE, own_keys
+from rsistore.ledger.witness import Witness, standing
+from rsistore.ledger.writer import ROLLBACK_HINT, rollback_message
+from rsistore.proposers.registry import proposer_of
+from rsistore.records.plans import Plan
+from rsistore.records.settings import SPLITS, ModelSettings
+from rsistore.rules import protocol
+from rsistore.sandboxes.base import Command
+from rsistore.sandboxes.registry import open_sandbox
+from rsistore.store.secrets import is_credential
+from rsistore.store.snapshots import hash_tree
+from rsistore.trials.functions.marks import MARK
+
+_PROBE_SECONDS = 30
+_PROBE_TOKENS = 16
+_MOST_SAID = 400
+
+
+class Check(msgspec.Struct, frozen=True):
+    """`hint` says how to mend a warning or a failure."""
+
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    message: str
+    hint: str | None = None
+
+
+class Diagnosis(msgspec.Struct, frozen=True):
+    """A check that needs a failed one is left out."""
+
+    ok: bool
+    checks: list[Check]
+
+
+class DoctorWarning(Exception):
+    """A message and a hint, on something that works but is unwise."""
+
+
+def check_up(experiment: Experiment, *, offline: bool) -> Diagnosis:
+    """Raises the first failure, with all the checks as its `partial`."""
+    doctor, checks, failures = _Doctor(experiment, offline), [], []
+    for name, check in doctor.checks():
+        experiment.observer.activity(f"checking the {name}")
+        try:
+            checks.append(Check(name, "ok", check()))
+        except DoctorWarning as warning:
+            checks.append(Check(name, "warning", *warning.args))
+        except RsisError as error:
+            checks.append(Check(name, "failed", error.message, error.hint))
+            failures.append(error)
+    if failures:
+        failures[0].partial = Diagnosis(False, checks)
+        raise failures[0]
+    return Diagnosis(True, checks)
+
+
+class _Doctor:
+    def __init__(self, experiment: Experiment, offline: bool) -> None:
+        self._experiment, self._offline = experiment, offline
+        self._config: Config | None = None
+        self._plan: Plan | None = None
+
+    def checks(self) -> Iterator[tuple[str, Callable[[], str]]]:
+        yield "signing key", self._home
+        yield "settings", self._settings
+        if not (config := self._config):
+            return
+        if self._experiment.folder.is_dir():
+            yield "store", self._store
+        yield "harness", partial(self._harness, config)
+        if config.harness.env:
+            yield "variables", partial(self._variables, config)
+        yield "tasks", self._tasks
+        if self._plan:
+            yield "sandbox", partial(self._sandbox, config, self._plan)
+        for model in {
+            (one.name, one.api_base, one.api_key_env): one for one in budget.models_of(config)
+        }.values():
+            yield "model", partial(self._model, config, model)
+        yield "budget", partial(self._budget, config)
+        if config.proposer:
+            yield "proposer", partial(self._proposer, config)
+
+    def _home(self) -> str:
+        home = self._experiment.home
+        nearest = next(folder for folder in (home, *home.parents) if os.path.exists(folder))
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+            raise BadInput("file", f"cannot write to {home}", "set RSIS_HOME to a folder of your own")
+        with closing(Witness(home)) as witness:
+            witness.heads()
+        if not (home / KEY_FILE).exists():
+            return f"will be made, with the witness, in {home}"
+        own_keys(home)
+        if (home / KEY_FILE).stat().st_mode & 0o077:
+            raise DoctorWarning("other users may read it", f"chmod 600 {shlex.quote(str(home / KEY_FILE))}")
+        return f"with the witness, in {home}"
+
+    def _settings(self) -> str:
+        find_root(self._experiment.root)
+        self._config = self._experiment.config()
+        return f"{CONFIG_FILE} is valid"
+
+    def _store(self) -> str:
+        with closing(Witness(self._experiment.home)) as witness:
+            heads = witness.heads()  # first, since a writer may be at work
+        with self._experiment.reading() as history:
+            found = standing(history.state, heads.get(history.state.summary.store or ""))
+        if found in ("behind", "forked"):
+            raise Damaged("witness", rollback_message(found), ROLLBACK_HINT)
+        if found == "absent":
+            hint = "if it is yours, set RSIS_HOME to the folder that you used before"
+            raise DoctorWarning("your witness has never seen this store", hint)
+        return "it opens, and matches the witness; `rsis verify` checks all of it"
+
+    def _harness(self, config: Config) -> str:
+        if not (files := self._experiment.harness_files(config)):
+            hint = "put its files there, and check .gitignore and `harness.exclude`"
+            raise BadInput("file", f"the harness folder {config.harness.path} has no files", hint)
+        return f"{len(files):,} {'file' if len(files) == 1 else 'files'} in {config.harness.path}"
+
+    def _variables(self, config: Config) -> str:
+        passed_variables(self._experiment.root, config.harness, self._experiment.environ)
+        if keys := [name for name in config.harness.env if is_credential(name)]:
+            message = f"calls made with {', '.join(keys)} bypass the meter, so no budget holds them"
+            raise DoctorWarning(message, "for a model's key, name the model in `[model]` instead")
+        return f"{', '.join(config.harness.env)}: set"
+
+    def _tasks(self) -> str:
+        experiment, pinned = self._experiment, None
+        if experiment.folder.is_dir():
+            with experiment.reading() as history:
+                if history.state.summary.campaign:
+                    pinned = check_live_plan(experiment, history).plan
+        self._plan = plan = pinned or next_draft(experiment, None).plan
+        if not pinned:
+            protocol.check_sealable(
+                plan, task_histories(experiment, None, plan.fingerprints("holdout")).values()
+            )
+        counts = ", ".join(f"{len(plan.tasks(split)):,} {split}" for split in SPLITS)
+        if min(len(plan.tasks("validation")), len(plan.tasks("holdout"))) < FEW_TASKS:
+            raise DoctorWarning(
+                f"{counts}: little can be shown on so few", "add tasks; `rsis plan` says what they show"
+            )
+        return counts + (", as pinned" if pinned else "")
+
+    def _sandbox(self, config: Config, plan: Plan) -> str:
+        experiment, harness = self._experiment, config.harness
+        if harness.run.startswith(MARK):
+            return "none: trials call a Python function"
+        hidden = (experiment.root, *experiment.private_paths(config))
+        sandbox = open_sandbox(
+            harness, plan.images, experiment.environ, owner="doctor", hidden=hidden, root=experiment.root
+        )
+        with closing(sandbox), TemporaryDirectory(prefix="rsis-") as scratch:
+            described = (
+                f"{harness.sandbox}, {'confined' if sandbox.isolation.confined else 'which confines nothing'}"
+            )
+            if any(task.files for task in plan.tasks()):  # each runs in an image of its own
+                return described
+            # A setup command may itself provide what `run` needs.
+            program = re.match(r"\s*([\w.+-]+)(?:\s|$)", harness.setup or harness.run)
+            probe = f"command -v {program[1]}" if program else "true"
+            ended = sandbox.execute(Command(probe, Path(scratch), _PROBE_SECONDS), Event())
+        if ended.ending == "crashed" and program:
+            key = "setup" if harness.setup else "run"
+            hint = f"install it where the sandbox can see it, or correct `harness.{key}`"
+            raise BadInput("config", f"`{program[1]}` is not on PATH in the {harness.sandbox} sandbox", hint)
+        if ended.ending != "exited":
+            message = f"the {harness.sandbox} sandbox cannot run a command: {ended.fault or ended.ending}"
+            raise Stopped("sandbox", message, "mend that, or choose another `harness.sandbox`")
+        return described + (f"; it has `{program[1]}`" if program else "")
+
+    def _model(self, config: Config, model: ModelSettings) -> str:
+        from rsistore.gateway.chat import Chat
+        from rsistore.gateway.library import close_connections
+        from rsistore.gateway.provider import Failure, Provider
+
+        patient = msgspec.structs.replace(model, timeout=min(model.timeout, Decimal(_PROBE_SECONDS)))
+        provider = Provider(patient, self._experiment.variables(config))
+        if self._offline:
+            return f"{model.name} lacks no key; it was not called"
+        question = {"messages": [{"role": "user", "content": "Say OK."}], "max_tokens": _PROBE_TOKENS}
+
+        async def ask() -> None:
+            try:
+                await provider.ask(msgspec.convert(question, Chat), None)
+            finally:
+                await close_connections()
+
+        try:
+            asyncio.run(ask())
+        except Failure as failure:
+            hints = {401: "check its key", 402: "check the account's credit", 403: "check its key"}
+            hint = hints.get(
+                failure.status, "check the model's `name` and `api_base`, and that its server is up"
+            )
+            # Its words may quote the request, which here holds nothing of a task.
+            said = textwrap.shorten(str(failure), _MOST_SAID, placeholder=" …")
+            raise Stopped("provider", f"{model.name}: {said}", hint) from None
+        return f"{model.name} answered"
+
+    def _budget(self, config: Config) -> str:
+        limits = msgspec.structs.asdict(budget.terms_of(config).budget)
+        given = [budget.amount(key, float(limit)) for key, limit in limits.items() if limit]
+        if not given and config.model:
+            hint = "give the model `usd_per_million`, or set `budget.tokens` or `budget.trials`"
+            raise DoctorWarning(f"there is none, since {config.model.name} has no known price", hint)
+        return ", ".join(given) or "none"
+
+    def _proposer(self, config: Config) -> str:
+        assert config.proposer
+        try:
+            tree = hash_tree(self._experiment.harness_files(config))
+            proposer_of(config.proposer, config.harness, tree, self._experiment.root)
+        except BadInput as error:  # which stops `rsis loop` only
+            raise DoctorWarning(error.message, error.hint) from error
+        return config.proposer.kind

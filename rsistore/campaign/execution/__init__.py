@@ -1,0 +1,1 @@
+"""Running the trials of a question, within the budget, and recording them."""

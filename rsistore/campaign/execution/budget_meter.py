@@ -1,0 +1,113 @@
+"""The budget in force while a command runs. Harness, verifier and proposer all draw on it."""
+
+import os
+import threading
+import time
+
+from msgspec.structs import replace
+
+from rsistore.errors import Stopped
+from rsistore.experiment.budget import HOUR_MS, amount, cost_of
+from rsistore.gateway.meter import CallCost, Role
+from rsistore.ledger.writer import Ledger
+from rsistore.records.base import DOLLAR
+from rsistore.records.charges import Charge
+from rsistore.records.events import Recorded
+from rsistore.records.settings import Budget
+from rsistore.records.trials import Receipt
+from rsistore.rules.accounts import with_charge, with_trial
+from rsistore.rules.state import Spent
+
+
+class BudgetMeter:
+    """The forecast cost of `set_aside` trials, those of the holdout, is not for spending."""
+
+    def __init__(self, ledger: Ledger, budget: Budget, set_aside: int, jobs: int) -> None:
+        self.budget = budget
+        self._ledger, self.set_aside, self._jobs = ledger, set_aside, jobs
+        self._spent = ledger.state.summary.spent
+        self._open: dict[str, Charge] = {}
+        self._lock = threading.Lock()
+        self._began = self._listed_at = time.monotonic()
+        self._idle_seconds = 60  # time in which nothing ended gets an entry of its own once it is this long
+
+    @property
+    def spent(self) -> Spent:
+        running_ms = round((time.monotonic() - self._began) * 1000)
+        return replace(self._spent, elapsed_ms=self._spent.elapsed_ms + running_ms)
+
+    def record(self, receipt: Receipt) -> str:
+        with self._lock:
+            self._spent = with_trial(self._spent, receipt)
+        return self._ledger.add_to_batch(receipt)
+
+    def list_batch(self, *, after_seconds: float = 0) -> None:
+        """Put the receipts and charges so far in the ledger, with the time that they took."""
+        now = time.monotonic()
+        elapsed = now - self._listed_at
+        if elapsed < after_seconds:
+            return
+        if not self._ledger.list_batch(round(elapsed * 1000)):
+            if elapsed < self._idle_seconds:
+                return
+            self._ledger.append(Recorded((), round(elapsed * 1000)))
+        self._listed_at = now
+
+    def check_trial(self, in_flight: int) -> None:
+        """Raises Stopped if one more trial may not start."""
+        if self.budget.trials and self._spent.trials + in_flight + self.set_aside >= self.budget.trials:
+            raise self._used_up("trials", self._spent.trials + in_flight, self.set_aside)
+
+    def check_time(self) -> None:
+        if self.budget.hours:
+            kept = (cost_of(self.set_aside, self._spent, self._jobs).seconds or 0) / 3600
+            if (hours := self.spent.elapsed_ms / HOUR_MS) + kept >= self.budget.hours:
+                self._idle_seconds = 1
+                raise self._used_up("hours", hours, kept)
+
+    def reserve(self, role: Role, worst_case: CallCost) -> str | None:
+        charge = Charge(role, os.urandom(8).hex(), *worst_case)
+        with self._lock:
+            if stopped := self._overdraft(worst_case):
+                if self._open:
+                    return None
+                raise stopped
+            reservation = self._ledger.add_to_batch(charge)
+            self._spent = with_charge(self._spent, charge, None)
+            self._open[reservation] = charge
+        self._ledger.store.sync()
+        return reservation
+
+    def settle(self, reservation: str, actual: CallCost | None) -> None:
+        with self._lock:
+            reserved = self._open.pop(reservation)
+            if actual is not None:
+                charge = Charge(reserved.role, reserved.nonce, *actual, settles=reservation)
+                self._ledger.add_to_batch(charge)
+                self._spent = with_charge(self._spent, charge, reserved)
+
+    def _overdraft(self, call: CallCost) -> Stopped | None:
+        spent, budget = self._spent, self.budget
+        kept = cost_of(self.set_aside, spent, self._jobs)
+        kept_usd, kept_tokens = kept.usd or 0, kept.tokens or 0
+        if (
+            budget.usd
+            and call.nano_usd
+            and spent.nano_usd + call.nano_usd + kept_usd * DOLLAR > budget.usd * DOLLAR
+        ):
+            return self._used_up("usd", spent.nano_usd / DOLLAR, kept_usd, call.nano_usd / DOLLAR)
+        if budget.tokens and spent.tokens + call.tokens + kept_tokens > budget.tokens:
+            return self._used_up("tokens", spent.tokens, kept_tokens, call.tokens)
+        return None
+
+    def _used_up(self, key: str, spent: float, kept: float, call: float = 0) -> Stopped:
+        limit = float(getattr(self.budget, key))
+        wanted = f"a call that may take {amount(key, call)}" if call else "more"
+        message = f"the budget of {amount(key, limit)} cannot pay for {wanted}: {amount(key, spent)} spent"
+        if kept:
+            message += f", and {amount(key, kept)} set aside for the holdout"
+        amend = "run `rsis amend`, " if self._ledger.state.summary.campaign else ""
+        hint = f"raise `budget.{key}` in rsis.toml, {amend}and run the command again"
+        if call > spent:
+            hint += "; a call is reckoned at its longest reply, which the model's `max_tokens` sets"
+        return Stopped("budget", message, hint)

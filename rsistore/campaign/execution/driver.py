@@ -1,0 +1,175 @@
+"""The one loop behind `run`, `judge`, `holdout` and every resume: ask the gate, run what is missing."""
+
+from collections import Counter, deque
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import cache
+from itertools import islice
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING
+
+from rsistore.errors import RsisError, Stopped
+from rsistore.experiment.handle import Progress
+from rsistore.gates.base import Gate, Need, Outcome
+from rsistore.records.base import DOLLAR
+from rsistore.records.plans import HOLDOUT
+from rsistore.records.trials import Receipt, Slot
+from rsistore.rules.questions import AskedQuestion
+from rsistore.trials.base import TrialResult, TrialSpec
+
+if TYPE_CHECKING:
+    from rsistore.campaign.execution.session import Session
+
+ATTEMPTS = 2  # at a slot that infrastructure fails, by one command
+BATCH_SECONDS = 1
+_POLL_SECONDS = 0.1
+
+
+class Driver:
+    """Fills the slots of one question. Slots go by their key, since two slots can share a trial."""
+
+    def __init__(self, session: "Session", asked: AskedQuestion, gate: Gate) -> None:
+        self._session, self._asked, self._gate = session, asked, gate
+        self._outcomes: dict[str, Outcome] = {}
+        self._attempts: dict[str, int] = {}
+        self._failures: Counter[str] = Counter()
+        self._failed: dict[str, Receipt] = {}
+        self._flying: dict[str, Slot] = {}
+        self._landed: SimpleQueue[tuple[str, Future[TrialResult]]] = SimpleQueue()
+        self._key = cache(asked.key)
+        self._stopped: Stopped | None = None
+        self._most = gate.most_trials(asked.case)
+
+    def drive(self) -> None:
+        """Run trials until the gate has all that it needs. Raises Stopped if it cannot have it."""
+        steps = self._gate.steps(self._asked.case)
+        try:
+            need = next(steps)
+            while True:
+                self._fill(need)
+                need = steps.send([self._outcomes[self._key(slot)] for slot in need.slots])
+        except StopIteration:
+            pass
+        except Stopped:
+            raise
+        except BaseException:
+            if self._flying:
+                self._session.runner.interrupt()
+            raise
+        finally:
+            self._land()
+
+    def _land(self) -> None:
+        """What is in flight is paid for, so it may finish, even if some of it ends in an error."""
+        failure = None
+        while self._flying:
+            try:
+                self._collect()
+            except RsisError as error:
+                failure = failure or error
+        self._session.meter.list_batch()
+        self._session.experiment.observer.progress(None)
+        if failure:
+            raise failure
+
+    def _fill(self, need: Need) -> None:
+        missing = {key: slot for slot in need.slots if not self._is_filled(key := self._key(slot), slot)}
+        if not missing:
+            return
+        jobs = self._session.runner.jobs
+        queue, ahead = deque(missing.values()), islice(need.ahead, 2 * (jobs - 1))
+        while missing:
+            self._watch()
+            while len(self._flying) < jobs and self._may_start():
+                if not (slot := queue.popleft() if queue else next(ahead, None)):
+                    break
+                self._start(slot)
+            if not self._flying:
+                raise self._stopped or self._outage(self._failed[next(iter(missing))])
+            for key, slot in self._collect():
+                if key in self._outcomes:
+                    missing.pop(key, None)
+                elif key in missing and self._failures[key] < ATTEMPTS:
+                    queue.appendleft(slot)
+                elif key in missing and not self._session.close_failed:
+                    self._stopped = self._stopped or self._outage(self._failed[key])
+            if not self._stopped and not self._flying and not queue and missing:
+                queue.extend(slot for key, slot in missing.items() if self._failures[key] < ATTEMPTS)
+
+    def _is_filled(self, key: str, slot: Slot) -> bool:
+        if key not in self._attempts:
+            known = self._asked.slot_state(slot)
+            self._attempts[key] = known.attempts if known else 0
+            if filled := self._asked.filled(slot):
+                self._outcomes[key] = self._gate.classify(filled[1])
+        return key in self._outcomes
+
+    def _may_start(self) -> bool:
+        if not self._stopped:
+            try:
+                self._session.meter.check_trial(len(self._flying))
+            except Stopped as stopped:
+                if self._flying:  # one of them may yet be what the gate needs
+                    return False
+                self._stopped = stopped
+        return not self._stopped
+
+    def _start(self, slot: Slot) -> None:
+        key = self._key(slot)
+        if not (key in self._flying or self._is_filled(key, slot) or self._failures[key] >= ATTEMPTS):
+            asked = self._asked
+            trial = TrialSpec(asked.question.arms[slot.arm].tree, asked.tasks[slot.task], asked.seed(slot))
+            future = self._session.runner.submit(trial)
+            self._flying[key] = slot
+            future.add_done_callback(lambda done: self._landed.put((key, done)))
+
+    def _watch(self) -> None:
+        """Ctrl-C and the end of the hours stop the trials in flight too."""
+        try:
+            self._session.check_running()
+        except Stopped as stopped:
+            self._stopped = stopped
+            self._session.runner.interrupt()
+
+    def _collect(self) -> list[tuple[str, Slot]]:
+        """Wait a moment, and store what has ended. So a receipt is in the pack before its worker goes on."""
+        ended: list[tuple[str, Slot]] = []
+        with suppress(Empty):
+            while True:
+                key, future = self._landed.get(block=not ended, timeout=_POLL_SECONDS)
+                ended.append((key, self._flying.pop(key)))
+                self._store(*ended[-1], future.result())
+        if not ended:
+            self._watch()
+        meter = self._session.meter
+        meter.list_batch(after_seconds=BATCH_SECONDS)
+        spent = meter.spent
+        usd = spent.nano_usd / DOLLAR if spent.calls and not spent.unpriced_calls else None
+        progress = Progress(self._asked.question.stage, len(self._outcomes), self._most, usd)
+        self._session.experiment.observer.progress(progress)
+        return ended
+
+    def _store(self, key: str, slot: Slot, result: TrialResult) -> None:
+        session = self._session
+        receipt = session.receipts.receipt(self._asked, slot, self._attempts[key], result)
+        session.meter.record(receipt)
+        self._attempts[key] += 1
+        outcome = self._gate.classify(receipt)
+        session.outcomes[outcome.kind] += 1
+        self._stopped = self._stopped or result.stopped
+        if outcome.fills_slot:
+            self._outcomes[key] = outcome
+        elif outcome.kind == "infra":
+            self._failures[key] += 1
+            self._failed[key] = receipt
+            if session.close_failed and self._failures[key] == ATTEMPTS:
+                self._store(key, slot, TrialResult(result.isolation, result.started_ms, ending="closed"))
+
+    def _outage(self, receipt: Receipt) -> Stopped:
+        cause = receipt.faults[0].detail if receipt.faults else "an outage"
+        message = f"task {receipt.slot.task} failed twice: {cause}"
+        store, sealed = self._session.ledger.store, self._asked.question.stage == HOLDOUT
+        if not sealed and (log := (store.text(receipt.feedback) or store.text(receipt.stderr)).strip()):
+            message += f": {log.splitlines()[-1][:300]}"
+        hint = "mend the cause and run the command again; no score was given, and finished trials are kept"
+        return Stopped("infra", message, hint)

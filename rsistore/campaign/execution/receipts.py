@@ -1,0 +1,79 @@
+"""Storing a result as a receipt, with every secret masked."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from rsistore.errors import BadInput
+from rsistore.records.snapshots import File, Tree
+from rsistore.records.trials import Fault, Receipt, Slot
+from rsistore.rules.questions import AskedQuestion
+from rsistore.store.files import file_chunks
+from rsistore.store.folders import Found
+from rsistore.store.objects import Store
+from rsistore.store.scratch import remove_folder
+from rsistore.store.secrets import Secrets
+from rsistore.trials.base import TrialResult, output_files
+
+
+class ReceiptWriter:
+    """`scan` names the tasks whose hidden answers a trajectory's tool calls hold."""
+
+    def __init__(self, store: Store, secrets: Secrets, scan: Callable[[bytes, str], tuple[str, ...]]) -> None:
+        self._store, self._secrets, self._scan = store, secrets, scan
+
+    def receipt(self, asked: AskedQuestion, slot: Slot, attempt: int, result: TrialResult) -> Receipt:
+        files = None
+        if result.files:
+            try:
+                files = self._output_files(result.files)
+            except (BadInput, OSError) as error:
+                result.stderr += f"\nrsis: RSIS_OUTPUT was not kept: {error}".encode(errors="replace")
+            finally:
+                remove_folder(result.files)
+        return Receipt(
+            plan=asked.question.plan,
+            question=asked.id,
+            slot=slot,
+            attempt=attempt,
+            tree=asked.question.arms[slot.arm].tree,
+            task=asked.tasks[slot.task].content,
+            seed=asked.seed(slot),
+            isolation=result.isolation,
+            started_ms=result.started_ms,
+            elapsed_ms=result.elapsed_ms,
+            ending=result.ending,
+            exit_code=result.exit_code,
+            reward=result.reward,
+            metric=result.metric,
+            faults=tuple(
+                Fault(fault.source, self._secrets.mask_text(fault.detail)) for fault in result.faults
+            ),
+            usage=result.usage,
+            verifier_usage=result.verifier_usage,
+            output=self.blob(result.output),
+            stderr=self.blob(result.stderr),
+            feedback=self.blob(result.feedback.encode(errors="replace")),
+            files=files,
+            trajectory=self.blob(result.trajectory),
+            flags=self._scan(result.trajectory, slot.task) if result.trajectory else (),
+        )
+
+    def blob(self, data: bytes | None) -> str | None:
+        return self._store.put_bytes(self._secrets.mask(data)) if data else None
+
+    def _output_files(self, folder: Path) -> str | None:
+        if not (found := output_files(folder)):
+            return None
+        files = {self._secrets.mask_text(name): self._file(file) for name, file in found.items()}
+        return self._store.put(Tree(files))
+
+    def _file(self, file: Found) -> File:
+        if not self._secrets:
+            blob, size = self._store.put_file(file.path)
+            return File(blob, file.mode, size)
+        with tempfile.NamedTemporaryFile() as masked:
+            masked.writelines(self._secrets.mask_stream(file_chunks(file.path)))
+            masked.flush()
+            blob, size = self._store.put_file(Path(masked.name))
+        return File(blob, file.mode, size)

@@ -1,0 +1,175 @@
+"""What a command that runs trials holds while it does: the ledger, the budget, the gateway and a runner."""
+
+import signal
+import threading
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
+
+from rsistore.campaign.execution.budget_meter import BudgetMeter
+from rsistore.campaign.execution.driver import Driver
+from rsistore.campaign.execution.receipts import ReceiptWriter
+from rsistore.campaign.planning.drift import check_live_plan
+from rsistore.campaign.planning.holdout_cost import trials_to_set_aside
+from rsistore.campaign.planning.planner import LivePlan
+from rsistore.config.variables import passed_variables
+from rsistore.errors import Stopped
+from rsistore.experiment import budget
+from rsistore.experiment.handle import Experiment
+from rsistore.experiment.results import Spending
+from rsistore.gates.base import Gate, OutcomeKind
+from rsistore.ledger.writer import Ledger
+from rsistore.records.base import digest, record_id
+from rsistore.records.events import Asked, Decided
+from rsistore.records.settings import Terms
+from rsistore.records.snapshots import Commit
+from rsistore.records.trials import Arm, Decision, Question
+from rsistore.rules import protocol
+from rsistore.rules.questions import AskedQuestion
+from rsistore.rules.state import question_key
+from rsistore.trials.base import Runner, TrialContext
+from rsistore.trials.executor import TrialExecutor
+from rsistore.trials.functions.marks import check_needs_no_function
+from rsistore.trials.local import LocalRunner
+from rsistore.trials.models import Models, trial_models
+from rsistore.trials.scan import Scanner
+
+
+class Session:
+    """Sandbox, gateway and runner start only when a trial is needed."""
+
+    def __init__(self, experiment: Experiment, ledger: Ledger, live: LivePlan, stack: ExitStack) -> None:
+        self.experiment, self.ledger, self.live, self.plan = experiment, ledger, live, live.plan
+        self.close_failed = False
+        self.interrupted = threading.Event()
+        self.outcomes: Counter[OutcomeKind] = Counter()  # of the trials that this command ran
+        self.terms = self._terms_in_force()
+        self.secrets = experiment.secrets(live.config)
+        self.receipts = ReceiptWriter(
+            ledger.store, self.secrets, lambda data, task: self.scanner.tool_calls(data, task)
+        )
+        self.meter = BudgetMeter(ledger, self.terms.budget, self._set_aside(), experiment.jobs)
+        stack.callback(self.meter.list_batch)
+        self.models = stack.enter_context(closing(Models(self.meter, experiment.variables(live.config))))
+        self._stack = stack
+
+    @property
+    def ran(self) -> int:
+        return self.outcomes.total() - self.outcomes["interrupted"] - self.outcomes["closed"]
+
+    @property
+    def spending(self) -> Spending:
+        return budget.spending(self.meter.spent, metered=self.plan.model is not None)
+
+    @cached_property
+    def scanner(self) -> Scanner:
+        return Scanner(self.plan, self.live.tasks)
+
+    @cached_property
+    def context(self) -> TrialContext:
+        experiment, config = self.experiment, self.live.config
+        return TrialContext(
+            self.plan,
+            self.ledger.store,
+            self.models,
+            experiment.environ,
+            passed_variables(experiment.root, config.harness, experiment.environ),
+            experiment.root,
+            experiment.folder / "cache",
+            digest(str(experiment.folder.resolve()))[:16],
+            (experiment.root, *experiment.private_paths(config)),
+        )
+
+    @cached_property
+    def runner(self) -> Runner:
+        experiment = self.experiment
+        for model in trial_models(self.plan):
+            self.models.gateway.check(model)
+        if not experiment.executor:
+            check_needs_no_function(self.plan)
+        if experiment.runner:
+            return self._stack.enter_context(closing(experiment.runner(self.context, experiment.jobs)))
+        executor = (experiment.executor or TrialExecutor)(self.context)
+        return self._stack.enter_context(closing(LocalRunner(executor, experiment.jobs)))
+
+    def check_ready(self) -> None:
+        """Fail now, before anything is recorded, if no trial could run."""
+        _ = self.runner
+
+    def check_running(self) -> None:
+        if self.interrupted.is_set():
+            raise Stopped("interrupted", "interrupted", "finished trials are kept; run the command again")
+        self.meter.check_time()
+
+    def question(self, stage: str, commits: Sequence[str]) -> Question:
+        """The next question of a stage, not yet recorded."""
+        store, campaign = self.ledger.store, self.ledger.state.summary.campaign
+        arms = [Arm(commit, store.get(commit, Commit).tree) for commit in commits]
+        plan_id = campaign.plan if campaign else record_id(self.plan)
+        return protocol.next_question(self.ledger.state, plan_id, self.plan, stage, arms)
+
+    def ask(self, stage: str, commits: Sequence[str]) -> AskedQuestion:
+        """Record a question, unless it was asked before."""
+        ledger, question = self.ledger, self.question(stage, commits)
+        if not (question_id := ledger.state.questions.get(question_key(question))):
+            self.check_ready()
+            if question.plan not in ledger.store:
+                self.live.store_plan(ledger.store, self.secrets)
+            question_id = ledger.store.put(question)
+            ledger.append(Asked(question_id))
+        asked = ledger.asked(question_id)
+        ledger.witness.mark_used(task.fingerprint for task in asked.tasks.values())
+        return asked
+
+    def fill(self, asked: AskedQuestion, gate: Gate | None = None) -> None:
+        Driver(self, asked, gate or asked.gate).drive()
+
+    def decide(self, asked: AskedQuestion) -> tuple[str, Decision]:
+        """The question's recorded decision, or else a new one from the trials that it still needs."""
+        ledger = self.ledger
+        if not (decision_id := asked.decision_id):
+            self.fill(asked)
+            decision = protocol.replay(asked)
+            assert decision, "the driver has filled every slot that the gate reads"
+            decision_id = record_id(decision)
+            sign_off = protocol.sign_off_for(protocol.started(ledger.state), asked, decision_id, decision)
+            if sign_off:
+                self.recheck_plan()
+            ledger.store.put(decision)
+            ledger.append(Decided(decision_id, sign_off))
+            self.meter.set_aside = self._set_aside()
+        return decision_id, ledger.store.get(decision_id, Decision)
+
+    def recheck_plan(self) -> None:
+        check_live_plan(self.experiment, self.ledger)
+
+    def _set_aside(self) -> int:
+        campaign = self.ledger.state.summary.campaign
+        saving = campaign and not campaign.frozen_candidate and self.experiment.saves_for_holdout
+        return trials_to_set_aside(self.ledger, self.plan) if saving else 0
+
+    def _terms_in_force(self) -> Terms:
+        """A lower budget in rsis.toml holds at once. A higher one, or another proposer, needs `amend`."""
+        live, campaign = budget.terms_of(self.live.config), self.ledger.state.summary.campaign
+        if campaign is None:
+            return live
+        pinned = campaign.terms
+        in_force = Terms(budget.tighter(pinned.budget, live.budget), pinned.version, pinned.proposer)
+        if in_force.budget != live.budget:
+            self.experiment.observer.warn("the higher budget in rsis.toml holds only after `rsis amend`")
+        if pinned.version != live.version:
+            self.experiment.observer.warn(f"the campaign began under {pinned.version}; run `rsis amend`")
+        return in_force
+
+
+@contextmanager
+def open_session(experiment: Experiment, ledger: Ledger, live: LivePlan) -> Iterator[Session]:
+    with ExitStack() as stack:
+        session = Session(experiment, ledger, live, stack)
+        if threading.current_thread() is threading.main_thread():
+            # A signal only asks the driver to stop, so that it never lands inside a write.
+            for number in (signal.SIGINT, signal.SIGTERM):
+                before = signal.signal(number, lambda *_: session.interrupted.set())
+                stack.callback(signal.signal, number, before or signal.SIG_DFL)
+        yield session

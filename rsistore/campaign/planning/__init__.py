@@ -1,0 +1,1 @@
+"""From the live files to a pinned plan, and the check that they still match it."""

@@ -1,0 +1,101 @@
+"""What sets the live files apart from the pinned plan, by file and key."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from rsistore.campaign.planning.planner import LivePlan, Planner, placement_of
+from rsistore.config.keys import CONFIG_FILE
+from rsistore.errors import BadInput
+from rsistore.experiment.handle import Experiment
+from rsistore.gates.base import spec_of
+from rsistore.gates.registry import gate_of
+from rsistore.ledger.reader import History
+from rsistore.records.plans import HOLDOUT, RUN, Plan, Suite
+from rsistore.records.snapshots import Tree
+from rsistore.rules import protocol
+from rsistore.store.snapshots import hash_tree
+
+
+def check_live_plan(experiment: Experiment, history: History) -> LivePlan:
+    """The pinned plan with its live content, or a refusal that names what changed."""
+    pinned = history.store.get(protocol.started(history.state).plan, Plan)
+    config = experiment.config()
+    protocol.check_plan_unchanged(
+        list(changed_keys("model", pinned.model, config.model))
+        + list(changed_keys("harness", pinned.harness, config.harness))
+    )
+    try:
+        planner = Planner(experiment, config)
+        seen = pinned.fingerprints("train", "validation")
+        live = planner.draft(pinned.baseline, seen=seen, earlier=placement_of(pinned))
+    except BadInput as error:
+        if error.kind != "config":  # these files could be read when the plan was pinned
+            protocol.check_plan_unchanged([error.message])
+        raise
+    protocol.check_plan_unchanged(list(_differences(history, pinned, live)))
+    live.plan = pinned
+    return live
+
+
+def changed_keys(key: str, before: object, after: object) -> Iterator[str]:
+    yield from _changed_values(key, msgspec.to_builtins(before), msgspec.to_builtins(after))
+
+
+def _changed_values(key: str, before: Any, after: Any) -> Iterator[str]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        for inner in sorted(before.keys() | after.keys()):
+            yield from _changed_values(f"{key}.{inner}", before.get(inner), after.get(inner))
+    elif (was := _shown(before)) != (now := _shown(after)):
+        yield f"`{key}` in {CONFIG_FILE} was {was:.60}, and is now {now:.60}"
+
+
+def _shown(value: object) -> str:
+    if value is None or isinstance(value, dict):
+        return "not set" if value is None else "a table"
+    return value if isinstance(value, str) and value else msgspec.json.encode(value).decode()
+
+
+def _differences(history: History, pinned: Plan, live: LivePlan) -> Iterator[str]:
+    plan = live.plan
+    yield from changed_keys("seed", pinned.seed, plan.seed)
+    yield from changed_keys("holdout", pinned.holdout, plan.holdout)
+    yield from changed_keys("gate.policy", pinned.protocol, plan.protocol)
+    for name in sorted(pinned.stages.keys() | plan.stages.keys()):
+        before, after = pinned.stages.get(name), plan.stages.get(name)
+        if not (before and after) or before.splits != after.splits:
+            yield f"`gate` in {CONFIG_FILE} changes the stage {name}"
+        # A later release may spell out more settings, so the pinned ones are read through their type.
+        elif (spec := spec_of(gate_of(before.gate))) != after.gate:
+            keys = list(changed_keys("gate", spec.settings, after.gate.settings))
+            if name not in (RUN, HOLDOUT) or pinned.holdout == plan.holdout:
+                yield from keys or [f"`gate` in {CONFIG_FILE} changes the rule of the stage {name}"]
+    for name in sorted(pinned.suites.keys() | plan.suites.keys()):
+        if name in pinned.suites and name in plan.suites:
+            yield from _suite_differences(history, name, pinned.suites[name], live)
+        else:
+            yield f"`suites.{name}` in {CONFIG_FILE} was {'added' if name in plan.suites else 'removed'}"
+    for source in sorted(pinned.images.keys() | plan.images.keys()):
+        if pinned.images.get(source) != plan.images.get(source):
+            yield f"the image of {source} is another one"
+
+
+def _suite_differences(history: History, name: str, pinned: Suite, live: LivePlan) -> Iterator[str]:
+    suite, settings = live.plan.suites[name], live.config.suites[name]
+    for key in ("verifier", "split", "range"):
+        yield from changed_keys(f"suites.{name}.{key}", getattr(pinned, key), getattr(suite, key))
+    if pinned.grader and suite.grader and pinned.grader != suite.grader:
+        before, after = history.store.get(pinned.grader, Tree), hash_tree(live.trees[suite.grader])
+        grader = "" if isinstance(settings.verifier, str) else (settings.verifier.path or "").rstrip("/")
+        for path in before.changed_paths(after):
+            how = "added" if path not in before.files else "edited" if path in after.files else "removed"
+            yield f"{grader if grader.rpartition('/')[2] == path else f'{grader}/{path}'} was {how}"
+    old, new = set(pinned.tasks()), set(suite.tasks())
+    gone = old - new
+    known = {ref.name for ref in gone} | {ref.fingerprint for ref in gone}
+    for ref in sorted(new - old, key=lambda ref: ref.name):
+        how = "edited" if {ref.name, ref.fingerprint} & known else "edited or added" if gone else "added"
+        yield f"task {live.tasks[ref.content].id} in {settings.tasks} was {how}"
+    if (removed := len(old) - len(new)) > 0:
+        yield f"{removed} of the tasks in {settings.tasks} {'was' if removed == 1 else 'were'} removed"

@@ -1,0 +1,222 @@
+"""What a plan will cost and what it can show, before anything is spent on it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from statistics import fmean, variance
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from rsistore.campaign.planning.drafting import next_draft, task_histories
+from rsistore.campaign.planning.drift import check_live_plan
+from rsistore.campaign.planning.planner import LivePlan, policy_of
+from rsistore.errors import Refused
+from rsistore.experiment import budget
+from rsistore.experiment.handle import Experiment
+from rsistore.experiment.results import CostEstimate, Limits, SplitCounts
+from rsistore.gates.forecasting import power
+from rsistore.gates.paired import Paired
+from rsistore.gates.registry import gate_of
+from rsistore.ledger.reader import History
+from rsistore.records.base import ONE
+from rsistore.records.plans import HOLDOUT, JUDGE, RUN, Plan
+from rsistore.records.settings import SPLITS
+from rsistore.records.snapshots import Commit
+from rsistore.records.trials import Slot
+from rsistore.rules import protocol
+from rsistore.rules.state import Spent
+from rsistore.store.objects import PACK
+from rsistore.store.secrets import is_credential
+
+if TYPE_CHECKING:
+    from rsistore.gates.forecasting.scenarios import Scenario
+
+FEW_TASKS = 20
+_MOST_DRAWS = 10
+
+
+class Forecast(Struct, frozen=True):
+    """`detectable_gain` is the smallest that both the gate and the holdout find four times in five.
+
+    A gain is null where none can be found. `gate_gain` is also null for a gate other than the paired test.
+    """
+
+    policy: str
+    suites: dict[str, SplitCounts]
+    comparison: CostEstimate  # at most
+    holdout: CostEstimate
+    left: Limits
+    measured_trials: int
+    baseline_score: float | None  # on train
+    baseline_tasks: int  # how many tasks that score rests on
+    gate_gain: float | None
+    holdout_gain: float | None
+    detectable_gain: float | None
+    warnings: list[str]
+    trials_for_comparisons: int | None = None  # what the budget leaves after the holdout
+    policies: list[power.PolicyForecast] = []
+
+
+def forecast(experiment: Experiment) -> Forecast:
+    if not (experiment.folder / PACK).is_file():
+        return _with_policies(experiment, None, next_draft(experiment, None))
+    with experiment.reading() as history:
+        campaign = history.state.summary.campaign
+        if campaign and not campaign.holdout_decision:
+            try:
+                return _with_policies(experiment, history, check_live_plan(experiment, history))
+            except Refused as changed:
+                experiment.observer.warn(f"{changed.message}; this is the forecast for `rsis start --new`")
+        return _with_policies(experiment, history, next_draft(experiment, history, new=campaign is not None))
+
+
+def _with_policies(experiment: Experiment, history: History | None, draft: LivePlan) -> Forecast:
+    from rsistore.gates.forecasting.policies import compare_policies
+
+    result = forecast_of(experiment, history, draft)
+    return replace(result, policies=compare_policies(policy_of(draft.config), _setting(draft.plan, result)))
+
+
+def split_counts(plan: Plan) -> dict[str, SplitCounts]:
+    return {
+        name: SplitCounts(*(len(suite.tasks(split)) for split in SPLITS))
+        for name, suite in plan.suites.items()
+    }
+
+
+def forecast_of(experiment: Experiment, history: History | None, draft: LivePlan) -> Forecast:
+    plan, terms = draft.plan, budget.terms_of(draft.config)
+    spent = history.state.summary.spent if history else Spent()
+    rewards = _train_rewards(history, plan) if history else {}
+    repeated = [variance(scores) for scores in rewards.values() if len(scores) > 1]
+    noise = (
+        0
+        if plan.harness.deterministic
+        else fmean(repeated)
+        if len(repeated) >= 10
+        else power.TYPICAL_VARIANCE
+    )
+    repeats = 1 if plan.harness.deterministic else plan.holdout.repeats
+    gate = gate_of(plan.stages[JUDGE].gate)
+    gate_gain = power.gate_gain(gate, noise) if type(gate) is Paired else None
+    sealed = [len({task.fingerprint for task in suite.holdout}) for suite in plan.suites.values()]
+    holdout_gain = power.holdout_gain(max(sealed), repeats, noise)
+    never_keeps = isinstance(gate, Paired) and not power.keep_is_possible(gate)
+    comparison = sum(budget.most_trials(plan, stage) for stage in plan.stages if stage not in (RUN, HOLDOUT))
+    campaign = history and history.state.summary.campaign
+    is_next = campaign and plan.baseline is None
+    left = budget.left_of(terms.budget, Spent() if is_next else spent)
+    affordable, holdout = _affordable(left, spent, experiment.jobs), budget.most_trials(plan, HOLDOUT)
+    result = Forecast(
+        policy=plan.protocol,
+        suites=split_counts(plan),
+        comparison=budget.cost_of(comparison, spent, experiment.jobs),
+        holdout=budget.cost_of(holdout, spent, experiment.jobs),
+        left=left,
+        measured_trials=spent.trials,
+        baseline_score=fmean(map(fmean, rewards.values())) if rewards else None,
+        baseline_tasks=len(rewards),
+        gate_gain=gate_gain,
+        holdout_gain=holdout_gain,
+        detectable_gain=None if never_keeps or holdout_gain is None else max(gate_gain or 0, holdout_gain),
+        warnings=[],
+        trials_for_comparisons=None if affordable is None else max(affordable - holdout, 0),
+    )
+    result.warnings.extend(_warnings(plan, result))
+    if never_keeps:
+        result.warnings.append("no KEEP is possible with these gate settings: raise `gate.cap`")
+    elif (_is_tight(result) or not isinstance(gate, Paired)) and (cause := _why_no_keep(draft, result)):
+        result.warnings.append(f"no KEEP is possible {cause}")
+    try:
+        protocol.check_sealable(
+            plan, task_histories(experiment, history, plan.fingerprints("holdout")).values()
+        )
+    except Refused as refused:
+        if not (campaign and campaign.holdout_consumed and not is_next):
+            result.warnings.append(f"{refused.message}; {refused.hint}")
+    return result
+
+
+def _affordable(left: Limits, spent: Spent, jobs: int) -> int | None:
+    """The trials that fit the tightest limit whose cost is known."""
+    many = budget.cost_of(10**15, spent, jobs)
+    shares = [has / need for need, has in budget.shortfalls(many, left).values()]
+    return int(many.trials * min(shares) + 1e-6) if shares else None
+
+
+def _setting(plan: Plan, result: Forecast, *, budgeted: bool = True) -> "Scenario":
+    from rsistore.gates.forecasting.scenarios import Scenario
+
+    train, validation = len(plan.tasks("train")), len(plan.tasks("validation"))
+    # A pilot of a few trials says too little of the baseline.
+    baseline = result.baseline_score if result.baseline_tasks >= min(train, FEW_TASKS) else None
+    trials = result.trials_for_comparisons if budgeted else None
+    return Scenario(train, validation, trials, plan.harness.deterministic, baseline)
+
+
+def _is_tight(result: Forecast) -> bool:
+    """Otherwise the paired test has the room and the trials for a KEEP, and needs no simulation."""
+    trials = result.trials_for_comparisons
+    return (result.baseline_score or 0) > 0.9 or (trials is not None and trials < result.comparison.trials)
+
+
+def _why_no_keep(draft: LivePlan, result: Forecast) -> str | None:
+    from rsistore.gates.forecasting.policies import keep_is_possible
+
+    policy, setting = policy_of(draft.config), _setting(draft.plan, result)
+    if not setting.suits(policy) or keep_is_possible(policy, setting):
+        return None
+    if keep_is_possible(policy, _setting(draft.plan, result, budgeted=False)):
+        return f"in the {setting.trials:,} trials that the budget leaves after the holdout"
+    score = "" if setting.baseline is None else f" if the baseline scores {setting.baseline:.2f}, as on train"
+    return f"on these tasks{score}: the {policy.name} policy would discard even a perfect candidate"
+
+
+def total_cost(result: Forecast) -> CostEstimate:
+    """Of one comparison and the holdout."""
+    first, second = result.comparison, result.holdout
+    return CostEstimate(
+        first.trials + second.trials,
+        None if first.usd is None else first.usd + (second.usd or 0),
+        None if first.tokens is None else first.tokens + (second.tokens or 0),
+        None if first.seconds is None else first.seconds + (second.seconds or 0),
+    )
+
+
+def _train_rewards(history: History, plan: Plan) -> dict[str, list[float]]:
+    """The baseline's rewards by train task, from its latest `rsis run` or pilot."""
+    state = history.state
+    if not (baseline := plan.baseline or state.summary.head):
+        return {}
+    tree, number = history.store.get(baseline, Commit).tree, state.summary.campaign_number
+    rewards = defaultdict(list)
+    for question_id in reversed([*state.questions_of(max(number - 1, 0)), *state.questions_of(number)]):
+        asked = history.asked(question_id)
+        if asked.question.stage == RUN and asked.question.arms[0].tree == tree:
+            for task in asked.tasks:
+                for draw in range(_MOST_DRAWS):
+                    if not (filled := asked.filled(Slot(0, draw, task))):
+                        break
+                    rewards[task].append((filled[1].reward or 0) / ONE)
+            break
+    return rewards
+
+
+def _warnings(plan: Plan, result: Forecast) -> Iterator[str]:
+    if (validation := len(plan.fingerprints("validation"))) < FEW_TASKS:
+        yield f"only {validation} validation tasks: a KEEP will say little about other tasks"
+    for name, counts in result.suites.items():
+        if counts.holdout < FEW_TASKS:
+            yield f"only {counts.holdout} holdout tasks in {name}: little or nothing can be shown on so few"
+    if (score := result.baseline_score) is not None and 1 - score < min(result.detectable_gain or 1, 0.25):
+        yield f"the baseline already scores {score:.2f} on train: too little room to show a gain"
+    if keys := [name for name in plan.harness.env if is_credential(name)]:
+        yield f"calls made with {', '.join(keys)} bypass the meter, so no budget holds them"
+    if plan.model and not result.measured_trials:
+        yield "the cost of a trial is not measured yet: run `rsis plan --pilot 10`"
+    if plan.holdout.reuse:
+        yield "the holdout may reuse spent tasks, so no report will call it sealed"
+    for key, (need, has) in budget.shortfalls(total_cost(result), result.left).items():
+        need_text, left_text = budget.amount(key, need), budget.amount(key, has)
+        yield f"one comparison and the holdout can take {need_text}, and the budget has {left_text} left"

@@ -1,0 +1,195 @@
+"""The plan that the live files describe."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rsistore import limits
+from rsistore.config.keys import CONFIG_FILE, Config, SuiteSettings
+from rsistore.config.loader import convert_table
+from rsistore.errors import BadInput
+from rsistore.experiment.handle import Experiment
+from rsistore.gates.base import spec_of
+from rsistore.gates.holdout import Holdout
+from rsistore.gates.policies import DEFAULT_POLICY, Policy, policy_named
+from rsistore.gates.registry import gate_of
+from rsistore.gates.sweep import Sweep
+from rsistore.records.base import Kind, encode, object_id, record_id
+from rsistore.records.plans import HOLDOUT, RUN, Plan, Stage, Suite, Task, TaskRef
+from rsistore.records.settings import SPLITS, CustomVerifier, Split
+from rsistore.sandboxes.registry import pin_images
+from rsistore.store.folders import Found, Selection, find_files
+from rsistore.store.objects import Store
+from rsistore.store.secrets import Secrets
+from rsistore.store.snapshots import hash_tree, store_tree
+from rsistore.tasks.fingerprints import fingerprint
+from rsistore.tasks.placement import Unplaced, place
+from rsistore.trials.verifiers.builtin import target_fault
+
+
+@dataclass
+class LivePlan:
+    """A plan, with the live content behind its digests."""
+
+    plan: Plan
+    config: Config
+    tasks: dict[str, Task] = field(default_factory=dict)  # by content id
+    trees: dict[str, dict[str, Found]] = field(default_factory=dict)  # graders and task folders, by id
+
+    def store_plan(self, store: Store, secrets: Secrets) -> str:
+        for suite in self.plan.suites.values():
+            if suite.grader:
+                store_tree(store, self.trees[suite.grader], secrets)
+        self.store_tasks(store, secrets, *self.plan.open_splits())
+        secrets.guard(CONFIG_FILE)(encode(self.plan))
+        return store.put(self.plan)
+
+    def store_tasks(self, store: Store, secrets: Secrets, *splits: Split) -> None:
+        for ref in self.plan.tasks(*splits):
+            data = encode(self.tasks[ref.content])
+            secrets.guard(f"task {ref.name}")(data)
+            store.put_bytes(data)
+            if ref.files:
+                store_tree(store, self.trees[ref.files], secrets)
+
+
+def policy_of(config: Config) -> Policy:
+    settings = {key.lower(): value for key, value in config.gate.items()}
+    name = str(settings.pop("policy", DEFAULT_POLICY)).strip().lower()
+    return convert_table(settings, policy_named(name), "gate")
+
+
+def placement_of(plan: Plan) -> dict[str, Split]:
+    return {fingerprint: split for split in SPLITS for fingerprint in plan.fingerprints(split)}
+
+
+class Planner:
+    """Reads the live files once."""
+
+    def __init__(self, experiment: Experiment, config: Config) -> None:
+        self._experiment, self._config = experiment, config
+        self._policy = policy_of(config)
+        self._read = {name: experiment.tasks(suite) for name, suite in config.suites.items()}
+        self._unplaced = {
+            name: [Unplaced(task.id, fingerprint(task.input), task.split) for task, _ in tasks]
+            for name, tasks in self._read.items()
+        }
+
+    @property
+    def fingerprints(self) -> set[str]:
+        return {task.fingerprint for tasks in self._unplaced.values() for task in tasks}
+
+    def draft(
+        self, baseline: str | None, *, seen: Collection[str] = (), earlier: Mapping[str, Split] = {}
+    ) -> LivePlan:
+        """`seen` tasks are kept out of the holdout, and `earlier` ones stay where they were."""
+        config = self._config
+        to_place = {name: (tasks, config.suites[name].split) for name, tasks in self._unplaced.items()}
+        placed = place(to_place, seen=seen, earlier=earlier)
+        stages = {
+            RUN: Stage(spec_of(Sweep()), ("train",)),
+            HOLDOUT: Stage(spec_of(Holdout(config.holdout.repeats)), ("holdout",)),
+            **self._policy.stages(),
+        }
+        folders = [
+            folder
+            for name, tasks in self._read.items()
+            for (_, folder), split in zip(tasks, placed[name], strict=True)
+            if folder and split
+        ]
+        experiment = self._experiment
+        images = pin_images(
+            config.harness,
+            experiment.root,
+            folders,
+            environ=experiment.environ,
+            on_image=lambda name: experiment.observer.activity(f"getting the image {name}"),
+        )
+        suites: dict[str, Suite] = {}
+        plan = Plan(
+            config.seed,
+            config.harness,
+            suites,
+            stages,
+            config.holdout,
+            baseline,
+            config.model,
+            images,
+            self._policy.name,
+        )
+        draft = LivePlan(plan, config)
+        suites.update({name: self._suite(draft, name, splits) for name, splits in placed.items()})
+        for stage in stages.values():
+            gate_of(stage.gate).check(plan, stage)
+        return draft
+
+    def _suite(self, draft: LivePlan, name: str, splits: list[Split | None]) -> Suite:
+        settings = self._config.suites[name]
+        _check_keys_apply(name, settings, has_folders=any(folder for _, folder in self._read[name]))
+        refs: dict[Split, list[TaskRef]] = {split: [] for split in SPLITS}
+        for (task, folder), unplaced, split in zip(
+            self._read[name], self._unplaced[name], splits, strict=True
+        ):
+            if split is None:
+                continue
+            if folder is None:
+                _check_target(settings, task)
+            content = object_id(Kind.BLOB, encode(task))
+            draft.tasks[content] = task
+            files = _snapshot(draft, folder, Selection(hint="make the task smaller")) if folder else None
+            # An id can give a task away, so a sealed task goes by its digest.
+            label = f"#{content[:12]}" if split == "holdout" else task.id
+            refs[split].append(TaskRef(f"{name}/{label}", unplaced.fingerprint, content, files))
+        train, validation, holdout = (
+            tuple(sorted(refs[split], key=lambda ref: ref.name)) for split in SPLITS
+        )
+        grader = self._grader(draft, name, settings)
+        return Suite(settings.verifier, grader, settings.split, train, validation, holdout, settings.range)
+
+    def _grader(self, draft: LivePlan, name: str, settings: SuiteSettings) -> str | None:
+        if isinstance(settings.verifier, str) or not settings.verifier.path:
+            return None
+        experiment, key = self._experiment, f"`suites.{name}.verifier.path`"
+        path, harness = experiment.path(settings.verifier.path), experiment.path(self._config.harness.path)
+        if not path.exists():
+            raise BadInput("file", f"the grader {settings.verifier.path} does not exist", f"check {key}")
+        if harness.is_relative_to(path):
+            hint = "name the grader's own file or folder, so that editing the harness does not change it"
+            raise BadInput("config", f"{CONFIG_FILE}: {key} holds the harness", hint)
+        task_files = experiment.task_files(self._config)
+        hint = f"a grader may have {limits.TREE_FILES:,} files; list the rest in a .gitignore inside it"
+        return _snapshot(draft, path, Selection(frozenset(task_files), (), path, task_files, hint=hint))
+
+
+def _snapshot(draft: LivePlan, path: Path, selection: Selection) -> str:
+    files = find_files(path, selection)
+    tree = record_id(hash_tree(files))
+    draft.trees[tree] = files
+    return tree
+
+
+def _check_keys_apply(name: str, settings: SuiteSettings, *, has_folders: bool) -> None:
+    """A key that would be ignored is refused, unless it has its default."""
+    verifier, usual = settings.verifier, SuiteSettings(settings.tasks)
+    if has_folders:
+        for key in ("verifier", "columns"):
+            if getattr(settings, key) != getattr(usual, key):
+                message = f"{CONFIG_FILE}: `suites.{name}.{key}` has no use with Harbor tasks"
+                hint = "remove it: each task has its own instruction.md, and is graded by its tests/test.sh"
+                raise BadInput("config", message, hint)
+    elif isinstance(verifier, str):
+        if settings.range:
+            message = f"{CONFIG_FILE}: `range` is for a command verifier or Harbor tasks"
+            raise BadInput("config", message, f'remove it: the "{verifier}" verifier scores 0 or 1')
+    elif verifier.rubric and verifier != CustomVerifier(model=verifier.model, rubric=verifier.rubric):
+        message = f"{CONFIG_FILE}: `suites.{name}.verifier.timeout` is for a command verifier"
+        hint = 'a rubric waits as long as its model may: `model = { name = "…", timeout = 300 }`'
+        raise BadInput("config", message, hint)
+
+
+def _check_target(settings: SuiteSettings, task: Task) -> None:
+    if isinstance(settings.verifier, str) and (fault := target_fault(settings.verifier, task.target)):
+        hint = (
+            f'the "{settings.verifier}" verifier needs one; `columns = {{ target = "…" }}` names its column'
+        )
+        raise BadInput("tasks", f"{settings.tasks}: task {task.id} {fault}", hint)

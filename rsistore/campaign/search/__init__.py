@@ -1,0 +1,1 @@
+"""The unattended loop: asking for edits, checking them and evaluating them."""

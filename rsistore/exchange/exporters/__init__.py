@@ -1,0 +1,1 @@
+"""Writing a campaign in the formats of other tools."""

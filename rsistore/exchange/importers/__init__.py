@@ -1,0 +1,1 @@
+"""Taking in trials that another tool ran."""

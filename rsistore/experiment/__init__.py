@@ -1,0 +1,1 @@
+"""An experiment's folder: its settings, its work folder and its budget."""

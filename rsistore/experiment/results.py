@@ -1,0 +1,196 @@
+"""What each command returns. `--json` prints these, and schemas/ is generated from them."""
+
+from msgspec import Struct
+
+from rsistore.experiment.findings import Findings
+from rsistore.experiment.findings import SuiteLift as SuiteLift
+from rsistore.records.proposals import Result
+
+
+class CommitResult(Struct, frozen=True):
+    commit: str
+    tree: str
+    changed: list[str]  # empty when the tree was HEAD's already
+    files: int
+
+
+class AttachResult(Struct, frozen=True):
+    commit: str
+    tree: str
+    files: int
+    bytes: int
+
+
+class RestoreResult(Struct, frozen=True):
+    commit: str
+    folder: str
+    changed: list[str]
+    saved: str | None  # the commit that holds the uncommitted work that was replaced
+
+
+class SplitCounts(Struct, frozen=True):
+    train: int
+    validation: int
+    holdout: int
+
+
+class CostEstimate(Struct, frozen=True):
+    """Null where no trial has measured it."""
+
+    trials: int
+    usd: float | None
+    tokens: int | None
+    seconds: float | None
+
+
+class Limits(Struct, frozen=True):
+    """Null is no limit."""
+
+    usd: float | None
+    tokens: int | None
+    trials: int | None
+    hours: float | None
+
+
+class Spending(Struct, frozen=True):
+    """The campaign's so far. A call that never reported its usage counts at its worst case."""
+
+    usd: float | None
+    tokens: int | None
+    trials: int
+    hours: float
+    unsettled_calls: int
+
+
+class StartResult(Struct, frozen=True):
+    campaign: int
+    plan: str
+    baseline: str
+    suites: dict[str, SplitCounts]
+    set_aside: CostEstimate
+    warnings: list[str]
+
+
+class AmendResult(Struct, frozen=True):
+    plan: str
+    changes: list[str]
+
+
+class Refs(Struct, frozen=True):
+    last_kept: str | None = None
+    frozen_candidate: str | None = None
+    holdout_consumed: str | None = None
+
+
+class Status(Struct, frozen=True):
+    """`trials` and `spent` are the campaign's. `changed` lists uncommitted files."""
+
+    campaign: int
+    phase: str
+    plan: str | None
+    head: str | None
+    baseline: str | None
+    selected: str | None
+    refs: Refs
+    trials: int
+    rounds: int
+    spent: Spending
+    left: Limits
+    changed: list[str]
+    warnings: list[str]
+    next: str
+
+
+class Judgement(Struct, frozen=True):
+    """`trials` lie behind the verdict, and `ran` were run just now. Scores are for selection only."""
+
+    verdict: Result
+    reason: str
+    decision: str | None
+    trials: int
+    ran: int = 0
+    incumbent: str | None = None
+    candidate: str | None = None
+    hypothesis: str = ""
+    last_kept: str | None = None
+    recorded: bool = False  # the question had been answered before
+    incumbent_score: float | None = None
+    candidate_score: float | None = None
+    splits: tuple[str, ...] = ()
+    figures: dict[str, int] = {}
+    usd: float | None = None
+    detail: str = ""
+    tasks: dict[str, tuple[str, ...]] = {}  # those that the gate singled out, such as "won" and "lost"
+
+
+class Round(Judgement, frozen=True, kw_only=True):
+    round: int
+    spent: Spending | None = None
+
+
+class LoopResult(Struct, frozen=True):
+    """`stopped` is rounds, patience, exhausted, budget, infra or interrupted."""
+
+    rounds: list[Round]
+    stopped: str
+    last_kept: str
+    spent: Spending
+
+
+class TrialRow(Struct, frozen=True):
+    task: str
+    draw: int
+    outcome: str
+    ending: str
+    reward: float | None
+    input: str
+    output: str
+    stderr: str
+    feedback: str
+    seconds: float
+    receipt: str
+
+
+class SuiteScore(Struct, frozen=True):
+    mean: float
+    trials: int
+
+
+class RunResult(Struct, frozen=True):
+    commit: str
+    suites: dict[str, SuiteScore]
+    tasks: list[TrialRow]
+    ran: int
+
+
+class FreezeResult(Struct, frozen=True):
+    frozen_candidate: str
+    baseline: str
+    arms: list[str]
+    trials: int
+    analyses: dict[str, str]  # each that was declared, and what it covers
+
+
+class HoldoutReport(Struct, frozen=True):
+    """`look` is 1 and `sealed` true unless the plan declared a `reuse` of spent tasks."""
+
+    selected: str
+    reason: str
+    baseline: str
+    candidate: str
+    suites: dict[str, SuiteLift]
+    decision: str
+    trials: int
+    unscored: int
+    look: int
+    sealed: bool
+    reuse: str | None
+    sandbox: str
+    confined: bool
+    resumed: int
+    caveats: list[str]  # the guarantees that the search gave up
+    analyses: Findings
+
+    @property
+    def gained(self) -> bool:
+        return self.selected != self.baseline and any(s.finding == "gain" for s in self.suites.values())

@@ -1,0 +1,1 @@
+"""What a plan can show, by formula and by simulation with the real gates."""

@@ -1,0 +1,59 @@
+"""A finished holdout's result, and the guarantees that its campaign gave up."""
+
+from rsistore.audit.looks import OTHER_LOOK, has_other_look
+from rsistore.errors import Refused
+from rsistore.experiment import results
+from rsistore.gates.policies import POLICIES
+from rsistore.ledger.reader import History
+from rsistore.queries.analyses import findings_of, suite_lift
+from rsistore.records.base import short
+from rsistore.records.plans import Plan
+from rsistore.records.proposals import Proposal
+from rsistore.records.trials import Decision, Receipt
+from rsistore.rules.state import Campaign, ordinal
+
+UNCONFINED_PROPOSER = "the proposer was not confined, so it could have read the holdout's tasks"
+
+
+def holdout_report(history: History, decision_id: str) -> results.HoldoutReport:
+    store = history.store
+    decision = store.get(decision_id, Decision)
+    if history.state.decisions.get(decision.question) != decision_id:
+        message = f"a merge set the decision {short(decision_id)} aside, so it selects nothing"
+        raise Refused("set_aside", message, f"`rsis cat {short(decision_id)}` prints its figures")
+    question, verdict = history.asked(decision.question).question, decision.verdict
+    plan, campaign = store.get(question.plan, Plan), history.state.campaign_numbered(question.campaign)
+    return results.HoldoutReport(
+        selected=campaign.selected,
+        reason=verdict.reason,
+        baseline=campaign.baseline,
+        candidate=campaign.last_kept,
+        suites={name: suite_lift(lift) for name, lift in verdict.suites.items()},
+        decision=decision_id,
+        trials=len(decision.receipts),
+        unscored=verdict.figures.get("unscored", 0),
+        look=campaign.look,
+        sealed=not plan.holdout.reuse,
+        reuse=plan.holdout.reuse,
+        sandbox=plan.harness.sandbox,
+        confined=store.get(decision.receipts[0], Receipt).isolation.confined,
+        resumed=campaign.resumes,
+        caveats=caveats_of(history, campaign),
+        analyses=findings_of(history, campaign),
+    )
+
+
+def caveats_of(history: History, campaign: Campaign) -> list[str]:
+    """The guarantees that the campaign gave up."""
+    store = history.store
+    protocol_name = store.get(campaign.plan, Plan).protocol
+    policy = POLICIES.get(protocol_name)
+    caveats = [f"under {protocol_name}, {caveat}" for caveat in (policy.caveats if policy else ())]
+    proposals = history.state.proposals.below(f"{ordinal(campaign.number)}/")
+    isolations = (store.get(proposal, Proposal).isolation for proposal in proposals)
+    unconfined = any(isolation and not isolation.confined for isolation in isolations)
+    if unconfined:
+        caveats.append(UNCONFINED_PROPOSER)
+    if has_other_look(history.state, store, campaign):
+        caveats.append(OTHER_LOOK)
+    return caveats

@@ -1,0 +1,33 @@
+"""A stored trial with its texts, as `run` and `show` give it."""
+
+import msgspec
+
+from rsistore.experiment import results
+from rsistore.gates.base import classify
+from rsistore.records.base import ONE
+from rsistore.records.plans import Task
+from rsistore.records.trials import Receipt
+from rsistore.store.objects import Store
+
+
+def trial_row(store: Store, receipt_id: str, receipt: Receipt) -> results.TrialRow:
+    outcome = classify(receipt)
+    return results.TrialRow(
+        task=receipt.slot.task,
+        draw=receipt.slot.draw,
+        outcome=outcome.kind,
+        ending=receipt.ending,
+        reward=outcome.reward / ONE if outcome.kind == "scored" else None,
+        input=_input_of(store, receipt.task),
+        output=store.text(receipt.output),
+        stderr=store.text(receipt.stderr),
+        feedback="\n".join(
+            filter(None, [*(fault.detail for fault in receipt.faults), store.text(receipt.feedback)])
+        ),
+        seconds=receipt.elapsed_ms / 1000,
+        receipt=receipt_id,
+    )
+
+
+def _input_of(store: Store, task: str) -> str:
+    return store.text(task) if store.absence(task) else msgspec.json.decode(store.read(task), type=Task).input

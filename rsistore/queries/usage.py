@@ -1,0 +1,75 @@
+"""What some trials and proposals used. One unknown part makes a total unknown."""
+
+from collections.abc import Iterable, Sequence
+
+import msgspec
+from msgspec import Struct
+
+from rsistore.records.base import DOLLAR
+from rsistore.records.proposals import Proposal
+from rsistore.records.trajectories import Trajectory
+from rsistore.records.trials import Receipt
+from rsistore.rules.accounts import is_finished
+from rsistore.store.objects import Store
+
+
+class Used(Struct, frozen=True):
+    """Null is unknown. `turns` are model calls, and cached tokens are part of input."""
+
+    trials: int
+    turns: int | None
+    input_tokens: int | None
+    cached_tokens: int | None
+    output_tokens: int | None
+    tool_calls: int | None
+    seconds: float  # in trials, added up
+    usd: float | None
+    verifier_failures: int
+    runner_errors: int  # of the sandbox or the provider
+
+
+class UsageTally:
+    """Reads each trajectory once."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._tool_calls: dict[str, int | None] = {}
+
+    def used(self, receipts: Sequence[Receipt], proposals: Sequence[Proposal] = ()) -> Used:
+        """It includes the calls of a verifier that is a model."""
+        callers: list[Receipt | Proposal] = [*receipts, *proposals]
+        usages = [*(caller.usage for caller in callers), *(receipt.verifier_usage for receipt in receipts)]
+        metered = [usage for usage in usages if usage]
+
+        def total(parts: Iterable[int | None]) -> int | None:
+            listed = list(parts)
+            return sum(part or 0 for part in listed) if metered and None not in listed else None
+
+        called = [usage for usage in metered if usage.calls]
+        nano_usd = total(usage.nano_usd for usage in called)
+        sources = [{fault.source for fault in receipt.faults} for receipt in receipts]
+        return Used(
+            trials=sum(map(is_finished, receipts)),
+            turns=total(usage.calls for usage in called),
+            input_tokens=total(usage.input_tokens for usage in called),
+            cached_tokens=total(usage.cached_tokens for usage in called),
+            output_tokens=total(usage.output_tokens for usage in called),
+            tool_calls=total(self._tools(one.trajectory) for one in callers if one.usage and one.usage.calls),
+            seconds=sum(receipt.elapsed_ms for receipt in receipts) / 1000,
+            usd=None if nano_usd is None else nano_usd / DOLLAR,
+            verifier_failures=sum("verifier" in faults for faults in sources),
+            runner_errors=sum(bool(faults & {"sandbox", "provider"}) for faults in sources),
+        )
+
+    def _tools(self, blob: str | None) -> int | None:
+        if not blob or self._store.absence(blob):
+            return None
+        if blob not in self._tool_calls:
+            try:
+                trajectory = msgspec.json.decode(self._store.read(blob), type=Trajectory)
+            except msgspec.DecodeError:
+                return None
+            replies = [call.reply for call in trajectory.calls if call.reply is not None]
+            said = (message for reply in replies for message in trajectory.messages[reply : reply + 1])
+            self._tool_calls[blob] = sum(len(message.tool_calls) for message in said)
+        return self._tool_calls[blob]

@@ -1,0 +1,85 @@
+"""A recorded verdict or rejection, in the form that `judge`, `loop` and `show` give it."""
+
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from rsistore.experiment.results import Judgement
+from rsistore.ledger.reader import History
+from rsistore.records.base import DOLLAR, ONE
+from rsistore.records.events import Rejected
+from rsistore.records.proposals import Result, RoundOutcome
+from rsistore.records.snapshots import Commit
+from rsistore.records.trials import Decision, Receipt
+from rsistore.rules import protocol
+
+
+class Rejection(NamedTuple):
+    """`detail` may name a validation task, so it is for the operator and never for a proposer."""
+
+    result: Literal["discard", "quarantine"]
+    reason: str
+    detail: str
+
+    @property
+    def for_proposer(self) -> str:
+        return "" if self.result == "quarantine" else self.detail
+
+
+def recorded_rejection(history: History, commit: str) -> Rejection | None:
+    if (seq := history.state.rejections.get(commit)) is None:
+        return None
+    event = history.entry(seq)[1].event
+    assert isinstance(event, Rejected)
+    return Rejection(event.result, event.reason, history.store.text(event.detail))
+
+
+def judgement_from(history: History, outcome: RoundOutcome, failure: str = "") -> Judgement:
+    """`failure` is the proposer's, if it gave no candidate."""
+    if outcome.decision:
+        return replace(judgement_of(history, outcome.decision), verdict=outcome.result, reason=outcome.reason)
+    rejection = recorded_rejection(history, outcome.commit) if outcome.commit else None
+    detail = rejection.detail if rejection else failure
+    return unmeasured(history, outcome.commit, outcome.result, outcome.reason, detail)
+
+
+def unmeasured(
+    history: History, candidate: str | None, result: Result, reason: str, detail: str = ""
+) -> Judgement:
+    """A judgement that no decision lies behind."""
+    last_kept = protocol.started(history.state).last_kept
+    hypothesis = history.store.get(candidate, Commit).subject if candidate else ""
+    return Judgement(result, reason, None, 0, 0, last_kept, candidate, hypothesis, last_kept, detail=detail)
+
+
+def judgement_of(history: History, decision_id: str) -> Judgement:
+    store = history.store
+    decision = store.get(decision_id, Decision)
+    asked, verdict = history.asked(decision.question), decision.verdict
+    arms = asked.question.arms
+    shown = verdict.winner or min(1, len(arms) - 1)
+    receipts = [store.get(receipt, Receipt) for receipt in decision.receipts]
+    usages = [usage for receipt in receipts for usage in (receipt.usage, receipt.verifier_usage)]
+    costs = [usage.nano_usd for usage in usages if usage and usage.calls]
+    faults = [fault.detail for receipt in receipts for fault in receipt.faults if fault.source == "plumbing"]
+    flags = [
+        f"a tool call holds hidden text of task {task}" for receipt in receipts for task in receipt.flags
+    ]
+    scored = len(verdict.means) == len(arms)
+    return Judgement(
+        verdict="discard" if verdict.result == "measured" else verdict.result,
+        reason=verdict.reason,
+        decision=decision_id,
+        trials=len(receipts),
+        incumbent=arms[0].commit,
+        candidate=arms[shown].commit,
+        hypothesis=store.get(arms[shown].commit, Commit).subject,
+        last_kept=protocol.started(history.state).last_kept,
+        incumbent_score=verdict.means[0] / ONE if scored else None,
+        candidate_score=verdict.means[shown] / ONE if scored else None,
+        splits=asked.stage.splits,
+        figures=verdict.figures,
+        tasks=verdict.tasks,
+        usd=sum(cost or 0 for cost in costs) / DOLLAR if costs and None not in costs else None,
+        detail=next(iter(flags if verdict.result == "quarantine" else faults), ""),
+    )

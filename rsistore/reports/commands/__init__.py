@@ -1,0 +1,1 @@
+"""What `log`, `show`, `diff`, `report` and the other reading commands return."""

@@ -1,0 +1,238 @@
+"""`rsis show` and `rsis cat`: one stored object, with what belongs to it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from statistics import fmean
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from rsistore.errors import BadInput
+from rsistore.experiment.results import HoldoutReport, Judgement, TrialRow
+from rsistore.gates.base import classify
+from rsistore.ledger.reader import History, split_entry
+from rsistore.ledger.revisions import names_of, resolve
+from rsistore.queries.holdout import holdout_report
+from rsistore.queries.imported_jobs import current_jobs, find_trial, trajectory_of
+from rsistore.queries.trials import trial_row
+from rsistore.queries.verdicts import judgement_of
+from rsistore.records.base import ONE, Kind, short
+from rsistore.records.imports import ImportedJob, ImportedTrial
+from rsistore.records.plans import HOLDOUT
+from rsistore.records.snapshots import Commit, Tree
+from rsistore.records.trajectories import Trajectory
+from rsistore.records.trials import Decision, Question, Receipt, Usage, Verdict
+from rsistore.reports.commands.diff import made_by
+from rsistore.reports.commands.imports import ImportedTrialRow, imported_trial_row
+from rsistore.reports.commands.log import LoggedCommit, logged_commit
+from rsistore.rules import protocol
+from rsistore.store.diffs import FileDiff
+from rsistore.tasks.atif import to_atif
+from rsistore.tasks.lenient import Json
+
+_TEST_LOG = "verifier/test-stdout.txt"
+_TEST_LOG_LINES = 30
+
+
+class Shown(Struct, frozen=True, tag_field="kind"):
+    id: str
+
+
+class ShownCommit(Shown, frozen=True, tag="commit"):
+    commit: LoggedCommit
+    judgement: Judgement | None
+    attachments: list[str]
+    files: list[FileDiff]
+
+
+class TaskScores(Struct, frozen=True):
+    """A task's mean reward under each harness, and the receipts behind both."""
+
+    task: str
+    incumbent: float
+    candidate: float
+    receipts: list[str]
+
+
+class ShownDecision(Shown, frozen=True, tag="decision"):
+    """It has `holdout` if it is the holdout's, and otherwise `judgement`.
+
+    `verdict` is as the gate gave it, with the tasks that it singled out. `won`, `lost` and `tied` count
+    only tasks on which the decision read both harnesses.
+    """
+
+    stage: str
+    arms: list[str]
+    verdict: Verdict
+    judgement: Judgement | None
+    holdout: HoldoutReport | None
+    won: list[TaskScores]
+    lost: list[TaskScores]
+    tied: int
+
+
+class ShownTrial(Shown, frozen=True, tag="receipt"):
+    trial: TrialRow
+    receipt: Receipt
+    files: list[str]
+    trajectory: Trajectory | None
+
+
+class ShownImport(Shown, frozen=True, tag="imported_trial"):
+    """Its id is that of the tree of its files. `feedback` is the end of the verifier's log."""
+
+    trial: ImportedTrialRow
+    usage: Usage
+    files: list[str]
+    feedback: str
+    trajectory: Trajectory | None
+
+
+class ShownRecord(Shown, frozen=True, tag="record"):
+    """Any other object: a record as it is stored, or a blob's text."""
+
+    type: str
+    content: Any
+
+
+AnyShown = ShownCommit | ShownDecision | ShownTrial | ShownImport | ShownRecord
+
+
+def show(history: History, rev: str) -> AnyShown:
+    found = _visible(history, rev)
+    if not isinstance(found, str):
+        return _imported(history, *found)
+    match kind := history.store.kind_of(found):
+        case Kind.COMMIT:
+            return _commit(history, found)
+        case Kind.DECISION:
+            return shown_decision(history, found)
+        case Kind.RECEIPT:
+            return shown_trial(history, found)
+        case Kind.BLOB | None:
+            return ShownRecord(found, Kind.BLOB.label, history.store.text(found))
+    return ShownRecord(
+        found, kind.label, msgspec.json.decode(split_entry(history.store.read(found, kind))[0])
+    )
+
+
+def atif(shown: AnyShown) -> Json | None:
+    """A trial's trajectory in Harbor's format, if it has one."""
+    match shown:
+        case ShownTrial(trajectory=Trajectory() as trajectory, receipt=receipt):
+            return to_atif(
+                trajectory, session=shown.id, agent="harness", version=receipt.tree, usage=receipt.usage
+            )
+        case ShownImport(trajectory=Trajectory() as trajectory, trial=trial):
+            agent = trial.agent or "unknown"
+            return to_atif(trajectory, session=trial.name, agent=agent, version="unknown", usage=shown.usage)
+    return None
+
+
+def content(history: History, name: str) -> tuple[str, Iterator[bytes]]:
+    """The id and bytes of REV, or of the file REV:PATH."""
+    rev, has_path, path = name.partition(":")
+    found = _visible(history, rev or "HEAD")
+    found = found if isinstance(found, str) else found[1].files.tree
+    if not has_path:
+        return found, history.store.stream(found, history.store.kind_of(found) or Kind.BLOB)
+    files = {}
+    for tree in reversed(_trees_of(history, found)):
+        files.update(history.store.get(tree, Tree).files)
+    if not (file := files.get(path.removeprefix("./"))):
+        some = ", ".join(sorted(files)[:8]) + (", …" if len(files) > 8 else "")
+        raise BadInput("path", f"{rev} has no file {path!r}", f"it has {some or 'no files'}")
+    return file.blob, history.store.stream(file.blob)
+
+
+def shown_decision(history: History, decision_id: str) -> ShownDecision:
+    decision = history.store.get(decision_id, Decision)
+    question = history.store.get(decision.question, Question)
+    report = holdout_report(history, decision_id) if question.stage == HOLDOUT else None
+    judgement = None if report else judgement_of(history, decision_id)
+    candidate = report.candidate if report else judgement and judgement.candidate
+    arm = max((number for number, arm in enumerate(question.arms) if arm.commit == candidate), default=0)
+    tasks = list(_task_scores(history, decision, arm)) if arm else []
+    won = [task for task in tasks if task.candidate > task.incumbent]
+    lost = [task for task in tasks if task.candidate < task.incumbent]
+    arms, tied = [arm.commit for arm in question.arms], len(tasks) - len(won + lost)
+    return ShownDecision(
+        decision_id, question.stage, arms, decision.verdict, judgement, report, won, lost, tied
+    )
+
+
+def shown_trial(history: History, receipt_id: str) -> ShownTrial:
+    store = history.store
+    receipt = store.get(receipt_id, Receipt)
+    files = sorted(store.get(receipt.files, Tree).files) if receipt.files else []
+    trajectory = None
+    if receipt.trajectory and not store.absence(receipt.trajectory):
+        trajectory = msgspec.json.decode(store.read(receipt.trajectory), type=Trajectory)
+    return ShownTrial(receipt_id, trial_row(store, receipt_id, receipt), receipt, files, trajectory)
+
+
+def _visible(history: History, rev: str) -> str | tuple[ImportedJob, ImportedTrial]:
+    """An object's id, or else the imported trial of that name."""
+    try:
+        found = resolve(history, rev)
+    except BadInput:
+        if imported := find_trial(history, rev):
+            return imported
+        if any(job.name == rev for job in current_jobs(history).values()):
+            hint = f"`rsis import list {rev}` shows its trials"
+            raise BadInput("revision", f"{rev} is an imported job", hint) from None
+        raise
+    if history.store.kind_of(found) == Kind.RECEIPT:
+        question = history.store.get(found, Receipt).question
+        protocol.check_visible(history.state, question, history.store.get(question, Question))
+    return found
+
+
+def _commit(history: History, commit: str) -> ShownCommit:
+    logged = logged_commit(history, commit, names_of(history))
+    trees = [history.store.get(tree, Tree) for tree in history.state.attachments.below(f"{commit}/")]
+    judgement = judgement_of(history, logged.decision) if logged.decision else None
+    attached = sorted({path for tree in trees for path in tree.files})
+    return ShownCommit(commit, logged, judgement, attached, made_by(history, commit))
+
+
+def _imported(history: History, job: ImportedJob, trial: ImportedTrial) -> ShownImport:
+    store = history.store
+    files = store.get(trial.files.tree, Tree).files
+    log = store.text(files[_TEST_LOG].blob) if _TEST_LOG in files else ""
+    feedback = "".join(log.splitlines(keepends=True)[-_TEST_LOG_LINES:])
+    row = imported_trial_row(job, trial)
+    return ShownImport(
+        trial.files.tree, row, trial.usage, sorted(files), feedback, trajectory_of(store, trial)
+    )
+
+
+def _trees_of(history: History, found: str) -> list[str]:
+    """Where a path is looked for, the first place first."""
+    match history.store.kind_of(found):
+        case Kind.COMMIT:
+            attached = history.state.attachments.below(f"{found}/")
+            return [history.store.get(found, Commit).tree, *reversed(attached)]
+        case Kind.RECEIPT:
+            files = history.store.get(found, Receipt).files
+            return [files] if files else []
+        case Kind.TREE:
+            return [found]
+    raise BadInput("revision", f"{short(found)} holds no files", "give a commit, a tree or a trial's receipt")
+
+
+def _task_scores(history: History, decision: Decision, candidate: int) -> Iterator[TaskScores]:
+    trials: dict[str, list[tuple[str, Receipt]]] = defaultdict(list)
+    for receipt_id in decision.receipts:
+        receipt = history.store.get(receipt_id, Receipt)
+        trials[receipt.slot.task].append((receipt_id, receipt))
+    # A deterministic harness's receipt may come from another question, in which it was another arm.
+    arms = history.store.get(decision.question, Question).arms
+    for task, listed in sorted(trials.items()):
+        before, after = (
+            [pair for pair in listed if pair[1].tree == arms[arm].tree] for arm in (0, candidate)
+        )
+        if before and after:
+            means = [fmean(classify(receipt).reward for _, receipt in side) / ONE for side in (before, after)]
+            yield TaskScores(task, means[0], means[1], [receipt_id for receipt_id, _ in before + after])

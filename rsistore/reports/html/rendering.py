@@ -1,0 +1,60 @@
+"""The templates. Whatever they print is escaped, and its control characters are spelled out."""
+
+from functools import cache
+
+import jinja2
+from markupsafe import Markup
+
+from rsistore.queries.texts import moment, shortened, visible
+from rsistore.queries.wording import count, dollars, duration, reason_text
+from rsistore.records.base import short
+from rsistore.reports.content import spent_text
+from rsistore.reports.text.stages import figures_text, scores_text
+
+
+def render(template: str, **values: object) -> Markup:
+    return Markup(_environment().get_template(template).render(values))
+
+
+class SizeLimit:
+    """The bytes that one kind of detail may take up in the page."""
+
+    def __init__(self, size: int) -> None:
+        self._left = size
+
+    @property
+    def full(self) -> bool:
+        return self._left <= 0
+
+    def fit(self, html: Markup) -> Markup | None:
+        """None once the room has run out."""
+        self._left -= len(html.encode())
+        return html if self._left >= 0 else None
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("rsistore.reports.html"),
+        autoescape=True,
+        finalize=lambda value: visible(value) if type(value) is str else value,
+        undefined=jinja2.StrictUndefined,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(
+        short=short,
+        shortened=shortened,
+        counted=count,
+        dollars=dollars,
+        duration=duration,
+        reason=reason_text,
+        figures=figures_text,
+        scores=scores_text,
+        spent=spent_text,
+        score="{:.2f}".format,
+        signed="{:+.2f}".format,
+        grouped="{:,}".format,
+        day=lambda time_ms: f"{moment(time_ms):%Y-%m-%d}",
+    )
+    return environment

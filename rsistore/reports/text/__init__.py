@@ -1,0 +1,1 @@
+"""Wording for the terminal and for Markdown."""

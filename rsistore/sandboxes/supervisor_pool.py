@@ -1,0 +1,120 @@
+"""Starts programs on the host through supervisors, and keeps idle supervisors for the next time."""
+
+import contextlib
+import os
+import selectors
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from rsistore import limits
+from rsistore.sandboxes import supervisor
+from rsistore.sandboxes.base import POLL_SECONDS, Exit, elapsed_ms
+
+
+def start_program(path: str, kind: int = socket.SOCK_STREAM) -> tuple[socket.socket, subprocess.Popen[bytes]]:
+    """Starts one of rsistore's small programs. Returns the line to its standard input."""
+    line, theirs = socket.socketpair(type=kind)
+    with theirs:
+        # In a session of its own, Ctrl-C reaches only its parent, which decides what to stop.
+        return line, subprocess.Popen(
+            [sys.executable, "-I", "-S", path],
+            stdin=theirs.fileno(),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={name: os.environ[name] for name in os.environ.keys() & {"LD_LIBRARY_PATH"}},
+            start_new_session=True,
+        )
+
+
+class _Supervisor:
+    def __init__(self) -> None:
+        self.line, self.process = start_program(supervisor.__file__)
+
+    def wait(self, should_stop: Callable[[], bool]) -> bool:
+        """Waits for the report, and says whether it came unasked."""
+        with selectors.PollSelector() as selector:
+            selector.register(self.line, selectors.EVENT_READ)
+            while not selector.select(POLL_SECONDS):
+                if should_stop():
+                    self.line.shutdown(socket.SHUT_WR)
+                    return False
+        return True
+
+    def dismiss(self) -> None:
+        self.line.close()
+        self.process.wait()
+
+
+class SupervisorPool:
+    """There are as many supervisors as there were calls of `run` at one time."""
+
+    def __init__(self) -> None:
+        self._idle: list[_Supervisor] = []
+
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        folder: Path,
+        env: Mapping[str, str],
+        timeout: float,
+        should_stop: Callable[[], bool],
+        stdin: bytes = b"",
+        descriptors: tuple[int, ...] = (),
+        grace: float = 0,
+    ) -> Exit:
+        """`argv[0]` is a path. The program inherits `descriptors` as its 3, 4 and so on.
+
+        With `grace`, one that is cut short first gets SIGTERM, and that many seconds to end by itself.
+        """
+        started = time.monotonic()
+        if should_stop():
+            return Exit("interrupted", None, b"", b"", 0)
+        order = {
+            "argv": [os.fsencode(word) for word in argv],
+            "folder": os.fsencode(folder.absolute()),
+            "env": {os.fsencode(name): os.fsencode(value) for name, value in env.items()},
+            "timeout": float(timeout),
+            "grace": float(grace),
+            "stdin": stdin,
+            "stdout_limit": limits.OUTPUT_BYTES,
+            "stderr_limit": limits.KEPT_LOG_BYTES,
+        }
+        keeper, pid, reusable = None, None, False
+        try:
+            keeper = self._take()
+            supervisor.send(keeper.line, order, descriptors)
+            pid, _ = supervisor.receive(keeper.line)
+            if isinstance(pid, str):
+                return Exit.failed(f"the command could not be started: {pid}", started)
+            unasked = keeper.wait(should_stop)
+            (ending, code, stdout, stderr), _ = supervisor.receive(keeper.line)
+            reusable = unasked
+            return Exit(ending, code, stdout, stderr, elapsed_ms(started))
+        except (EOFError, OSError) as error:
+            if isinstance(pid, int):
+                with contextlib.suppress(OSError):
+                    os.killpg(pid, signal.SIGKILL)
+            return Exit.failed(f"the process that watches the command was lost: {error!r}", started)
+        finally:
+            if keeper and reusable:
+                self._idle.append(keeper)
+            elif keeper:
+                keeper.dismiss()
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().dismiss()
+
+    def _take(self) -> _Supervisor:
+        with contextlib.suppress(IndexError):
+            while (keeper := self._idle.pop()).process.poll() is not None:
+                keeper.dismiss()
+            return keeper
+        return _Supervisor()

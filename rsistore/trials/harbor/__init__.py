@@ -1,0 +1,1 @@
+"""Trials of tasks that are folders in Harbor's format."""

@@ -1,0 +1,1 @@
+"""Turning an output into a reward."""
