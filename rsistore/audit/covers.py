@@ -83,6 +83,6 @@ def _read_cover(store: Store, span: frames.Span) -> Cover:
         raise Damaged("bundle", "the file is not a bundle: it has no cover", FRESH_COPY_HINT) from error
     if not signature_holds(cover.signer, signed, signature):
         raise Damaged("signature", "the signature on the bundle's cover does not hold", FRESH_COPY_HINT)
-    if cover.format != FORMAT:
-        raise Damaged("format", f"the bundle has format {cover.format}, not {FORMAT}", UPGRADE_HINT)
+    if not 1 <= cover.format <= FORMAT:
+        raise Damaged("format", f"the bundle has format {cover.format}", UPGRADE_HINT)
     return cover

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from rsistore.audit.trees import check_harness_size, check_tree
 from rsistore.errors import UPGRADE_HINT, Damaged, Refused, RsisError
-from rsistore.ledger.reach import entry_links
+from rsistore.ledger.reach import event_links
 from rsistore.ledger.reader import read_entry
 from rsistore.records.base import Kind, short
 from rsistore.records.catalog import RECORD_TYPES
@@ -110,7 +110,7 @@ class Replay:
                 raise Damaged("protocol", f"entry {entry.seq} breaks a rule: {broken.message}") from broken
             self._chain_holds = True
             if isinstance(entry.event, HoldoutOpened | Merged):
-                for link in entry_links(self.store, entry):
+                for link in event_links(self.store, entry.event):
                     if link and link not in self.store:
                         raise Damaged("missing", f"entry {entry.seq} opens {short(link)}, which is missing")
 
@@ -129,3 +129,5 @@ class Replay:
     def _report(self, problem: Problem) -> None:
         if len(self.problems) < MOST_PROBLEMS:
             self.problems.append(problem)
+        elif problem.kind == "format":  # it may explain all the others
+            self.problems[-1] = problem

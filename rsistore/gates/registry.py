@@ -6,17 +6,21 @@ import msgspec
 
 from rsistore.errors import UPGRADE_HINT, Damaged
 from rsistore.gates.base import Gate
+from rsistore.records.base import encode
 from rsistore.records.plans import GateSpec
+from rsistore.records.unknown_names import refuse_unknown_names
 
 
 def gate_of(spec: GateSpec) -> Gate:
     if (spec.name, spec.version) not in _gates():
         message = f"the plan uses version {spec.version} of the gate {spec.name!r}, which is unknown here"
-        raise Damaged("unknown_gate", message, UPGRADE_HINT)
+        raise Damaged("format", message, UPGRADE_HINT)
     try:
         return msgspec.convert(spec.settings, _gates()[spec.name, spec.version])
     except msgspec.ValidationError as error:
-        raise Damaged("malformed", f"the plan's settings for the gate {spec.name!r}: {error}") from error
+        message = f"the plan's settings for the gate {spec.name!r}: {error}"
+        refuse_unknown_names(encode(spec.settings), _gates()[spec.name, spec.version], message)
+        raise Damaged("malformed", message) from error
 
 
 @cache

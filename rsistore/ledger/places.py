@@ -15,7 +15,8 @@ import msgspec
 
 from rsistore.errors import UPGRADE_HINT, BadInput, Damaged, Stopped
 from rsistore.limits import MIB, size_text
-from rsistore.records.base import FORMAT, encode
+from rsistore.records.base import encode
+from rsistore.records.unknown_names import refuse_unknown_names
 from rsistore.store.durable import create_once, replace_whole, sync_folder
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_LAYOUT = 1  # the format of the place itself; each step gives that of its entries
 MARKER = "rsistore.json"
 DOCUMENT_BYTES = 64 * MIB
 DAMAGED_HINT = "nothing of it was accepted; push a sound copy of the store to a new place"
@@ -95,12 +97,12 @@ class Place:
             raise Damaged(
                 "malformed", f"{MARKER} at {self.address} is malformed: {error}", DAMAGED_HINT
             ) from error
-        if found > FORMAT:
-            raise Damaged("format", f"{self.address} has format {found}, not {FORMAT}", UPGRADE_HINT)
+        if found > _LAYOUT:
+            raise Damaged("format", f"{self.address} has format {found}, not {_LAYOUT}", UPGRADE_HINT)
 
     def check_conditional_writes(self) -> None:
         """Some servers take the request and ignore its condition. There, everyone would win a race."""
-        marker = encode({"format": FORMAT})
+        marker = encode({"format": _LAYOUT})
         if not self.create(MARKER, marker):
             self.check_format()
         elif self.create(MARKER, marker):
@@ -161,11 +163,13 @@ class Place:
         return bytes(data)
 
     def document(self, log: str, number: int, document_type: type[T]) -> T:
+        data = self.read(numbered(log, number), DOCUMENT_BYTES)
         try:
-            return msgspec.json.decode(self.read(numbered(log, number), DOCUMENT_BYTES), type=document_type)
+            return msgspec.json.decode(data, type=document_type)
         except (msgspec.MsgspecError, ValueError, RecursionError) as error:
-            message = f"{numbered(log, number)} at {self.address} is malformed: {error}"
-            raise Damaged("malformed", message, DAMAGED_HINT) from error
+            where = f"{numbered(log, number)} at {self.address}"
+            refuse_unknown_names(data, document_type, f"{where}: {error}")
+            raise Damaged("malformed", f"{where} is malformed: {error}", DAMAGED_HINT) from error
 
     def numbers(self, log: str) -> list[int]:
         """Those of a log's documents, in order."""

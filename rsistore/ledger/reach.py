@@ -6,7 +6,7 @@ from rsistore.errors import Damaged
 from rsistore.ledger.reader import read_entry
 from rsistore.records.base import Kind, short
 from rsistore.records.catalog import RECORD_TYPES
-from rsistore.records.events import Entry, HoldoutOpened, Merged
+from rsistore.records.events import AnyEvent, HoldoutOpened, Merged
 from rsistore.records.plans import HOLDOUT, Plan
 from rsistore.records.trials import Question
 from rsistore.store.objects import Store
@@ -37,14 +37,14 @@ def links_of(store: Store, object_id: str) -> Iterator[str | None]:
         case Kind.BLOB:
             return iter(())
         case Kind.ENTRY | None:
-            return entry_links(store, read_entry(store, object_id))
+            return event_links(store, read_entry(store, object_id).event)
     return store.get(object_id, RECORD_TYPES[kind]).links()
 
 
-def entry_links(store: Store, entry: Entry) -> Iterator[str | None]:
+def event_links(store: Store, event: AnyEvent) -> Iterator[str | None]:
     """A plan does not link its sealed tasks. The entry that opens them does."""
-    yield from entry.links()
-    match entry.event:
+    yield from event.links()
+    match event:
         case HoldoutOpened(sign_off=sign_off):
             yield from _sealed_tasks(store, sign_off.new)
         case Merged(questions=questions):

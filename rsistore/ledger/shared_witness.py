@@ -69,5 +69,7 @@ class SharedWitness:
         try:
             return self.place.document(_LOG, number, Note)
         except Damaged as damage:
+            if damage.kind == "format":
+                raise
             hint = "restore it from a backup; a new witness forgets which holdouts are spent"
             raise Damaged("witness", f"the shared witness is damaged: {damage.message}", hint) from damage

@@ -14,13 +14,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rsistore.errors import Damaged, Stopped
+from rsistore.ledger.formats import FormatFinder
 from rsistore.ledger.keys import own_signer
 from rsistore.ledger.reader import INDEX, RESTORE_HINT, History, require_store
 from rsistore.ledger.signing import Signer
 from rsistore.ledger.witness import Head, Standing, Witness, standing
-from rsistore.records.base import FORMAT, Kind, encode, object_id
+from rsistore.records.base import Kind, encode, object_id
 from rsistore.records.charges import Charge
-from rsistore.records.events import AnyEvent, Entry, RollbackAccepted
+from rsistore.records.events import AnyEvent, Entry, Recorded, RollbackAccepted
 from rsistore.records.trials import Receipt
 from rsistore.rules import protocol
 from rsistore.store.index import Index
@@ -55,6 +56,7 @@ class Ledger(History):
         self._lock = threading.RLock()
         self._batch: list[str] = []
         self._half_written = False
+        self._formats = FormatFinder(store)
 
     @property
     def public_key(self) -> str:
@@ -64,8 +66,11 @@ class Ledger(History):
     def standing(self) -> Standing:
         return standing(self.state, self._witnessed)
 
-    def append(self, event: AnyEvent) -> str:
-        """Check the event against the rules, sign it and make it durable. Returns the entry's id."""
+    def append(self, event: AnyEvent, *, min_format: int = 1) -> str:
+        """Check the event against the rules, sign it and make it durable. Returns the entry's id.
+
+        Pass `min_format=2` for an event that the first release can decode, but whose rules would refuse it.
+        """
         with self._lock:
             if self._half_written:  # the state is ahead of the pack; only recovery can tell what stands
                 raise Stopped("disk", "an entry could not be written", "run the command again")
@@ -74,8 +79,9 @@ class Ledger(History):
             summary = self.state.summary
             store_id = summary.store or os.urandom(16).hex()
             parents = (summary.tip,) if summary.tip else ()
+            needed = max(min_format, self._formats.of_event(event))
             entry = Entry(
-                FORMAT, store_id, summary.entries, parents, now_ms(), self._signer.public_key, event
+                needed, store_id, summary.entries, parents, now_ms(), self._signer.public_key, event
             )
             signed = encode(entry)
             data = signed + b"\n" + self._signer.sign(signed)
@@ -91,10 +97,15 @@ class Ledger(History):
             self._witnessed, self._half_written = head, False
             return entry_id
 
-    def add_to_batch(self, record: Receipt | Charge) -> str:
+    def add_to_batch(self, record: Receipt | Charge, *, min_format: int = 1) -> str:
         """From here on a kill cannot lose the record. It joins the ledger with the next batch."""
         with self._lock:
-            added = self.store.put(record)
+            data = encode(record)
+            needed = self._formats.of_record(record, object_id(record.kind, data), min_format)
+            if needed > self.state.summary.format:
+                # If a kill left the record unlisted, an earlier release would take it for damage and drop it.
+                self.append(Recorded((), 0), min_format=needed)
+            added = self.store.put_bytes(data, record.kind)
             self.store.keep()
             self._batch.append(added)
             return added

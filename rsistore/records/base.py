@@ -8,9 +8,10 @@ from typing import Annotated, ClassVar, TypeVar
 import msgspec
 from blake3 import blake3
 
-from rsistore.errors import UPGRADE_HINT, Damaged
+from rsistore.errors import Damaged
+from rsistore.records.unknown_names import refuse_unknown_names
 
-FORMAT = 1
+FORMAT = 2  # the highest that this release reads; each entry gets the lowest that holds it
 
 # Hashed records hold no floats: rewards and their differences are millionths, money is billionths.
 ONE = 1_000_000
@@ -72,8 +73,8 @@ def decode(data: bytes, record_type: type[R], object_id: str) -> R:
     except (ValueError, msgspec.MsgspecError, RecursionError) as error:
         message = f"{record_type.kind.label} {short(object_id)}: {error}"
         # It matched its id, so it was written so. For an entry, the signature decides.
-        if record_type.kind != Kind.ENTRY and str(error).startswith("Object contains unknown field"):
-            raise Damaged("format", f"{message}; a later release wrote it", UPGRADE_HINT) from error
+        if record_type.kind != Kind.ENTRY:
+            refuse_unknown_names(data, record_type, message)
         raise Damaged("malformed", message) from error
 
 

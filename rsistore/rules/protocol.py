@@ -113,13 +113,14 @@ def apply_event(state: State, event: events.AnyEvent, objects: Objects, signer: 
 
 def _extend_chain(state: State, entry_id: str, entry: Entry, objects: Objects) -> None:
     summary = state.summary
-    expect(entry.format, FORMAT, "the entry's format")
+    expect(1 <= entry.format <= FORMAT, True, f"a known format (the entry has {entry.format})")
     expect(entry.store, summary.store or entry.store, "the entry's store")
     expect(entry.seq, summary.entries, "the entry's number")
     expect(entry.parents, (summary.tip,) if summary.tip else (), "the entry's parent")
     expect([link for link in entry.links() if link and link not in objects], [], "missing objects")
     state.entries[ordinal(entry.seq)] = entry_id
-    update(state, store=entry.store, entries=entry.seq + 1, tip=entry_id)
+    highest = max(summary.format, entry.format)
+    update(state, store=entry.store, entries=entry.seq + 1, tip=entry_id, format=highest)
 
 
 def _commit(state: State, event: events.Committed, objects: Objects) -> None:

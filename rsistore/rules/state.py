@@ -89,6 +89,7 @@ class Summary(Struct, frozen=True):
     commits: int = 0
     redactions: int = 0  # entries, not blobs
     set_aside_trials: int = 0
+    format: int = 1  # the highest of any entry
 
     @property
     def campaign_number(self) -> int:

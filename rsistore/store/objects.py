@@ -14,13 +14,15 @@ from rsistore.store.codecs import Dictionaries
 from rsistore.store.durable import create_once, sync_folder
 from rsistore.store.files import file_frames, hash_file
 from rsistore.store.index import Index
+from rsistore.version import __version__
 
 PACK = Path("packs", "000001.pack")
 
 _OBJECT = "o/"
 _EVIDENCE = (Kind.RECEIPT, Kind.DECISION)
 _END = "end"
-_LABEL = "label/1"  # the number is the index's layout: an index of another is rebuilt
+# Each release rebuilds the index of any other: its tables may differ, and it may hide a later format's entry.
+_LABEL = f"label/{__version__}"
 
 
 class Absent(Refused):
@@ -57,7 +59,7 @@ class Store:
         self._dictionaries = Dictionaries(partial(frames.sound_payloads, self.fd, self.preface.dictionaries))
         try:
             if self.preface.label and index.get(_LABEL) != self.preface.label.encode():
-                index.reset()  # it describes the pack that this one replaced
+                index.reset()  # it is another release's, or describes the pack that this one replaced
                 index.put(_LABEL, self.preface.label.encode())
             mark = index.get(_END)
         except BaseException:

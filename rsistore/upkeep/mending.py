@@ -64,9 +64,12 @@ class Layout:
         # What is left may be receipts that a killed command had not listed yet, or work past a lost entry.
         for object_id, kind in salvage.sound.items():
             if kind != Kind.ENTRY and object_id not in self.order and not salvage.is_guess(object_id):
-                with suppress(RsisError):
+                try:
                     if all(link in self.order for link in links_of(salvage, object_id) if link):
                         self.order[object_id] = None
+                except RsisError as error:
+                    if error.kind == "format":
+                        raise
 
     def _place(self, entry_id: str) -> None:
         path = [(entry_id, self._links(entry_id))]

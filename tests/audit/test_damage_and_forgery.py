@@ -126,13 +126,38 @@ def test_a_later_releases_frame_is_not_trimmed_as_a_torn_tail(started, frame_typ
     assert_asks_for_an_upgrade(started)
 
 
-def test_a_later_releases_record_is_never_dropped(started):
+def judged_by(plan, **gate):
+    stage = plan["stages"]["judge"]
+    return {"stages": plan["stages"] | {"judge": stage | {"gate": stage["gate"] | gate}}}
+
+
+@pytest.mark.parametrize(
+    "novelty",
+    [lambda _: {"novel": 1}, lambda plan: {"harness": plan["harness"] | {"network": "novel"}}],
+    ids=["field", "value"],
+)
+def test_a_later_releases_record_is_never_dropped(started, novelty):
     ((name, plan),) = records_of(started, Kind.PLAN).items()
-    forge(started, {name: plan | {"novel": 1}}, home=started.home)
+    forge(started, {name: plan | novelty(plan)}, home=started.home)
     assert_asks_for_an_upgrade(started)
 
 
-@pytest.mark.parametrize("novelty", [{"format": 2}, {"event": {"type": "novel"}}])
+@pytest.mark.parametrize(
+    "gate", [{"name": "novel"}, {"version": 99}, {"settings": {"novel": 1}}, {"settings": {"scope": "novel"}}]
+)
+def test_a_later_releases_gate_asks_for_an_upgrade(finished, gate):
+    ((name, plan),) = records_of(finished, Kind.PLAN).items()
+    forge(finished, {name: plan | judged_by(plan, **gate)}, home=finished.home)
+    assert_asks_for_an_upgrade(finished)
+
+
+def test_a_record_with_known_names_and_a_wrong_type_is_damage(started):
+    ((name, plan),) = records_of(started, Kind.PLAN).items()
+    forge(started, {name: plan | {"seed": "novel"}}, home=started.home)
+    assert problems(started) == {"malformed"}
+
+
+@pytest.mark.parametrize("novelty", [{"format": 3}, {"event": {"type": "novel"}}])
 def test_a_later_releases_entry_asks_for_an_upgrade_and_is_never_dropped(started, novelty):
     *_, (name, entry) = records_of(started, Kind.ENTRY).items()
     forge(started, {name: entry | novelty}, home=started.home)
@@ -158,7 +183,7 @@ def test_a_file_whose_id_is_no_hash_is_damage_that_repair_leaves_alone(started):
 
 def test_repair_takes_no_notice_of_another_stores_later_entry(started):
     signer = own_signer(started.home)
-    signed = json.dumps({"format": 2, "store": "0" * 32, "signer": signer.public_key}).encode()
+    signed = json.dumps({"format": 3, "store": "0" * 32, "signer": signer.public_key}).encode()
     entry = signed + b"\n" + signer.sign(signed)
     inner = b"".join(frames.object_frames(Kind.ENTRY, object_id(Kind.ENTRY, entry), [entry]))
     start = started.pack.stat().st_size

@@ -19,7 +19,7 @@ from rsistore.ledger.reach import reachable
 from rsistore.ledger.reader import History
 from rsistore.ledger.witness import Witness, standing
 from rsistore.ledger.writer import Ledger, now_ms, rollback_message
-from rsistore.records.base import FORMAT, Kind, object_id
+from rsistore.records.base import Kind, object_id
 from rsistore.store import frames
 from rsistore.store.objects import Store
 
@@ -84,7 +84,7 @@ def bundle(experiment: Experiment, path: Path, withhold: Collection[Sort] = ()) 
                 "bundle", "this bundle withholds content", "name what to withhold, or copy the file"
             )
         cover = Cover(
-            FORMAT, summary.tip or "", contents_of(objects), tuple(sorts), now_ms(), signer.public_key
+            summary.format, summary.tip or "", contents_of(objects), tuple(sorts), now_ms(), signer.public_key
         )
         signed = cover.signed_by(signer)
         experiment.observer.activity(f"writing {path.name}")

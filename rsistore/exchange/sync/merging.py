@@ -52,9 +52,10 @@ def merge(
             if one != entry_id:
                 ledger.store.copy_from(own.store, one)
         originals.append(ledger.store.put_bytes(own.store.read(entry_id, Kind.ENTRY)))
-        event = read_entry(own.store, entry_id).event
+        entry = read_entry(own.store, entry_id)
+        event = entry.event
         if replay or isinstance(event, _PORTABLE):
-            ledger.append(event)
+            ledger.append(event, min_format=entry.format)
             continue
         for commit in _candidates(own, event):
             ledger.append(events.Committed(commit, moves_head=False))

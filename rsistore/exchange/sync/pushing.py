@@ -15,7 +15,7 @@ from rsistore.experiment.handle import Experiment
 from rsistore.ledger.places import DAMAGED_HINT, Place
 from rsistore.ledger.reach import reachable
 from rsistore.ledger.reader import History
-from rsistore.records.base import FORMAT, short
+from rsistore.records.base import short
 from rsistore.store.frames import Absence
 
 
@@ -99,7 +99,8 @@ def _uploaded(
         pack.flush()
         check_bounds(pack.fileno())  # what nobody could pull is not pushed
         parts = remote.upload(pack.fileno(), experiment.observer.activity)
-    return PushStep(FORMAT, history.state.summary.store or "", tuple(entries), parts, _redacted(objects))
+    summary = history.state.summary
+    return PushStep(summary.format, summary.store or "", tuple(entries), parts, _redacted(objects))
 
 
 def _purge_redacted(experiment: Experiment, remote: Remote, history: History) -> None:

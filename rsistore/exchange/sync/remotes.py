@@ -119,7 +119,7 @@ class Remote:
 
     def _read_step(self, start: int) -> PushStep:
         step = self.place.document(_STEPS, start, PushStep)
-        if step.format != FORMAT:
+        if not 1 <= step.format <= FORMAT:
             raise Damaged("format", f"{self.address} has format {step.format}", UPGRADE_HINT)
         return step
 

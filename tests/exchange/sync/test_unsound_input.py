@@ -116,7 +116,7 @@ class LaterCover(Cover, frozen=True):
     novel: int = 1
 
 
-@pytest.mark.parametrize("novelty", [{"version": 2}, {"cover_type": LaterCover}])
+@pytest.mark.parametrize("novelty", [{"version": FORMAT + 1}, {"cover_type": LaterCover}])
 def test_a_later_releases_bundle_is_told_from_a_damaged_one(novelty, stranger, tmp_path):
     maker = person(tmp_path / "maker")
     publish(maker, {"file": None}, None, **novelty)
