@@ -1,12 +1,8 @@
 """A candidate against `last_kept`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from msgspec.structs import replace
 
-from rsistore.campaign.execution.session import Session, open_session
-from rsistore.campaign.planning.drift import check_live_plan
+from rsistore.campaign.execution.session import Session, searching_session
 from rsistore.campaign.search import admission
 from rsistore.campaign.search.evaluator import SessionEvaluator
 from rsistore.errors import Stopped
@@ -21,18 +17,9 @@ from rsistore.rules.state import question_key
 from rsistore.searches.registry import search_of
 
 
-@contextmanager
-def searching_session(experiment: Experiment) -> Iterator[Session]:
-    with experiment.writing(lengthy=True) as ledger:
-        protocol.searching(ledger.state)
-        with open_session(experiment, ledger, check_live_plan(experiment, ledger)) as session:
-            yield session
-
-
 def judge(experiment: Experiment, rev: str = "HEAD", *, close_failed: bool = False) -> Judgement:
-    """With `close_failed`, a slot that infrastructure fails twice more counts against the candidate."""
-    with searching_session(experiment) as session:
-        session.close_failed = close_failed
+    """Check the edit for free, then run trials until the gate can decide. A KEEP moves `last_kept`."""
+    with searching_session(experiment, close_failed) as session:
         candidate = resolve_commit(session.ledger, rev)
         if rev == "HEAD" and uncommitted(experiment, session.ledger):
             experiment.observer.warn(

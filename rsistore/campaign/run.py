@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from statistics import fmean
 
-from rsistore.campaign.execution.session import Session, open_session
+from rsistore.campaign.execution.driver import swept
+from rsistore.campaign.execution.session import Session
 from rsistore.campaign.planning.drafting import next_draft
 from rsistore.campaign.planning.drift import check_live_plan
 from rsistore.errors import BadInput
@@ -17,7 +18,7 @@ from rsistore.gates.sweep import Sweep
 from rsistore.ledger.revisions import resolve_commit
 from rsistore.queries.trials import trial_row
 from rsistore.records.plans import RUN, suite_of
-from rsistore.records.trials import Receipt, Slot
+from rsistore.records.trials import Slot
 from rsistore.rules.questions import AskedQuestion
 
 
@@ -48,11 +49,6 @@ def pilot(experiment: Experiment, trials: int) -> None:
         swept(session, asked, Sweep(-(-trials // len(asked.tasks)), limit=trials))
 
 
-def swept(session: Session, asked: AskedQuestion, sweep: Sweep) -> list[tuple[str, Receipt]]:
-    session.fill(asked, sweep)
-    return [filled for slot in sweep.slots(asked.case) if (filled := asked.filled(slot))]
-
-
 @contextmanager
 def _train_session(experiment: Experiment) -> Iterator[Session]:
     experiment.config()
@@ -63,7 +59,7 @@ def _train_session(experiment: Experiment) -> Iterator[Session]:
             raise BadInput(
                 "tasks", "no task is in the train split", "add tasks, or give it a share in `split`"
             )
-        with open_session(experiment, ledger, live) as session:
+        with Session(experiment, ledger, live) as session:
             yield session
 
 

@@ -41,7 +41,7 @@ class GatewayAccess(NamedTuple):
 class Command:
     """A shell command, and all of the host that it is given.
 
-    The sandbox adds PATH, HOME, the locale, a TMPDIR of its own, the access's variables, and
+    The sandbox adds PATH, HOME, the locale, a TMPDIR of its own, the gateway's variables, and
     RSIS_HARNESS and RSIS_OUTPUT, which name `folder` and `output` as the command sees them.
     """
 
@@ -56,7 +56,7 @@ class Command:
     needs_network: bool = False  # for a setup command, whatever the plan says of trials
 
     def variables(self) -> dict[str, str]:
-        """For a sandbox that shows the folders and the access where the host has them."""
+        """For a sandbox that shows the folders and the gateway where the host has them."""
         return {
             **self.env,
             **(self.access.variables() if self.access else {}),

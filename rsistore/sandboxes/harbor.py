@@ -36,7 +36,7 @@ class HarborSandbox(ProcessSandbox):
 
     def run_harbor(self, command: Command, scratch: Path, stop: Event) -> Exit:
         """`command.run` holds Harbor's arguments. `scratch` holds the folder for its jobs."""
-        modules, pending = scratch / "modules", scratch / "access-pending"
+        modules, pending = scratch / "modules", scratch / "gateway-pending"
         modules.mkdir()
         shutil.copy(Path(__file__).with_name("harbor_agent.py"), modules / "rsis_agent.py")
         variables = {
@@ -49,7 +49,7 @@ class HarborSandbox(ProcessSandbox):
             "RSIS_GATEWAY_PENDING": str(pending),
             "RSIS_PASSED": " ".join([*command.env, *(command.access.variables() if command.access else ())]),
         }
-        with self._keeper(command.access, scratch, pending) as faults:
+        with self._connecting(command.access, scratch, pending) as faults:
             ended = self._supervisors.run(
                 ["/bin/sh", "-c", f'exec "$0" {command.run}', self._program],
                 folder=command.folder,
@@ -61,7 +61,7 @@ class HarborSandbox(ProcessSandbox):
         return ended._replace(ending="not_run", fault=faults[0]) if faults else ended
 
     @contextlib.contextmanager
-    def _keeper(self, access: GatewayAccess | None, scratch: Path, pending: Path) -> Iterator[list[str]]:
+    def _connecting(self, access: GatewayAccess | None, scratch: Path, pending: Path) -> Iterator[list[str]]:
         """Brings the gateway into the task's container, if Harbor starts one on this machine."""
         faults: list[str] = []
         if not access:
@@ -69,7 +69,7 @@ class HarborSandbox(ProcessSandbox):
             return
         done = Event()
 
-        def keep() -> None:
+        def connect() -> None:
             try:
                 with contextlib.closing(engine.connect(self._environ)) as api:
                     while not (container := engine.compose_container(api, "main", scratch)):
@@ -80,7 +80,7 @@ class HarborSandbox(ProcessSandbox):
                             pending.unlink()
                             done.wait()
                     except engine.FAILURES:
-                        # Harbor's own agents do not wait for the access, so the trial may be over already.
+                        # Harbor's own agents do not wait for the gateway, so the trial may be over already.
                         if engine.compose_container(api, "main", scratch) == container:
                             raise
             except Stopped:  # no engine here: the containers are in a cloud, or Harbor will say so
@@ -89,10 +89,10 @@ class HarborSandbox(ProcessSandbox):
                 faults.append(f"Docker failed: {engine.explain(error)}")
 
         pending.touch()
-        keeper = Thread(target=keep, name="access-keeper")
-        keeper.start()
+        connector = Thread(target=connect, name="gateway-connector")
+        connector.start()
         try:
             yield faults
         finally:
             done.set()
-            keeper.join()
+            connector.join()

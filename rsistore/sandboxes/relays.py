@@ -20,7 +20,7 @@ _DESCRIPTORS = 65536  # a connection takes three, and the usual limit is 1,024
 
 
 class Relay(NamedTuple):
-    """bwrap is to write its status on `line`, and an empty line comes back once the access is open.
+    """bwrap is to write its status on `line`, and an empty line comes back once the port is open.
 
     The relay ends when bwrap does, or when the line is closed.
     """

@@ -37,7 +37,7 @@ def place(
     different shares, the first suite by name decides. A fingerprint in `seen` is never placed in holdout.
 
     Reordering rows moves no task. Adding rows moves one only by bringing a copy of it, or in a suite so
-    small that a split had to be topped up (see `_Floors`).
+    small that tasks had to be moved to fill a split (see `_Floors`).
     """
     seen = frozenset(seen)
     shares = {suite: _shares(settings) for suite, (_, settings) in suites.items()}

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from rsistore.errors import Stopped
 from rsistore.limits import OUTPUT_FOLDER_BYTES, OUTPUT_FOLDER_FILES
@@ -14,9 +14,7 @@ from rsistore.records.plans import Plan, TaskRef
 from rsistore.records.trials import Ending, Fault, Isolation, Usage
 from rsistore.store.folders import Found, Selection, find_files
 from rsistore.store.snapshots import ObjectSource
-
-if TYPE_CHECKING:
-    from rsistore.trials.models import Models
+from rsistore.trials.models import Models
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class TrialContext:
 
     plan: Plan
     source: ObjectSource
-    models: "Models"
+    models: Models
     environ: Mapping[str, str]
     passed: Mapping[str, str]  # the variables that the harness is given
     root: Path  # where relative mounts start
@@ -73,7 +71,7 @@ def output_files(folder: Path) -> dict[str, Found]:
 class Executor(Protocol):
     """Runs trials on the calling thread. Many threads may call it at once."""
 
-    def run_trial(self, trial: TrialSpec, stop: Event) -> TrialResult: ...
+    def run_trial(self, spec: TrialSpec, stop: Event) -> TrialResult: ...
     def close(self) -> None: ...
 
 

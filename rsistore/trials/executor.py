@@ -2,27 +2,24 @@
 
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
 
 import msgspec
 
 from rsistore.records.plans import Task
-from rsistore.records.snapshots import Tree
 from rsistore.records.trials import Fault
-from rsistore.sandboxes.base import Command, Exit, GatewayAccess
+from rsistore.sandboxes.base import Command, Exit
 from rsistore.sandboxes.registry import open_sandbox
 from rsistore.store.scratch import scratch_folder
 from rsistore.trials.base import TrialContext, TrialResult, TrialSpec
 from rsistore.trials.harness_copies import HarnessCopies, SetupFailed
-from rsistore.trials.models import note_calls
+from rsistore.trials.running import RunningTrial
 from rsistore.trials.verifiers.grading import grade
 
 
 class TrialExecutor:
-    """Performs the trials of one plan in its sandbox."""
+    """Runs the trials of one plan in its sandbox."""
 
     def __init__(self, context: TrialContext) -> None:
         plan = context.plan
@@ -35,24 +32,26 @@ class TrialExecutor:
             hidden=context.hidden,
             root=context.root,
         )
-        self.workspaces = HarnessCopies(context, self.sandbox)
+        self.copies = HarnessCopies(context, self.sandbox)
 
     def close(self) -> None:
         self.sandbox.close()
 
-    def run_trial(self, trial: TrialSpec, stop: Event) -> TrialResult:
+    def run_trial(self, spec: TrialSpec, stop: Event) -> TrialResult:
         began = time.monotonic()
         result = TrialResult(self.sandbox.isolation, time.time_ns() // 1_000_000)
-        task = msgspec.json.decode(self.context.source.read(trial.task.content), type=Task)
+        task = msgspec.json.decode(self.context.source.read(spec.task.content), type=Task)
         with scratch_folder("rsis-trial-") as scratch:
             result.files = Path(tempfile.mkdtemp(prefix="rsis-output-"))
+            trial = RunningTrial(self.context, self.sandbox, spec, task, result, scratch, stop)
             try:
-                if trial.task.files:
-                    from rsistore.trials.harbor.trial import run_trial
+                readable = self.copies.lay_out(spec.tree, trial.harness, stop)
+                if spec.task.files:
+                    from rsistore.trials.harbor.trial import run_harbor_task
 
-                    run_trial(self, trial, task, result, scratch, stop)
+                    run_harbor_task(trial, readable)
                 else:
-                    self._run_row(trial, task, result, scratch, stop)
+                    _run_row(trial, readable)
             except SetupFailed as failed:
                 _note_failed_setup(result, failed.ended)
             except OSError as error:
@@ -60,52 +59,23 @@ class TrialExecutor:
         result.elapsed_ms = round((time.monotonic() - began) * 1000)
         return result
 
-    @contextmanager
-    def access(self, trial: TrialSpec, result: TrialResult) -> Iterator[GatewayAccess | None]:
-        """The harness's way to its model. Note its exit in `result` before leaving."""
-        model, source = self.context.plan.model, self.context.source
-        if model is None:
-            yield None
-            return
-        prompt = None
-        if model.prompt_file:
-            if file := source.get(trial.tree, Tree).files.get(model.prompt_file):
-                prompt = source.read(file.blob).decode(errors="replace")
-            else:
-                result.faults.append(Fault("plumbing", f"the harness has no {model.prompt_file}"))
-        session, access = self.context.models.open(model, "harness", prompt)
-        try:
-            yield access
-        finally:
-            note_calls(result, session.close(), float(self.context.plan.harness.timeout))
 
-    def variables(self, trial: TrialSpec, task: Task) -> dict[str, str]:
-        return {**self.context.passed, "RSIS_TASK_ID": task.id, "RSIS_SEED": str(trial.seed)}
-
-    def _run_row(self, trial: TrialSpec, task: Task, result: TrialResult, scratch: Path, stop: Event) -> None:
-        settings, folder = self.context.plan.harness, scratch / "harness"
-        readable = self.workspaces.lay_out(trial.tree, folder, stop)
-        with self.access(trial, result) as access:
-            command = Command(
-                settings.run,
-                folder,
-                float(settings.timeout),
-                stdin=task.input.encode(),
-                env=self.variables(trial, task),
-                output=result.files,
-                readable=readable,
-                access=access,
-            )
-            note_exit(result, self.sandbox.execute(command, stop))
-        if _left_something_to_grade(result):
-            grade(self.context, self.sandbox, trial, task, result, scratch, stop)
-
-
-def note_exit(result: TrialResult, ended: Exit) -> None:
-    result.ending, result.exit_code = ended.ending, ended.code
-    result.output, result.stderr = ended.stdout, ended.stderr
-    if ended.fault:
-        result.faults.append(Fault("sandbox", ended.fault))
+def _run_row(trial: RunningTrial, readable: tuple[Path, ...]) -> None:
+    settings = trial.context.plan.harness
+    with trial.gateway() as access:
+        command = Command(
+            settings.run,
+            trial.harness,
+            float(settings.timeout),
+            stdin=trial.task.input.encode(),
+            env=trial.variables,
+            output=trial.result.files,
+            readable=readable,
+            access=access,
+        )
+        trial.note_exit(trial.sandbox.execute(command, trial.stop))
+    if _left_something_to_grade(trial.result):
+        grade(trial)
 
 
 def _left_something_to_grade(result: TrialResult) -> bool:

@@ -5,20 +5,15 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-import msgspec
 from msgspec.structs import replace
 
 from rsistore.gateway.meter import Meter, Role
 from rsistore.records.plans import Plan
 from rsistore.records.settings import ModelSettings
-from rsistore.records.trials import Fault
 from rsistore.sandboxes.base import GatewayAccess
-from rsistore.trials.base import TrialResult
 
 if TYPE_CHECKING:
-    from rsistore.gateway.server import Calls, Gateway, ModelSession
-
-_LOST_SHARE = 0.1  # of a trial's time, above which its timeout is the provider's doing
+    from rsistore.gateway.server import Gateway, ModelSession
 
 
 def model_named(choice: str | ModelSettings | None, default: ModelSettings | None) -> ModelSettings | None:
@@ -64,26 +59,3 @@ class Models:
 
     def close(self) -> None:
         self._stack.close()
-
-
-def note_calls(result: TrialResult, calls: "Calls", timeout: float) -> None:
-    """Put what the gateway saw of a harness into its result."""
-    from rsistore.gateway.session import PROMPT_UNSENT
-
-    result.usage, result.trajectory = calls.usage, msgspec.json.encode(calls.trajectory)
-    errors = [call.error for call in calls.trajectory.calls if call.error]
-    if errors and (calls.provider_failed or result.ending == "crashed"):
-        result.feedback = errors[-1]  # a harness seldom prints the provider's reason
-    if calls.stopped or result.ending == "interrupted":
-        result.ending, result.stopped = "interrupted", calls.stopped
-    elif calls.provider_failed:
-        result.faults.append(Fault("provider", calls.failure or "a model call failed or hung"))
-    elif result.ending == "timeout" and calls.lost_ms > timeout * 1000 * _LOST_SHARE:
-        result.faults.append(Fault("provider", "waiting for the provider took the trial's time"))
-    else:
-        # A harness that crashed before its first call had no chance to send the prompt.
-        result.faults.extend(
-            f for f in calls.faults if result.ending == "exited" or f.detail != PROMPT_UNSENT
-        )
-        if calls.token_limit:
-            result.ending = "token_limit"

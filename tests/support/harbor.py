@@ -7,7 +7,7 @@ import subprocess
 import threading
 from pathlib import Path
 
-from rsistore.campaign.execution.session import open_session
+from rsistore.campaign.execution.session import Session
 from rsistore.campaign.planning.planner import Planner
 from rsistore.experiment.handle import Experiment
 from rsistore.records.settings import SPLITS
@@ -115,7 +115,7 @@ def open_trials(root, *, sandbox="docker", run="sh", toml="", environ=(), tasks=
     draft = Planner(experiment, config).draft(None)
     with contextlib.ExitStack() as stack:
         ledger = stack.enter_context(experiment.writing(create=True))
-        session = stack.enter_context(open_session(experiment, ledger, draft))
+        session = stack.enter_context(Session(experiment, ledger, draft))
         draft.store_tasks(ledger.store, session.secrets, *SPLITS)
         tree = store_tree(ledger.store, experiment.harness_files(config), session.secrets)
         refs = {draft.tasks[ref.content].id: ref for ref in draft.plan.tasks()}

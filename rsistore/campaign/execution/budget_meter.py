@@ -12,7 +12,6 @@ from rsistore.gateway.meter import CallCost, Role
 from rsistore.ledger.writer import Ledger
 from rsistore.records.base import DOLLAR
 from rsistore.records.charges import Charge
-from rsistore.records.events import Recorded
 from rsistore.records.settings import Budget
 from rsistore.records.trials import Receipt
 from rsistore.rules.accounts import with_charge, with_trial
@@ -20,7 +19,7 @@ from rsistore.rules.state import Spent
 
 
 class BudgetMeter:
-    """The forecast cost of `set_aside` trials, those of the holdout, is not for spending."""
+    """Counts what is spent, and refuses more. It holds back the cost of the holdout's `set_aside` trials."""
 
     def __init__(self, ledger: Ledger, budget: Budget, set_aside: int, jobs: int) -> None:
         self.budget = budget
@@ -28,30 +27,17 @@ class BudgetMeter:
         self._spent = ledger.state.summary.spent
         self._open: dict[str, Charge] = {}
         self._lock = threading.Lock()
-        self._began = self._listed_at = time.monotonic()
-        self._idle_seconds = 60  # time in which nothing ended gets an entry of its own once it is this long
+        self._began = time.monotonic()
+        self.out_of_time = False
 
     @property
     def spent(self) -> Spent:
         running_ms = round((time.monotonic() - self._began) * 1000)
         return replace(self._spent, elapsed_ms=self._spent.elapsed_ms + running_ms)
 
-    def record(self, receipt: Receipt) -> str:
+    def count(self, receipt: Receipt) -> None:
         with self._lock:
             self._spent = with_trial(self._spent, receipt)
-        return self._ledger.add_to_batch(receipt)
-
-    def list_batch(self, *, after_seconds: float = 0) -> None:
-        """Put the receipts and charges so far in the ledger, with the time that they took."""
-        now = time.monotonic()
-        elapsed = now - self._listed_at
-        if elapsed < after_seconds:
-            return
-        if not self._ledger.list_batch(round(elapsed * 1000)):
-            if elapsed < self._idle_seconds:
-                return
-            self._ledger.append(Recorded((), round(elapsed * 1000)))
-        self._listed_at = now
 
     def check_trial(self, in_flight: int) -> None:
         """Raises Stopped if one more trial may not start."""
@@ -62,7 +48,7 @@ class BudgetMeter:
         if self.budget.hours:
             kept = (cost_of(self.set_aside, self._spent, self._jobs).seconds or 0) / 3600
             if (hours := self.spent.elapsed_ms / HOUR_MS) + kept >= self.budget.hours:
-                self._idle_seconds = 1
+                self.out_of_time = True
                 raise self._used_up("hours", hours, kept)
 
     def reserve(self, role: Role, worst_case: CallCost) -> str | None:

@@ -6,36 +6,53 @@ from contextlib import suppress
 from functools import cache
 from itertools import islice
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING
 
+from rsistore.campaign.execution.session import Session
 from rsistore.errors import RsisError, Stopped
 from rsistore.experiment.handle import Progress
 from rsistore.gates.base import Gate, Need, Outcome
-from rsistore.records.base import DOLLAR
+from rsistore.gates.sweep import Sweep
+from rsistore.records.base import DOLLAR, record_id
+from rsistore.records.events import Decided
 from rsistore.records.plans import HOLDOUT
-from rsistore.records.trials import Receipt, Slot
+from rsistore.records.trials import Decision, Receipt, Slot
+from rsistore.rules import protocol
 from rsistore.rules.questions import AskedQuestion
 from rsistore.trials.base import TrialResult, TrialSpec
-
-if TYPE_CHECKING:
-    from rsistore.campaign.execution.session import Session
 
 ATTEMPTS = 2  # at a slot that infrastructure fails, by one command
 BATCH_SECONDS = 1
 _POLL_SECONDS = 0.1
 
 
+def decide(session: Session, asked: AskedQuestion) -> tuple[str, Decision]:
+    """The question's recorded decision, or else a new one from the trials that it still needs."""
+    ledger = session.ledger
+    if not (decision_id := asked.decision_id):
+        Driver(session, asked, asked.gate).drive()
+        decision = protocol.replay(asked)
+        assert decision, "the driver has filled every slot that the gate reads"
+        decision_id = record_id(decision)
+        sign_off = protocol.sign_off_for(protocol.started(ledger.state), asked, decision_id, decision)
+        if sign_off:
+            session.recheck_plan()
+        ledger.store.put(decision)
+        ledger.append(Decided(decision_id, sign_off))
+        session.meter.set_aside = session.holdout_trials()
+    return decision_id, ledger.store.get(decision_id, Decision)
+
+
 class Driver:
     """Fills the slots of one question. Slots go by their key, since two slots can share a trial."""
 
-    def __init__(self, session: "Session", asked: AskedQuestion, gate: Gate) -> None:
+    def __init__(self, session: Session, asked: AskedQuestion, gate: Gate) -> None:
         self._session, self._asked, self._gate = session, asked, gate
         self._outcomes: dict[str, Outcome] = {}
         self._attempts: dict[str, int] = {}
         self._failures: Counter[str] = Counter()
         self._failed: dict[str, Receipt] = {}
-        self._flying: dict[str, Slot] = {}
-        self._landed: SimpleQueue[tuple[str, Future[TrialResult]]] = SimpleQueue()
+        self._running: dict[str, Slot] = {}
+        self._finished: SimpleQueue[tuple[str, Future[TrialResult]]] = SimpleQueue()
         self._key = cache(asked.key)
         self._stopped: Stopped | None = None
         self._most = gate.most_trials(asked.case)
@@ -53,21 +70,21 @@ class Driver:
         except Stopped:
             raise
         except BaseException:
-            if self._flying:
+            if self._running:
                 self._session.runner.interrupt()
             raise
         finally:
-            self._land()
+            self._finish_running()
 
-    def _land(self) -> None:
+    def _finish_running(self) -> None:
         """What is in flight is paid for, so it may finish, even if some of it ends in an error."""
         failure = None
-        while self._flying:
+        while self._running:
             try:
                 self._collect()
             except RsisError as error:
                 failure = failure or error
-        self._session.meter.list_batch()
+        self._session.receipts.list_batch()
         self._session.experiment.observer.progress(None)
         if failure:
             raise failure
@@ -80,11 +97,11 @@ class Driver:
         queue, ahead = deque(missing.values()), islice(need.ahead, 2 * (jobs - 1))
         while missing:
             self._watch()
-            while len(self._flying) < jobs and self._may_start():
+            while len(self._running) < jobs and self._may_start():
                 if not (slot := queue.popleft() if queue else next(ahead, None)):
                     break
                 self._start(slot)
-            if not self._flying:
+            if not self._running:
                 raise self._stopped or self._outage(self._failed[next(iter(missing))])
             for key, slot in self._collect():
                 if key in self._outcomes:
@@ -93,7 +110,7 @@ class Driver:
                     queue.appendleft(slot)
                 elif key in missing and not self._session.close_failed:
                     self._stopped = self._stopped or self._outage(self._failed[key])
-            if not self._stopped and not self._flying and not queue and missing:
+            if not self._stopped and not self._running and not queue and missing:
                 queue.extend(slot for key, slot in missing.items() if self._failures[key] < ATTEMPTS)
 
     def _is_filled(self, key: str, slot: Slot) -> bool:
@@ -107,21 +124,21 @@ class Driver:
     def _may_start(self) -> bool:
         if not self._stopped:
             try:
-                self._session.meter.check_trial(len(self._flying))
+                self._session.meter.check_trial(len(self._running))
             except Stopped as stopped:
-                if self._flying:  # one of them may yet be what the gate needs
+                if self._running:  # one of them may yet be what the gate needs
                     return False
                 self._stopped = stopped
         return not self._stopped
 
     def _start(self, slot: Slot) -> None:
         key = self._key(slot)
-        if not (key in self._flying or self._is_filled(key, slot) or self._failures[key] >= ATTEMPTS):
+        if not (key in self._running or self._is_filled(key, slot) or self._failures[key] >= ATTEMPTS):
             asked = self._asked
             trial = TrialSpec(asked.question.arms[slot.arm].tree, asked.tasks[slot.task], asked.seed(slot))
             future = self._session.runner.submit(trial)
-            self._flying[key] = slot
-            future.add_done_callback(lambda done: self._landed.put((key, done)))
+            self._running[key] = slot
+            future.add_done_callback(lambda done: self._finished.put((key, done)))
 
     def _watch(self) -> None:
         """Ctrl-C and the end of the hours stop the trials in flight too."""
@@ -136,14 +153,13 @@ class Driver:
         ended: list[tuple[str, Slot]] = []
         with suppress(Empty):
             while True:
-                key, future = self._landed.get(block=not ended, timeout=_POLL_SECONDS)
-                ended.append((key, self._flying.pop(key)))
+                key, future = self._finished.get(block=not ended, timeout=_POLL_SECONDS)
+                ended.append((key, self._running.pop(key)))
                 self._store(*ended[-1], future.result())
         if not ended:
             self._watch()
-        meter = self._session.meter
-        meter.list_batch(after_seconds=BATCH_SECONDS)
-        spent = meter.spent
+        self._session.receipts.list_batch(after_seconds=BATCH_SECONDS)
+        spent = self._session.meter.spent
         usd = spent.nano_usd / DOLLAR if spent.calls and not spent.unpriced_calls else None
         progress = Progress(self._asked.question.stage, len(self._outcomes), self._most, usd)
         self._session.experiment.observer.progress(progress)
@@ -151,8 +167,8 @@ class Driver:
 
     def _store(self, key: str, slot: Slot, result: TrialResult) -> None:
         session = self._session
-        receipt = session.receipts.receipt(self._asked, slot, self._attempts[key], result)
-        session.meter.record(receipt)
+        receipt = session.receipts.write(self._asked, slot, self._attempts[key], result)
+        session.meter.count(receipt)
         self._attempts[key] += 1
         outcome = self._gate.classify(receipt)
         session.outcomes[outcome.kind] += 1
@@ -173,3 +189,9 @@ class Driver:
             message += f": {log.splitlines()[-1][:300]}"
         hint = "mend the cause and run the command again; no score was given, and finished trials are kept"
         return Stopped("infra", message, hint)
+
+
+def swept(session: Session, asked: AskedQuestion, sweep: Sweep) -> list[tuple[str, Receipt]]:
+    """The receipts of a sweep, with their ids. Trials that are missing are run first."""
+    Driver(session, asked, sweep).drive()
+    return [filled for slot in sweep.slots(asked.case) if (filled := asked.filled(slot))]

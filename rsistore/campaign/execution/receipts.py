@@ -1,28 +1,48 @@
 """Storing a result as a receipt, with every secret masked."""
 
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 from rsistore.errors import BadInput
+from rsistore.ledger.writer import Ledger
+from rsistore.records.events import Recorded
 from rsistore.records.snapshots import File, Tree
 from rsistore.records.trials import Fault, Receipt, Slot
 from rsistore.rules.questions import AskedQuestion
 from rsistore.store.files import file_chunks
 from rsistore.store.folders import Found
-from rsistore.store.objects import Store
 from rsistore.store.scratch import remove_folder
 from rsistore.store.secrets import Secrets
 from rsistore.trials.base import TrialResult, output_files
+
+_IDLE_SECONDS = 60  # time in which no trial ended gets an entry of its own once it is this long
 
 
 class ReceiptWriter:
     """`scan` names the tasks whose hidden answers a trajectory's tool calls hold."""
 
-    def __init__(self, store: Store, secrets: Secrets, scan: Callable[[bytes, str], tuple[str, ...]]) -> None:
-        self._store, self._secrets, self._scan = store, secrets, scan
+    def __init__(
+        self, ledger: Ledger, secrets: Secrets, scan: Callable[[bytes, str], tuple[str, ...]]
+    ) -> None:
+        self._ledger, self._store, self._secrets, self._scan = ledger, ledger.store, secrets, scan
+        self._listed_at = time.monotonic()
 
-    def receipt(self, asked: AskedQuestion, slot: Slot, attempt: int, result: TrialResult) -> Receipt:
+    def list_batch(self, *, after_seconds: float = 0, out_of_time: bool = False) -> None:
+        """Put the receipts and charges so far in the ledger, with the time that they took."""
+        now = time.monotonic()
+        elapsed = now - self._listed_at
+        if elapsed < after_seconds:
+            return
+        if not self._ledger.list_batch(round(elapsed * 1000)):
+            if elapsed < (1 if out_of_time else _IDLE_SECONDS):
+                return
+            self._ledger.append(Recorded((), round(elapsed * 1000)))
+        self._listed_at = now
+
+    def write(self, asked: AskedQuestion, slot: Slot, attempt: int, result: TrialResult) -> Receipt:
+        """Once this returns, a kill cannot lose the receipt."""
         files = None
         if result.files:
             try:
@@ -31,7 +51,7 @@ class ReceiptWriter:
                 result.stderr += f"\nrsis: RSIS_OUTPUT was not kept: {error}".encode(errors="replace")
             finally:
                 remove_folder(result.files)
-        return Receipt(
+        receipt = Receipt(
             plan=asked.question.plan,
             question=asked.id,
             slot=slot,
@@ -51,15 +71,17 @@ class ReceiptWriter:
             ),
             usage=result.usage,
             verifier_usage=result.verifier_usage,
-            output=self.blob(result.output),
-            stderr=self.blob(result.stderr),
-            feedback=self.blob(result.feedback.encode(errors="replace")),
+            output=self._blob(result.output),
+            stderr=self._blob(result.stderr),
+            feedback=self._blob(result.feedback.encode(errors="replace")),
             files=files,
-            trajectory=self.blob(result.trajectory),
+            trajectory=self._blob(result.trajectory),
             flags=self._scan(result.trajectory, slot.task) if result.trajectory else (),
         )
+        self._ledger.add_to_batch(receipt)
+        return receipt
 
-    def blob(self, data: bytes | None) -> str | None:
+    def _blob(self, data: bytes | None) -> str | None:
         return self._store.put_bytes(self._secrets.mask(data)) if data else None
 
     def _output_files(self, folder: Path) -> str | None:

@@ -8,7 +8,6 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 
 from rsistore.campaign.execution.budget_meter import BudgetMeter
-from rsistore.campaign.execution.driver import Driver
 from rsistore.campaign.execution.receipts import ReceiptWriter
 from rsistore.campaign.planning.drift import check_live_plan
 from rsistore.campaign.planning.holdout_cost import trials_to_set_aside
@@ -18,13 +17,13 @@ from rsistore.errors import Stopped
 from rsistore.experiment import budget
 from rsistore.experiment.handle import Experiment
 from rsistore.experiment.results import Spending
-from rsistore.gates.base import Gate, OutcomeKind
+from rsistore.gates.base import OutcomeKind
 from rsistore.ledger.writer import Ledger
 from rsistore.records.base import digest, record_id
-from rsistore.records.events import Asked, Decided
+from rsistore.records.events import Asked
 from rsistore.records.settings import Terms
 from rsistore.records.snapshots import Commit
-from rsistore.records.trials import Arm, Decision, Question
+from rsistore.records.trials import Arm, Question
 from rsistore.rules import protocol
 from rsistore.rules.questions import AskedQuestion
 from rsistore.rules.state import question_key
@@ -36,23 +35,33 @@ from rsistore.trials.models import Models, trial_models
 from rsistore.trials.scan import Scanner
 
 
-class Session:
-    """Sandbox, gateway and runner start only when a trial is needed."""
+class Session(ExitStack):
+    """Use it in a `with`. The sandbox, the gateway and the runner start only when a trial is needed.
 
-    def __init__(self, experiment: Experiment, ledger: Ledger, live: LivePlan, stack: ExitStack) -> None:
+    With `close_failed`, a slot that infrastructure fails twice more counts against the candidate.
+    """
+
+    def __init__(
+        self, experiment: Experiment, ledger: Ledger, live: LivePlan, close_failed: bool = False
+    ) -> None:
+        super().__init__()
         self.experiment, self.ledger, self.live, self.plan = experiment, ledger, live, live.plan
-        self.close_failed = False
+        self.close_failed = close_failed
         self.interrupted = threading.Event()
         self.outcomes: Counter[OutcomeKind] = Counter()  # of the trials that this command ran
         self.terms = self._terms_in_force()
         self.secrets = experiment.secrets(live.config)
         self.receipts = ReceiptWriter(
-            ledger.store, self.secrets, lambda data, task: self.scanner.tool_calls(data, task)
+            ledger, self.secrets, lambda data, task: self.scanner.tool_calls(data, task)
         )
-        self.meter = BudgetMeter(ledger, self.terms.budget, self._set_aside(), experiment.jobs)
-        stack.callback(self.meter.list_batch)
-        self.models = stack.enter_context(closing(Models(self.meter, experiment.variables(live.config))))
-        self._stack = stack
+        self.meter = BudgetMeter(ledger, self.terms.budget, self.holdout_trials(), experiment.jobs)
+        self.callback(lambda: self.receipts.list_batch(out_of_time=self.meter.out_of_time))
+        self.models = self.enter_context(closing(Models(self.meter, experiment.variables(live.config))))
+        if threading.current_thread() is threading.main_thread():
+            # A signal only asks the driver to stop, so that it never lands inside a write.
+            for number in (signal.SIGINT, signal.SIGTERM):
+                before = signal.signal(number, lambda *_: self.interrupted.set())
+                self.callback(signal.signal, number, before or signal.SIG_DFL)
 
     @property
     def ran(self) -> int:
@@ -89,9 +98,9 @@ class Session:
         if not experiment.executor:
             check_needs_no_function(self.plan)
         if experiment.runner:
-            return self._stack.enter_context(closing(experiment.runner(self.context, experiment.jobs)))
+            return self.enter_context(closing(experiment.runner(self.context, experiment.jobs)))
         executor = (experiment.executor or TrialExecutor)(self.context)
-        return self._stack.enter_context(closing(LocalRunner(executor, experiment.jobs)))
+        return self.enter_context(closing(LocalRunner(executor, experiment.jobs)))
 
     def check_ready(self) -> None:
         """Fail now, before anything is recorded, if no trial could run."""
@@ -122,29 +131,11 @@ class Session:
         ledger.witness.mark_used(task.fingerprint for task in asked.tasks.values())
         return asked
 
-    def fill(self, asked: AskedQuestion, gate: Gate | None = None) -> None:
-        Driver(self, asked, gate or asked.gate).drive()
-
-    def decide(self, asked: AskedQuestion) -> tuple[str, Decision]:
-        """The question's recorded decision, or else a new one from the trials that it still needs."""
-        ledger = self.ledger
-        if not (decision_id := asked.decision_id):
-            self.fill(asked)
-            decision = protocol.replay(asked)
-            assert decision, "the driver has filled every slot that the gate reads"
-            decision_id = record_id(decision)
-            sign_off = protocol.sign_off_for(protocol.started(ledger.state), asked, decision_id, decision)
-            if sign_off:
-                self.recheck_plan()
-            ledger.store.put(decision)
-            ledger.append(Decided(decision_id, sign_off))
-            self.meter.set_aside = self._set_aside()
-        return decision_id, ledger.store.get(decision_id, Decision)
-
     def recheck_plan(self) -> None:
         check_live_plan(self.experiment, self.ledger)
 
-    def _set_aside(self) -> int:
+    def holdout_trials(self) -> int:
+        """How many trials the budget must keep for the holdout."""
         campaign = self.ledger.state.summary.campaign
         saving = campaign and not campaign.frozen_candidate and self.experiment.saves_for_holdout
         return trials_to_set_aside(self.ledger, self.plan) if saving else 0
@@ -164,12 +155,9 @@ class Session:
 
 
 @contextmanager
-def open_session(experiment: Experiment, ledger: Ledger, live: LivePlan) -> Iterator[Session]:
-    with ExitStack() as stack:
-        session = Session(experiment, ledger, live, stack)
-        if threading.current_thread() is threading.main_thread():
-            # A signal only asks the driver to stop, so that it never lands inside a write.
-            for number in (signal.SIGINT, signal.SIGTERM):
-                before = signal.signal(number, lambda *_: session.interrupted.set())
-                stack.callback(signal.signal, number, before or signal.SIG_DFL)
-        yield session
+def searching_session(experiment: Experiment, close_failed: bool) -> Iterator[Session]:
+    """For `judge` and `loop`, which need a campaign that is not frozen and a plan that has not changed."""
+    with experiment.writing(lengthy=True) as ledger:
+        protocol.searching(ledger.state)
+        with Session(experiment, ledger, check_live_plan(experiment, ledger), close_failed) as session:
+            yield session

@@ -1,6 +1,7 @@
 """`rsis holdout`: the one look at the sealed tasks."""
 
-from rsistore.campaign.execution.session import Session, open_session
+from rsistore.campaign.execution.driver import decide
+from rsistore.campaign.execution.session import Session
 from rsistore.campaign.planning.drift import check_live_plan
 from rsistore.campaign.planning.holdout_cost import declared_trials
 from rsistore.campaign.planning.seal import attempt_id, check_unspent, reserve
@@ -28,11 +29,10 @@ def holdout(
             return holdout_report(ledger, campaign.holdout_decision)
         if not resume:
             protocol.check_unconsumed(campaign)
-        with open_session(experiment, ledger, check_live_plan(experiment, ledger)) as session:
-            session.close_failed = close_failed
+        with Session(experiment, ledger, check_live_plan(experiment, ledger), close_failed) as session:
             asked = _resume(session) if campaign.holdout_consumed else _open(session, resume=resume)
             try:
-                decision_id, _ = session.decide(asked)
+                decision_id, _ = decide(session, asked)
             except Stopped as stopped:
                 stopped.hint = stopped.hint.replace("run the command again", "run `rsis holdout --resume`")
                 raise

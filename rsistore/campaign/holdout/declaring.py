@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from rsistore.campaign.execution.session import open_session
+from rsistore.campaign.execution.session import Session
 from rsistore.campaign.holdout import hybrids, transfer
 from rsistore.campaign.planning.planner import LivePlan
 from rsistore.errors import BadInput
@@ -59,7 +59,7 @@ class Declaration:
             ]
             analyses = replace(analyses, sources=tuple(map(self._source, sources)))
         if modules:
-            with open_session(self._experiment, ledger, self._live) as session:
+            with Session(self._experiment, ledger, self._live) as session:
                 made = hybrids.hybrids_of(session, modules)
             listed = (Hybrid(names, self._arm(commit) if commit else None) for names, commit in made.items())
             analyses = replace(analyses, modules=modules, hybrids=tuple(listed))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from rsistore.campaign.execution.driver import swept
 from rsistore.campaign.execution.session import Session
 from rsistore.campaign.search.prechecks import precheck
 from rsistore.errors import BadInput
@@ -121,7 +122,7 @@ class _Maker:
 
     def _train_outcomes(self, commit: str) -> list[Outcome]:
         session, store = self._session, self._ledger.store
-        session.fill(session.ask(RUN, [commit]), HYBRID_CHECK)
+        swept(session, session.ask(RUN, [commit]), HYBRID_CHECK)
         return (
             hybrid_check_of(self._ledger.state, self._campaign, store.get(commit, Commit).tree, store) or []
         )

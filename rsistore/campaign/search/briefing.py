@@ -7,8 +7,8 @@ from statistics import fmean
 import msgspec
 
 from rsistore import limits
+from rsistore.campaign.execution.driver import swept
 from rsistore.campaign.execution.session import Session
-from rsistore.campaign.run import swept
 from rsistore.campaign.search import admission
 from rsistore.config.text import read_text
 from rsistore.gates.presets.frontier import points_of

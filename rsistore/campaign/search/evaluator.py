@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rsistore.campaign.execution.driver import decide
 from rsistore.campaign.execution.session import Session
 from rsistore.gates.registry import gate_of
 from rsistore.ledger.revisions import tree_of
@@ -28,14 +29,14 @@ class SessionEvaluator:
         return [incumbent, candidate, *([self.baseline] if wants_baseline and has_moved else [])]
 
     def ask(self, stage: str, commits: Sequence[str]) -> StageDecision:
-        return StageDecision(*self._session.decide(self._session.ask(stage, commits)))
+        return StageDecision(*decide(self._session, self._session.ask(stage, commits)))
 
     def judge(self, candidate: str, incumbent: str | None = None) -> RoundOutcome:
         asked = self._session.ask(JUDGE, self.arms(candidate, incumbent))
         judged = asked.question.arms[1].commit
         if asked.decision_id and judged != candidate:
             return RoundOutcome("discard", "repeated", candidate)
-        decision_id, decision = self._session.decide(asked)
+        decision_id, decision = decide(self._session, asked)
         result, reason = decision.verdict.result, decision.verdict.reason
         return RoundOutcome(
             "discard" if result == "measured" else result, reason, judged, decision_id, asked.id

@@ -36,7 +36,7 @@ def _learn_in(folder: Path, session: Session, tree_id: str, settings: ProposerSe
     session.experiment.observer.activity("a candidate is learning")
     try:
         with closing(TrialExecutor(session.context)) as executor, watched(session, stop.set):
-            readable = executor.workspaces.lay_out(store.put(Tree(code)), folder, stop)
+            readable = executor.copies.lay_out(store.put(Tree(code)), folder, stop)
             (folder / STATE).mkdir(exist_ok=True)
             learner = _Learner(session, executor, folder, readable, stop)
             if settings.learning == "offline":

@@ -4,8 +4,7 @@ from itertools import takewhile
 
 from msgspec.structs import asdict, replace
 
-from rsistore.campaign.execution.session import Session
-from rsistore.campaign.judge import searching_session
+from rsistore.campaign.execution.session import Session, searching_session
 from rsistore.campaign.search import briefing
 from rsistore.campaign.search.proposer_tools import model_of, variables_of
 from rsistore.campaign.search.round_context import SessionRound
@@ -36,8 +35,7 @@ def loop(
     close_failed: bool = False,
 ) -> LoopResult:
     """`rounds` is the campaign's total, by default its protocol's. `proposer` replaces rsis.toml's."""
-    with searching_session(experiment) as session:
-        session.close_failed = close_failed
+    with searching_session(experiment, close_failed) as session:
         settings = session.terms.proposer or ProposerSettings()
         proposer = proposer or _configured_proposer(session)
         if not session.plan.tasks("train") and (proposer.learns or settings.smoke):

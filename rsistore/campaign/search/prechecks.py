@@ -48,7 +48,7 @@ def _check(session: Session, commit: str, settings: ProposerSettings) -> tuple[s
         watched(session, stop.set),
     ):
         try:
-            readable = executor.workspaces.lay_out(tree, folder, stop)
+            readable = executor.copies.lay_out(tree, folder, stop)
             run, timeout = settings.check or "true", float(settings.timeout)
             command = Command(run, folder, timeout, env=session.context.passed, readable=readable)
             what, ended = "`proposer.check`", executor.sandbox.execute(command, stop)

@@ -48,7 +48,7 @@ _REPORTS_BYTES = 16 * limits.MIB
 
 
 class ProposerCall:
-    """A round's dealings with the proposer."""
+    """Shows the proposer its view, and stores the candidates that it leaves."""
 
     def __init__(self, session: Session, proposer: Proposer, settings: ProposerSettings, parent: str) -> None:
         self._session, self._proposer, self._settings = session, proposer, settings
@@ -76,7 +76,7 @@ class ProposerCall:
                 notes = self._proposer.propose(view, tools)
             finally:
                 calls = tools.close()
-                session.meter.list_batch()
+                session.receipts.list_batch()
                 session.experiment.observer.progress(None)
             commits, failure = ([], notes.failure) if notes.failure else self._candidates(view.drafts, notes)
             if calls and not commits:

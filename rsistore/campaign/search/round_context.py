@@ -1,4 +1,4 @@
-"""Serves one round of a search: the evaluator, with a proposer and admission."""
+"""What a search can do in one round: request edits, check them and evaluate them."""
 
 from collections.abc import Sequence
 

@@ -43,7 +43,7 @@ class Sidecars:
         if not self._python_image:
             python, installation = mounts.own_python()
             shown = mounts.outermost([*mounts.system(), *installation])
-        # It listens at the gateway's own address, so that the access's variables hold inside too.
+        # It listens at the gateway's own address, so that its variables hold inside too.
         inner_end = [python, "-I", "-S", "-c", self._source, access.host, str(access.port)]
         options = {"entrypoint": inner_end, "labels": self._labels}
         host = {

@@ -72,9 +72,9 @@ class FunctionExecutor(TrialExecutor):
         self._functions = functions
         self.sandbox = _FunctionSandbox(functions, self.sandbox)
 
-    def run_trial(self, trial: base.TrialSpec, stop: Event) -> base.TrialResult:
-        result = super().run_trial(trial, stop)
-        caveats = [result.isolation.caveat, *(used.caveat() for used in self._functions.used_by(trial.tree))]
+    def run_trial(self, spec: base.TrialSpec, stop: Event) -> base.TrialResult:
+        result = super().run_trial(spec, stop)
+        caveats = [result.isolation.caveat, *(used.caveat() for used in self._functions.used_by(spec.tree))]
         result.isolation = replace(result.isolation, caveat=". ".join(filter(None, caveats)) or None)
         return result
 

@@ -1,17 +1,11 @@
-"""What both runners of task folders share: the trial's parts, and the reading of a verifier's files."""
+"""Reading the reward and the log that a Harbor task's tests leave."""
 
 import json
 import re
-from dataclasses import dataclass
 from pathlib import Path
-from threading import Event
 
 from rsistore import limits
-from rsistore.config.harbor import TaskConfig
-from rsistore.records.plans import Task
-from rsistore.records.trials import Fault
-from rsistore.trials.base import TrialResult, TrialSpec
-from rsistore.trials.executor import TrialExecutor
+from rsistore.trials.running import RunningTrial
 from rsistore.trials.verifiers.grading import take_score
 
 TEST_LOG = "test-stdout.txt"
@@ -29,33 +23,16 @@ _TESTS_RAN = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class FolderTrial:
-    executor: TrialExecutor
-    trial: TrialSpec
-    task: Task
-    config: TaskConfig
-    folder: Path  # the task's files
-    harness: Path
-    readable: tuple[Path, ...]  # what `harness` links to
-    evidence: Path
-    result: TrialResult
-    stop: Event
-
-    def fail(self, how: str) -> None:
-        self.result.faults.append(Fault("verifier", f"the verifier {how}"))
-
-    def take_rewards(self, rewards: object, logs: Path) -> None:
-        """The value named `reward` counts, or the only one. `logs` is the verifier's folder."""
-        named = rewards if isinstance(rewards, dict) else {}
-        value = next(iter(named.values())) if len(named) == 1 else named.get("reward")
-        if not isinstance(value, int | float) or abs(value) > 1e300:
-            self.fail("left no reward" if rewards is None else "left no single number as its reward")
-        elif value == 0 and _could_not_download(logs):
-            self.fail("gave 0 after it failed to download its tools: suspected infrastructure")
-        else:
-            suite = self.executor.context.plan.suites[self.trial.task.suite]
-            take_score(self.result, float(value), suite.range)
+def take_rewards(trial: RunningTrial, rewards: object, logs: Path) -> None:
+    """The value named `reward` counts, or the only one. `logs` is the verifier's folder."""
+    named = rewards if isinstance(rewards, dict) else {}
+    value = next(iter(named.values())) if len(named) == 1 else named.get("reward")
+    if not isinstance(value, int | float) or abs(value) > 1e300:
+        trial.verifier_failed("left no reward" if rewards is None else "left no single number as its reward")
+    elif value == 0 and _could_not_download(logs):
+        trial.verifier_failed("gave 0 after it failed to download its tools: suspected infrastructure")
+    else:
+        take_score(trial, float(value))
 
 
 def read_rewards(logs: Path) -> object:

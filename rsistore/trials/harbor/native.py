@@ -9,14 +9,14 @@ from pathlib import Path
 from msgspec.structs import replace
 from pathspec import GitIgnoreSpec
 
-from rsistore.config.harbor import Environment, Healthcheck, NetworkMode, filled_in
+from rsistore.config.harbor import Environment, Healthcheck, NetworkMode, filled_in, read_config
 from rsistore.records.trials import Fault
 from rsistore.sandboxes import pins
 from rsistore.sandboxes.docker import archives, engine
 from rsistore.sandboxes.docker.containers import Container, ContainerSpec, ScriptFailed
 from rsistore.sandboxes.docker.sandbox import DockerSandbox
-from rsistore.trials.executor import note_exit
-from rsistore.trials.harbor.grading import TEST_LOG, FolderTrial, feedback, read_rewards
+from rsistore.trials.harbor.grading import TEST_LOG, feedback, read_rewards, take_rewards
+from rsistore.trials.running import RunningTrial
 
 HARNESS = "/rsis/harness"
 _LOGS = ("/logs/agent", "/logs/artifacts", "/logs/verifier")
@@ -24,28 +24,28 @@ _IGNORE_FILE = ".harborignore"
 _RUN_TESTS = f"/tests/test.sh >/logs/verifier/{TEST_LOG} 2>&1"
 
 
-def run_natively(job: FolderTrial) -> None:
-    result = job.result
+def run_natively(trial: RunningTrial, folder: Path, readable: tuple[Path, ...]) -> None:
+    result = trial.result
     try:
-        _NativeTrial(job).run_trial()
+        _NativeTrial(trial, folder, readable).run()
     except archives.TooLarge:
         result.ending = "output_limit"
     except engine.FAILURES as error:
         result.faults.append(Fault("sandbox", f"Docker failed: {engine.explain(error)}"))
-    if job.stop.is_set() and result.reward is None:
+    if trial.stop.is_set() and result.reward is None:
         result.ending, result.faults = "interrupted", []
 
 
 class _NativeTrial:
-    def __init__(self, job: FolderTrial) -> None:
-        assert isinstance(job.executor.sandbox, DockerSandbox)
-        self.job, self.config, self.result = job, job.config, job.result
-        self.sandbox = job.executor.sandbox
-        self.settings = job.executor.context.plan.harness
-        self.passed = job.executor.context.passed
-        self.image = self.sandbox.images[pins.agent_key(job.trial.task.files or "")]
+    def __init__(self, trial: RunningTrial, folder: Path, readable: tuple[Path, ...]) -> None:
+        assert isinstance(trial.sandbox, DockerSandbox) and trial.result.files
+        self.trial, self.folder, self.readable = trial, folder, readable
+        self.config, self.result, self.evidence = read_config(folder), trial.result, trial.result.files
+        self.sandbox, self.settings = trial.sandbox, trial.context.plan.harness
+        self.passed, self.files = trial.context.passed, trial.spec.task.files or ""
+        self.image = self.sandbox.images[pins.agent_key(self.files)]
 
-    def run_trial(self) -> None:
+    def run(self) -> None:
         environment = self.config.environment
         network = self._network(self.config.agent.network_mode or environment.network_mode)
         self.result.isolation = replace(self.result.isolation, image=self.image, network=network)
@@ -55,12 +55,12 @@ class _NativeTrial:
                 container.move_to(network)
                 self._run_agent(container)
                 if not self._clear_away_agent(container, spared, had_tests):
-                    archives.download(container, "/logs/agent", self.job.evidence / "agent")
+                    archives.download(container, "/logs/agent", self.evidence / "agent")
                     return
                 if not self.config.verifier.is_separate:
                     self._verify(container, environment, has_tests=False)
                     return
-                archives.download(container, "/logs", self.job.evidence)
+                archives.download(container, "/logs", self.evidence)
                 places = [
                     place for place in self._artifacts(container) if handed_over.add_from(container, place)
                 ]
@@ -74,7 +74,7 @@ class _NativeTrial:
             memory_mb=environment.memory_mb or self.settings.memory_mb,
             processes=self.settings.processes,
             cpus=self.sandbox.available_cpus(environment.cpus or self.settings.cpus),
-            mounts=list(self.sandbox.read_only(self.job.readable)) if for_agent else [],
+            mounts=list(self.sandbox.read_only(self.readable)) if for_agent else [],
             env=filled_in(environment.env, self.passed),
             folder=environment.workdir,
             keeps_entrypoint=True,
@@ -84,11 +84,11 @@ class _NativeTrial:
                 upload.add_empty_folder(place)
             if for_agent:
                 upload.add_empty_folder(HARNESS)
-                upload.add_contents(self.job.harness, HARNESS, writable=True)
-            if self.config.uploads_environment(self.job.folder) and (
-                for_agent or not self.config.verifier_image(self.job.folder)
+                upload.add_contents(self.trial.harness, HARNESS, writable=True)
+            if self.config.uploads_environment(self.folder) and (
+                for_agent or not self.config.verifier_image(self.folder)
             ):
-                upload.add_contents(self.job.folder / "environment", container.working_folder())
+                upload.add_contents(self.folder / "environment", container.working_folder())
             upload.deliver(container)
             if environment.healthcheck:
                 self._await_health(container, environment.healthcheck)
@@ -96,35 +96,34 @@ class _NativeTrial:
 
     def _await_health(self, container: Container, check: Healthcheck) -> None:
         patient_until, failures = time.monotonic() + check.start_period_sec, 0
-        while not self.job.stop.is_set():
+        while not self.trial.stop.is_set():
             starting = time.monotonic() < patient_until
             ended = container.run(
-                ["bash", "-c", check.command], timeout=check.timeout_sec, stop=self.job.stop
+                ["bash", "-c", check.command], timeout=check.timeout_sec, stop=self.trial.stop
             )
             if ended.ending == "exited":
                 return
             failures += not starting
             if not starting and failures >= check.retries:
                 raise engine.SandboxFault(f"the task's health check failed {failures} times")
-            self.job.stop.wait(check.start_interval_sec if starting else check.interval_sec)
+            self.trial.stop.wait(check.start_interval_sec if starting else check.interval_sec)
 
     def _run_agent(self, container: Container) -> None:
-        job, agent = self.job, self.config.agent
-        variables = job.executor.variables(job.trial, job.task)
-        variables |= {"RSIS_HARNESS": HARNESS, "RSIS_OUTPUT": "/logs/agent"}
-        with job.executor.access(job.trial, self.result) as access, contextlib.ExitStack() as stack:
+        trial, agent = self.trial, self.config.agent
+        variables = trial.variables | {"RSIS_HARNESS": HARNESS, "RSIS_OUTPUT": "/logs/agent"}
+        with trial.gateway() as access, contextlib.ExitStack() as stack:
             if access:
                 stack.enter_context(self.sandbox.sidecars.connect_gateway(container.id, access))
                 variables |= access.variables()
             ended = container.run(
                 ["sh", "-c", self.settings.run],
                 timeout=agent.timeout_sec or float(self.settings.timeout),
-                stop=job.stop,
-                stdin=job.task.input.encode(),
+                stop=trial.stop,
+                stdin=trial.task.input.encode(),
                 env=variables,
                 user=agent.user,
             )
-            note_exit(self.result, ended)
+            trial.note_exit(ended)
             # Now, and not when the gateway has settled: an agent that is out of time must not work on.
             if ended.ending == "timeout":
                 with contextlib.suppress(ScriptFailed):
@@ -149,7 +148,7 @@ class _NativeTrial:
         return ["/logs/artifacts", *(posixpath.normpath(posixpath.join(folder, each)) for each in sources)]
 
     def _verify_separately(self, handed_over: archives.TarUpload, places: list[str]) -> None:
-        own_image = self.sandbox.images.get(pins.verifier_key(self.job.trial.task.files or ""))
+        own_image = self.sandbox.images.get(pins.verifier_key(self.files))
         environment = self.config.verifier_environment
         with self._started(own_image or self.image, environment, for_agent=False) as container:
             # What the agent deleted from a folder has to be gone here too.
@@ -160,11 +159,11 @@ class _NativeTrial:
             self._verify(container, environment, has_tests=bool(own_image))
 
     def _verify(self, container: Container, environment: Environment, *, has_tests: bool) -> None:
-        job, verifier = self.job, self.config.verifier
+        trial, verifier = self.trial, self.config.verifier
         if has_tests:
             container.script("rm -rf /logs/verifier/reward.*; chmod +x /tests/test.sh")
         else:
-            tests = job.folder / "tests"
+            tests = self.folder / "tests"
             (tests / "test.sh").chmod(0o755)
             with archives.TarUpload() as upload:
                 upload.add_contents(tests, "/tests", omit=lambda path: _ignored(tests, path))
@@ -173,19 +172,19 @@ class _NativeTrial:
         ended = container.run(
             ["bash", "-c", _RUN_TESTS],
             timeout=verifier.timeout_sec,
-            stop=job.stop,
+            stop=trial.stop,
             env=filled_in(verifier.env, self.passed),
             user=verifier.user,
         )
-        logs = job.evidence / "verifier"
+        logs = self.evidence / "verifier"
         archives.download(
-            container, *(("/logs/verifier", logs) if verifier.is_separate else ("/logs", job.evidence))
+            container, *(("/logs/verifier", logs) if verifier.is_separate else ("/logs", self.evidence))
         )
         self.result.feedback = feedback(logs) or ended.stderr.decode(errors="replace")
         if ended.ending in ("exited", "crashed"):  # the script's exit code means nothing
-            job.take_rewards(read_rewards(logs), logs)
+            take_rewards(trial, read_rewards(logs), logs)
         else:
-            job.fail(f"hit its {ended.ending}")
+            trial.verifier_failed(f"hit its {ended.ending}")
 
     def _network(self, mode: NetworkMode | None) -> str:
         return "bridge" if mode == "public" and self.settings.network != "none" else "none"

@@ -1,22 +1,17 @@
 """Turning an output into a reward. A verifier that fails gives no score."""
 
 import math
-from decimal import Decimal
-from pathlib import Path
-from threading import Event
 
 import msgspec
 
 from rsistore.errors import Stopped
 from rsistore.records.base import ONE, scaled
-from rsistore.records.plans import Suite, Task
 from rsistore.records.settings import BuiltinVerifier, CustomVerifier
 from rsistore.records.snapshots import Tree
-from rsistore.records.trials import Fault
-from rsistore.sandboxes.base import Command, Sandbox
+from rsistore.sandboxes.base import Command, Exit
 from rsistore.store.snapshots import check_out
-from rsistore.trials.base import TrialContext, TrialResult, TrialSpec
 from rsistore.trials.models import model_named
+from rsistore.trials.running import RunningTrial
 from rsistore.trials.verifiers import builtin
 
 
@@ -27,42 +22,22 @@ class Grade(msgspec.Struct):
     feedback: object = None
 
 
-def grade(
-    context: TrialContext,
-    sandbox: Sandbox,
-    trial: TrialSpec,
-    task: Task,
-    result: TrialResult,
-    scratch: Path,
-    stop: Event,
-) -> None:
+def grade(trial: RunningTrial) -> None:
     """Fill in the result's reward and feedback, or a fault."""
-    suite = context.plan.suites[trial.task.suite]
-    verifier, output = suite.verifier, result.output.decode(errors="replace")
+    verifier, output = trial.suite.verifier, trial.result.output.decode(errors="replace")
     if isinstance(verifier, str):
-        _by_builtin(verifier, task, output, result)
+        _by_builtin(trial, verifier, output)
     elif verifier.rubric:
-        _by_model(context, verifier, task, output, result, stop)
+        _by_model(trial, verifier, output)
     else:
-        folder = scratch / "grader"
-        check_out(context.source, context.source.get(suite.grader or "", Tree), folder)
-        case = {"id": task.id, "suite": trial.task.suite, "input": task.input, "target": task.target}
-        case |= {"output": output, "metadata": task.metadata, "seed": trial.seed}
-        command = Command(
-            verifier.run or "",
-            folder,
-            float(verifier.timeout),
-            stdin=msgspec.json.encode(case) + b"\n",
-            env={**context.passed, "RSIS_TASK_ID": task.id, "RSIS_SEED": str(trial.seed)},
-            output=result.files,
-        )
-        _by_command(sandbox, command, suite, result, stop)
+        _by_command(trial, verifier, output)
 
 
-def take_score(result: TrialResult, value: float, scale: tuple[Decimal, Decimal] | None) -> None:
+def take_score(trial: RunningTrial, value: float) -> None:
     """A number beyond a declared range counts as that end of it. Without one, it is the verifier's fault."""
+    result, scale = trial.result, trial.suite.range
     if not math.isfinite(value) or not (scale or 0 <= value <= 1):
-        _fail(result, f"gave {value}, which is not in [0, 1]; for another scale, declare the suite's `range`")
+        _fail(trial, f"gave {value}, which is not in [0, 1]; for another scale, declare the suite's `range`")
     elif scale:
         worst, best = map(float, scale)
         result.reward, result.metric = scaled(min(max((value - worst) / (best - worst), 0), 1)), repr(value)
@@ -70,31 +45,38 @@ def take_score(result: TrialResult, value: float, scale: tuple[Decimal, Decimal]
         result.reward = scaled(value)
 
 
-def _by_builtin(verifier: BuiltinVerifier, task: Task, output: str, result: TrialResult) -> None:
+def _by_builtin(trial: RunningTrial, verifier: BuiltinVerifier, output: str) -> None:
     try:
-        passed = builtin.passes(verifier, output, task.target)
+        passed = builtin.passes(verifier, output, trial.task.target)
     except TimeoutError:
-        _fail(result, f"took over {builtin.REGEX_SECONDS} s to match the pattern")
+        _fail(trial, f"took over {builtin.REGEX_SECONDS} s to match the pattern")
         return
-    result.reward = ONE * passed
+    trial.result.reward = ONE * passed
     if not passed:
-        result.feedback = f"expected: {' or '.join(builtin.accepted(task.target))}"
+        trial.result.feedback = f"expected: {' or '.join(builtin.accepted(trial.task.target))}"
 
 
-def _by_command(sandbox: Sandbox, command: Command, suite: Suite, result: TrialResult, stop: Event) -> None:
-    ended = sandbox.execute(command, stop)
+def _by_command(trial: RunningTrial, verifier: CustomVerifier, output: str) -> None:
+    source, task, folder = trial.context.source, trial.task, trial.scratch / "grader"
+    check_out(source, source.get(trial.suite.grader or "", Tree), folder)
+    case = {"id": task.id, "suite": trial.spec.task.suite, "input": task.input, "target": task.target}
+    case |= {"output": output, "metadata": task.metadata, "seed": trial.spec.seed}
+    stdin, timeout = msgspec.json.encode(case) + b"\n", float(verifier.timeout)
+    command = Command(verifier.run or "", folder, timeout, stdin, trial.variables, trial.result.files)
+    _take_exit(trial, trial.sandbox.execute(command, trial.stop))
+
+
+def _take_exit(trial: RunningTrial, ended: Exit) -> None:
     if ended.ending == "interrupted":
-        result.ending = "interrupted"
+        trial.result.ending = "interrupted"
     elif ended.ending != "exited":
-        how = ended.fault or (
-            f"exited with {ended.code}" if ended.ending == "crashed" else f"hit its {ended.ending}"
-        )
-        _fail(result, how, ended.stderr)
+        how = f"exited with {ended.code}" if ended.ending == "crashed" else f"hit its {ended.ending}"
+        _fail(trial, ended.fault or how, ended.stderr)
     elif (printed := _read_grade(ended.stdout)) is None:
-        _fail(result, 'printed neither a number nor {"reward": …}', ended.stdout[-2000:])
+        _fail(trial, 'printed neither a number nor {"reward": …}', ended.stdout[-2000:])
     else:
-        result.feedback = "" if printed.feedback is None else builtin.accepted([printed.feedback])[0]
-        take_score(result, float(printed.reward), suite.range)
+        trial.result.feedback = "" if printed.feedback is None else builtin.accepted([printed.feedback])[0]
+        take_score(trial, float(printed.reward))
 
 
 def _read_grade(stdout: bytes) -> Grade | None:
@@ -111,11 +93,10 @@ def _read_grade(stdout: bytes) -> Grade | None:
     return None
 
 
-def _by_model(
-    context: TrialContext, verifier: CustomVerifier, task: Task, output: str, result: TrialResult, stop: Event
-) -> None:
+def _by_model(trial: RunningTrial, verifier: CustomVerifier, output: str) -> None:
     from rsistore.trials.verifiers.rubric import grade_by_rubric
 
+    context, task, result, stop = trial.context, trial.task, trial.result, trial.stop
     model = model_named(verifier.model, context.plan.model)
     assert model and verifier.rubric
     session, _ = context.models.open(model, "verifier")
@@ -130,12 +111,12 @@ def _by_model(
     if calls.stopped or (reward is None and stop.is_set()):
         result.ending, result.stopped = "interrupted", calls.stopped
     elif reward is None:
-        result.faults.append(Fault("verifier", f"the verifier {failure}"))
+        trial.verifier_failed(failure)
     else:
         result.faults.extend(calls.faults)
-        take_score(result, reward, None)
+        take_score(trial, reward)
 
 
-def _fail(result: TrialResult, how: str, log: bytes = b"") -> None:
-    result.faults.append(Fault("verifier", f"the verifier {how}"))
-    result.feedback = log.decode(errors="replace")
+def _fail(trial: RunningTrial, how: str, log: bytes = b"") -> None:
+    trial.verifier_failed(how)
+    trial.result.feedback = log.decode(errors="replace")
