@@ -13,7 +13,7 @@ import msgspec
 from rsis.app import shared_options
 from rsis.main import SECTIONS, rsis
 from rsistore.config.keys import Config
-from rsistore.gates.policies import DEFAULT_POLICY, POLICIES
+from rsistore.gates.registry import DEFAULT_POLICY, policies
 from rsistore.records.catalog import RECORD_TYPES
 from rsistore.records.plans import Task
 from rsistore.records.trajectories import Trajectory
@@ -49,12 +49,12 @@ def commands_of(section):
 
 def config_schema():
     """For rsis.toml in its plain spelling. The reader also takes other cases, and numbers in quotes."""
-    (root, *policies), parts = msgspec.json.schema_components([Config, *POLICIES.values()])
-    for name, policy in zip(POLICIES, policies, strict=True):
+    (root, *tables), parts = msgspec.json.schema_components([Config, *policies().values()])
+    for name, policy in zip(policies(), tables, strict=True):
         table = parts[policy["$ref"].rpartition("/")[2]]
         table["properties"]["policy"] = {"const": name}
         table["required"] += ["policy"] * (name != DEFAULT_POLICY)
-    parts["Config"]["properties"]["gate"] = {"anyOf": policies}
+    parts["Config"]["properties"]["gate"] = {"anyOf": tables}
     return with_numbers(root | {"$defs": parts})
 
 

@@ -16,8 +16,8 @@ from strategies import Campaign, Mix, SeparateScreen, Strategy, Terms, betting, 
 
 from rsistore.gates.forecasting import worlds
 from rsistore.gates.forecasting.worlds import Chances
-from rsistore.gates.paired import Paired
-from rsistore.gates.policies import Explore, PairedPolicy, ScreenedPolicy, Thorough
+from rsistore.gates.paired import Explore, Paired, PairedPolicy, Thorough
+from rsistore.gates.screened import ScreenedPolicy
 from rsistore.records.plans import JUDGE
 
 # These are assumed, not measured.

@@ -11,11 +11,11 @@ import numpy as np
 from common import TASKS, edited, print_table
 
 from rsistore.gates.base import CANDIDATE, Outcome
+from rsistore.gates.cheaper import CheaperPolicy
 from rsistore.gates.forecasting import worlds
 from rsistore.gates.forecasting.simulation import SimulatedHarness, Simulation, task_refs
 from rsistore.gates.holdout import Holdout
 from rsistore.gates.paired import Paired
-from rsistore.gates.policies import CheaperPolicy
 from rsistore.records.base import ONE
 from rsistore.records.plans import JUDGE
 from rsistore.records.trials import Slot, Usage
@@ -32,11 +32,13 @@ def scope_rows(runs: int) -> Iterator[list[str]]:
             rng = np.random.default_rng(seed)
             simulation, chances = Simulation(rng, tasks), worlds.typical(rng, TASKS)
             incumbent, better = simulation.harness(chances), simulation.harness(worlds.shifted(chances, 0.1))
-            first = simulation.bet(gate, [incumbent, better], JUDGE, tasks)
+            first = simulation.ask(gate, [incumbent, better], JUDGE, tasks, quick=True)
             simulation.decided.clear()
             useless = [simulation.harness(edited(rng, chances, 0, number % 2 > 0)) for number in range(10)]
-            kept = [simulation.bet(gate, [incumbent, edit], JUDGE, tasks).winner for edit in useless]
-            last = simulation.bet(gate, [incumbent, better], JUDGE, tasks)
+            kept = [
+                simulation.ask(gate, [incumbent, edit], JUDGE, tasks, quick=True).winner for edit in useless
+            ]
+            last = simulation.ask(gate, [incumbent, better], JUDGE, tasks, quick=True)
             results.append((any(kept), first.result == "keep", last.result == "keep"))
         yield [gate.scope, f"{campaigns:,}", *(f"{share:.1%}" for share in np.mean(results, axis=0))]
 

@@ -10,12 +10,15 @@ from itertools import permutations
 import numpy as np
 from common import OUTCOMES, TASKS, TAU_BENCH, TERMINAL_BENCH, edited, print_table, recorded_systems
 
+from rsistore.gates.bank import BankedPolicy
 from rsistore.gates.base import Case, Gate, Policy, Steps
 from rsistore.gates.forecasting import worlds
 from rsistore.gates.forecasting.scenarios import Scenario, SimulatedCampaign, SimulatedRound
 from rsistore.gates.forecasting.simulation import Simulation, task_refs
 from rsistore.gates.forecasting.worlds import Chances
-from rsistore.gates.policies import DEFAULT_POLICY, POLICIES, BankedPolicy, PairedPolicy, ScreenedPolicy
+from rsistore.gates.paired import PairedPolicy
+from rsistore.gates.registry import DEFAULT_POLICY, policies
+from rsistore.gates.screened import ScreenedPolicy
 from rsistore.gates.sweep import Sweep
 from rsistore.records.trials import Verdict
 
@@ -73,7 +76,7 @@ def measure(judge: Judge, draw: Draw, runs: int) -> list[str]:
 
 
 def rows(draw: Draw, runs: int) -> Iterator[list[str]]:
-    judges = {name: by_policy(policy()) for name, policy in POLICIES.items() if policy.reads_only_scores}
+    judges = {name: by_policy(policy()) for name, policy in policies().items() if policy.reads_only_scores}
     for name, judge in (judges | {"greedy": by_gate(HigherScore())}).items():
         yield [name, *measure(judge, draw, runs)]
 

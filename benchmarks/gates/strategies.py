@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from common import edited
 
+from rsistore.gates.bank import BankedPolicy
 from rsistore.gates.base import CANDIDATE, INCUMBENT, Case, Gate, Outcome, Steps
 from rsistore.gates.forecasting.simulation import SimulatedHarness, Simulation, task_refs
 from rsistore.gates.forecasting.worlds import Chances
 from rsistore.gates.paired import Paired
-from rsistore.gates.policies import BankedPolicy
 from rsistore.gates.registry import gate_of
 from rsistore.gates.screened import screen
 from rsistore.gates.sweep import Sweep
@@ -94,7 +94,10 @@ def betting(gate: Paired) -> Strategy:
     def run(campaign: Campaign) -> None:
         while campaign.goes_on:
             arms = [campaign.kept, campaign.propose(campaign.kept)]
-            if campaign.simulation.bet(gate, arms, JUDGE, campaign.tasks).winner and campaign.left >= 0:
+            if (
+                campaign.simulation.ask(gate, arms, JUDGE, campaign.tasks, quick=True).winner
+                and campaign.left >= 0
+            ):
                 campaign.keep(arms[CANDIDATE])
 
     return run

@@ -1,30 +1,18 @@
 """The further trials that declared analyses add to the holdout's one attempt."""
 
-from typing import Literal
-
 from rsistore.gates.base import INCUMBENT, Case, Gate, Need, Outcome, Steps
-from rsistore.gates.presets.frontier import Frontier
-from rsistore.gates.presets.repeats import SelfJudged, ThreeRepeat
+from rsistore.gates.registry import pinned_policy
 from rsistore.gates.sweep import Sweep
 from rsistore.records.plans import Plan
 from rsistore.records.trials import Receipt, Slot
 
-Usual = Literal["checkpoints", "finalists"]
 
-_USUAL: dict[str, tuple[Usual, ...]] = {
-    ThreeRepeat.name: ("checkpoints",),
-    SelfJudged.name: ("checkpoints",),
-    Frontier.name: ("finalists",),
-}
+def usual_analyses(plan: Plan) -> tuple[str, ...]:
+    return pinned_policy(plan).usual_analyses
 
 
-def usual_analyses(plan: Plan) -> tuple[Usual, ...]:
-    """Those that are part of the plan's protocol, and that `freeze` declares unless told not to."""
-    return _USUAL.get(plan.protocol, ())
-
-
-class Analysed(Gate, frozen=True):
-    """The holdout's gate on its first `compared` arms, and then as many sweeps of each other arm.
+class WithAnalyses(Gate, frozen=True):
+    """Runs the holdout's gate on the first `compared` arms, then sweeps each other arm as often.
 
     That gate is shown no other arm, so no analysis can change its verdict.
     """

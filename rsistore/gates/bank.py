@@ -1,6 +1,7 @@
-"""Banking: edits that pass the screen pile up, each built on the last, and one test confirms them all.
+"""`banked`: edits that pass a screen are built one on another, and one paired test judges them together.
 
-This gate moves no ref. Only the paired test does, on fresh draws and after the pile is fixed.
+The untested edits are called the pile, as in `gate.pile`. The screen moves no ref. Only the paired test
+does, on fresh draws and after the pile is fixed.
 """
 
 from collections.abc import Iterable
@@ -9,9 +10,10 @@ from typing import Annotated
 from msgspec import Meta
 
 from rsistore.gates import required
-from rsistore.gates.base import CANDIDATE, INCUMBENT, Case, Gate, Steps
+from rsistore.gates.base import CANDIDATE, INCUMBENT, Ask, Case, Gate, Steps
+from rsistore.gates.paired import Paired, PairedPolicy
 from rsistore.gates.screened import screen
-from rsistore.records.plans import JUDGE
+from rsistore.records.plans import JUDGE, Stage
 from rsistore.records.trials import Decision, Question
 
 BANK = "bank"  # the stage
@@ -22,9 +24,10 @@ _ENOUGH, _CAP = 3.6, 360
 
 
 class Bank(Gate, frozen=True):
-    """Arm 0 is the top of the pile. A pile of `size` edits is due for its test."""
+    """Screens an edit against arm 0, the last one banked. The test is due once `size` edits are banked."""
 
     name = "bank"
+    reasons = {"banked": "it is banked: later edits build on it, and one test will judge them together"}
 
     size: PileSize = 6
     must_pass: tuple[str, ...] = ()
@@ -51,3 +54,21 @@ def pile_on(incumbent: str, decided: Iterable[tuple[Question, Decision]]) -> lis
             if below == pile[-1]:
                 pile.append(edit)
     return pile
+
+
+class BankedPolicy(PairedPolicy, frozen=True):
+    """For a long loop on a budget of trials. `rsis judge` is the paired test as it is."""
+
+    name = "banked"
+
+    pile: PileSize = 6
+
+    def gate(self) -> Paired:
+        return Paired(**{key: value for key, value in self._settings().items() if key != "pile"})
+
+    def stages(self) -> dict[str, Stage]:
+        return super().stages() | {BANK: Bank(self.pile, self.gate().must_pass).stage()}
+
+    def simulate_round(self, ask: Ask) -> bool:
+        """Simulates a pile of one edit: the screen, and then the test."""
+        return ask(BANK, (INCUMBENT, CANDIDATE)).winner == CANDIDATE and super().simulate_round(ask)

@@ -5,13 +5,14 @@ end returns a verdict. The driver feeds it fresh trials and `verify` feeds it st
 run the same code, and no step costs more for the steps before it.
 """
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar, Literal, NamedTuple
 
 import msgspec
 
 from rsistore.records.base import ONE, Part
 from rsistore.records.plans import JUDGE, GateSpec, Plan, Stage, TaskRef
+from rsistore.records.settings import Split
 from rsistore.records.snapshots import Tree
 from rsistore.records.trials import Decision, Question, Receipt, Slot, Usage, Verdict
 
@@ -56,6 +57,14 @@ class Case(NamedTuple):
     size_of: Callable[[int], int] = lambda _: 0  # the bytes in an arm's files
 
 
+class Curve(NamedTuple):
+    """The evidence for a candidate, from before the first pair to the last. `needed` is what a KEEP takes."""
+
+    values: list[float]
+    needed: float | None = None
+
+
+Figures = Mapping[str, int]
 Steps = Generator[Need, Sequence[Outcome], Verdict]
 
 # Puts a simulated question to a stage. Its arms are INCUMBENT, CANDIDATE or both.
@@ -84,6 +93,17 @@ class Gate(Part, frozen=True):
     version: ClassVar[int] = 1
     # Whether a comparison has H0 as arm 2, once the incumbent is another tree.
     needs_baseline: ClassVar[bool] = False
+    # The words for its verdicts' reasons and figures. A key means the same in every gate.
+    reasons: ClassVar[Mapping[str, str]] = {}
+    figure_texts: ClassVar[Mapping[str, Callable[[Figures], str]]] = {}
+
+    def stage(self, split: Split = "validation") -> Stage:
+        """A stage in which this gate measures, and moves no ref."""
+        return Stage(spec_of(self), (split,))
+
+    def judge_stage(self, split: Split = "validation") -> dict[str, Stage]:
+        """The `judge` stage, in which this gate's KEEP moves `last_kept`."""
+        return {JUDGE: Stage(spec_of(self), (split,), "last_kept")}
 
     def check(self, plan: Plan, stage: Stage) -> None:
         """Raise BadInput if these settings cannot work in this plan."""
@@ -102,6 +122,34 @@ class Gate(Part, frozen=True):
     def classify(self, receipt: Receipt) -> Outcome:
         return classify(receipt)
 
+    def reference_arm(self, case: Case) -> int:
+        """For reports: the arm that the candidate's score is compared with."""
+        return INCUMBENT
+
+    def curve(self, case: Case, figures: Figures, difference: Callable[[Slot], float | None]) -> Curve | None:
+        """For reports: how the evidence grew. `difference` gives the candidate's lead in a slot's pair."""
+        return None
+
+    def guarantee(self) -> str | None:
+        """For reports: what is proven of a KEEP, as a sentence."""
+        return None
+
+    def false_keep_bound(self) -> float | None:
+        """For forecasts: the proven bound on how often a useless edit is kept."""
+        return None
+
+    def can_keep(self) -> bool | None:
+        """For forecasts: whether a candidate that wins every pair is kept. None leaves it to simulation."""
+        return None
+
+    def detectable_gain(self, variance: float) -> float | None:
+        """For forecasts: the smallest gain that is kept four times in five, if a formula gives it."""
+        return None
+
+    def simulate(self, number: int, differences: Iterator[int]) -> Verdict | None:
+        """For forecasts: a faster `steps`, if the verdict depends only on the differences of random pairs."""
+        return None
+
 
 class Policy(Part, frozen=True):
     """A value of `policy` in rsis.toml's `[gate]` table. Its fields are the table's other keys."""
@@ -111,6 +159,10 @@ class Policy(Part, frozen=True):
     reads_only_scores: ClassVar[bool] = True
     # Where it gives up one of the default's guarantees. Every report of such a campaign says so.
     caveats: ClassVar[tuple[str, ...]] = ()
+    # The analyses that `freeze` declares unless it is told not to.
+    usual_analyses: ClassVar[tuple[Literal["checkpoints", "finalists"], ...]] = ()
+    # The stage whose `mean` and `band` set a floor for every KEEP. Reports check that it held.
+    floor_stage: ClassVar[str | None] = None
 
     def stages(self) -> dict[str, Stage]:
         """What the plan pins: at least the `judge` stage."""

@@ -14,12 +14,14 @@ from rsistore.errors import BadInput
 from rsistore.gates.base import CANDIDATE, INCUMBENT, Case, Need, Outcome, Steps, mean
 from rsistore.gates.paired import (
     Bet,
-    Paired,
+    BettingGate,
+    BettingPolicy,
     Tally,
     draw_slots,
     extra_unscored,
     later_slots,
     repeats_exactly,
+    require_fractions,
 )
 from rsistore.records.base import DOLLAR, ONE
 from rsistore.records.plans import Plan, Stage
@@ -32,10 +34,15 @@ BASELINE = 2
 _SAVING = Decimal("0.05")
 
 
-class Cheaper(Paired, frozen=True):
+class Cheaper(BettingGate, frozen=True):
     """`limit` is the most that one trial's cost counts for, in tokens or dollars."""
 
     name = "cheaper"
+    reasons = {
+        "cheaper": "it is cheaper, and as good",
+        "not_cheaper": "it is not cheaper",
+        "not_as_good": "it is not shown to be as good",
+    }
     needs_baseline = True
 
     cost: CostKind = "size"
@@ -62,6 +69,12 @@ class Cheaper(Paired, frozen=True):
         if case.arms <= BASELINE:
             return CANDIDATE, INCUMBENT
         return (CANDIDATE, BASELINE) if self.cost == "size" else (CANDIDATE, INCUMBENT, BASELINE)
+
+    def reference_arm(self, case: Case) -> int:
+        return self.arms_run(case)[-1]
+
+    def guarantee(self) -> None:
+        """The bound is on cost and on the margin, and not on a gain in score."""
 
     def steps(self, case: Case) -> Steps:
         if self.cost != "size":
@@ -134,3 +147,18 @@ class Saving:
 def _with_costs(verdict: Verdict, before: Sequence[int], after: Sequence[int]) -> Verdict:
     costs = {"incumbent_cost": mean(before), "candidate_cost": mean(after)} if before else {}
     return replace(verdict, figures=verdict.figures | costs)
+
+
+class CheaperPolicy(BettingPolicy, frozen=True):
+    """A lower cost, for a loss of score below `margin`."""
+
+    name = "cheaper"
+    reads_only_scores = False
+
+    cost: CostKind = "tokens"
+    limit: Decimal | None = None
+    margin: Decimal = Decimal("0.1")
+
+    def gate(self) -> Cheaper:
+        require_fractions(margin=self.margin)
+        return Cheaper(**self._settings(), target=self.margin)

@@ -2,16 +2,21 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 
-from rsistore.gates.base import Case, Gate, Need, Steps, pair_rewards
+from rsistore.gates.base import Case, Gate, Need, Outcome, Steps, pair_rewards
 from rsistore.gates.maths import t_975
 from rsistore.gates.sweep import Sweep
 from rsistore.records.base import ONE, scaled
-from rsistore.records.trials import Finding, Lift, Verdict
+from rsistore.records.plans import TaskRef
+from rsistore.records.trials import Finding, Lift, Slot, Verdict
 
 # Added to the sum of squares, so that a few equal differences do not give an interval of no width.
 PRIOR_SQUARES = 0.5
+_COUNTED = ("unscored", "plumbing", "closed")
+
+Pairs = Sequence[tuple[int, int]]  # (baseline, candidate) rewards
 
 
 class Holdout(Gate, frozen=True):
@@ -26,24 +31,34 @@ class Holdout(Gate, frozen=True):
 
     def steps(self, case: Case) -> Steps:
         slots = self._sweep(case).slots(case)
-        outcomes = yield Need(slots)
-        refs = {task.name: task for task in case.tasks}
-        candidate = min(1, case.arms - 1)
-        # Copies of a task are one task: counted apart, they would narrow the interval for nothing.
-        pairs: dict[str, dict[str, list[tuple[int, int]]]] = defaultdict(lambda: defaultdict(list))
-        for first in range(0, len(slots), case.arms):
-            task = refs[slots[first].task]
-            baseline = outcomes[first]
-            rewards = pair_rewards(baseline, outcomes[first + 1]) if candidate else (baseline.reward,) * 2
-            pairs[task.suite][task.fingerprint].append(rewards)
-        suites = {suite: lift_of(list(tasks.values())) for suite, tasks in pairs.items()}
-        figures = {kind: sum(o.kind == kind for o in outcomes) for kind in ("unscored", "plumbing", "closed")}
-        reason = "plumbing" if figures["plumbing"] else selection_reason(list(suites.values()))
-        winner = candidate if reason == "held" else 0
-        return Verdict("measured", reason, winner=winner, figures=figures, suites=suites)
+        return holdout_verdict(case, dict(zip(slots, (yield Need(slots)), strict=True)))
 
     def _sweep(self, case: Case) -> Sweep:
         return Sweep(1 if case.deterministic else self.repeats)
+
+
+def holdout_verdict(case: Case, trials: Mapping[Slot, Outcome]) -> Verdict:
+    candidate = min(1, case.arms - 1)
+    draws = range(len(trials) // (case.arms * len(case.tasks)))
+    suites = lifts_by_suite(case.tasks, partial(reward_pairs, trials.__getitem__, 0, candidate, draws))
+    figures = {kind: sum(outcome.kind == kind for outcome in trials.values()) for kind in _COUNTED}
+    reason = "plumbing" if figures["plumbing"] else selection_reason(list(suites.values()))
+    winner = candidate if reason == "held" else 0
+    return Verdict("measured", reason, winner=winner, figures=figures, suites=suites)
+
+
+def reward_pairs(read: Callable[[Slot], Outcome], before: int, after: int, draws: range, task: str) -> Pairs:
+    """Two arms' rewards on a task, draw by draw. An arm that is compared with itself ties."""
+    pairs = [(read(Slot(before, draw, task)), read(Slot(after, draw, task))) for draw in draws]
+    return [(old.reward, old.reward) if before == after else pair_rewards(old, new) for old, new in pairs]
+
+
+def lifts_by_suite(tasks: Iterable[TaskRef], pairs_of: Callable[[str], Pairs]) -> dict[str, Lift]:
+    """Copies of a task are one task: counted apart, they would narrow the interval for nothing."""
+    suites: dict[str, dict[str, list[tuple[int, int]]]] = defaultdict(lambda: defaultdict(list))
+    for task in tasks:
+        suites[task.suite][task.fingerprint] += pairs_of(task.name)
+    return {suite: lift_of(list(copies.values())) for suite, copies in suites.items()}
 
 
 def selection_reason(lifts: Sequence[Lift]) -> str:
@@ -53,7 +68,7 @@ def selection_reason(lifts: Sequence[Lift]) -> str:
     return "more_fell" if fell > rose else "held"
 
 
-def lift_of(tasks: Sequence[Sequence[tuple[int, int]]]) -> Lift:
+def lift_of(tasks: Sequence[Pairs]) -> Lift:
     """The lift over tasks that each have some (baseline, candidate) rewards."""
     baselines = [sum(before for before, _ in pairs) / (len(pairs) * ONE) for pairs in tasks]
     candidates = [sum(after for _, after in pairs) / (len(pairs) * ONE) for pairs in tasks]

@@ -1,15 +1,29 @@
-"""The default gate: a sequential paired betting test. docs/gate.md gives the method and its guarantee."""
+"""`paired`: a sequential paired betting test. docs/gate.md gives the method and its guarantee."""
 
 import hashlib
 import math
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from decimal import Decimal
-from typing import Annotated, Literal
+from itertools import repeat
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
+from msgspec.structs import asdict
 
-from rsistore.gates import required
-from rsistore.gates.base import CANDIDATE, INCUMBENT, Case, Gate, Need, Outcome, Steps, pair_rewards
+from rsistore.gates import power, required
+from rsistore.gates.base import (
+    CANDIDATE,
+    INCUMBENT,
+    Case,
+    Curve,
+    Figures,
+    Gate,
+    Need,
+    Outcome,
+    Policy,
+    Steps,
+    pair_rewards,
+)
 from rsistore.gates.maths import ln
 from rsistore.records.base import ONE, scaled
 from rsistore.records.plans import Plan, Stage
@@ -23,10 +37,14 @@ Scope = Literal["comparison", "campaign"]
 _EARLY_COMPARISONS = 10
 
 
-class Paired(Gate, frozen=True):
+class BettingGate(Gate, frozen=True):
     """Keeps a candidate that is no better than the incumbent at most `alpha` of the time."""
 
-    name = "paired"
+    reasons = {
+        "futile": "no sign of a gain worth more trials",
+        "cap": "the evidence fell short by the last pair",
+        "must_pass": "it failed a task that must pass",
+    }
 
     alpha: Decimal = Decimal("0.05")
     cap: Cap = 240
@@ -79,11 +97,51 @@ class Paired(Gate, frozen=True):
             return tally.verdict("plumbing", bet)
         return tally.verdict(stop, bet)
 
+    def curve(self, case: Case, figures: Figures, difference: Callable[[Slot], float | None]) -> Curve | None:
+        """The test's wealth, worked out again. It is given only if it ends where the verdict says."""
+        bet, values = Bet(self, case.number), [1.0]
+        for draw in range(figures.get("pairs", 0)):
+            if (lead := difference(draw_slots(case, draw)[0])) is None:
+                return None
+            stop = bet.add(lead)
+            values.append(bet.wealth)
+            if stop:
+                break
+        agrees = scaled(bet.wealth) == figures.get("wealth")
+        return Curve(values, 1 / self.alpha_of(case.number)) if agrees else None
+
+    def guarantee(self) -> str | None:
+        rate = f"at most {float(self.alpha) * 100:g}% of the time"
+        sentence = f"A {self.scope} keeps an edit that is no better on the validation tasks {rate}."
+        return None if self.margin else sentence
+
+    def false_keep_bound(self) -> float:
+        return float(self.alpha)
+
+    def can_keep(self) -> bool:
+        return Bet(self).run(repeat(1)) == "better"
+
+
+class Paired(BettingGate, frozen=True):
+    """The test with nothing added, which is simple enough to be forecast without its trials."""
+
+    name = "paired"
+
+    def detectable_gain(self, variance: float) -> float | None:
+        """Futility ends most comparisons well below `target`, however large the cap."""
+        alpha = float(self.alpha)
+        by_cap = power.smallest(lambda lift: power.pairs_needed(lift, alpha, variance) <= self.cap)
+        return max(by_cap, 0.9 * float(self.target)) if self.can_keep() else None
+
+    def simulate(self, number: int, differences: Iterator[int]) -> Verdict:
+        stop = Bet(self, number).run(differences)
+        return Verdict("keep", stop, CANDIDATE) if stop == "better" else Verdict("discard", stop)
+
 
 class Bet:
     """The running test. `wealth` is the evidence for the candidate, and KEEP needs 1 / alpha of it."""
 
-    def __init__(self, settings: Paired, number: int = 1) -> None:
+    def __init__(self, settings: BettingGate, number: int = 1) -> None:
         self._cap = settings.cap
         self._alpha, self._target = settings.alpha_of(number), float(settings.target)
         self._margin, self._ln_beta = float(settings.margin), ln(float(settings.beta))
@@ -108,6 +166,10 @@ class Bet:
         if support <= self._ln_beta * (4 + self._sum_of_squares) / (20 + n):
             return "futile"
         return "cap" if n == self._cap else None
+
+    def run(self, differences: Iterator[float]) -> Stop:
+        """Add pairs until it is time to stop."""
+        return next(filter(None, map(self.add, differences)))
 
     def _stake(self, n: int) -> float:
         """It may depend on earlier pairs only, or the bound would not hold."""
@@ -190,3 +252,56 @@ def require_fractions(**values: Decimal) -> None:
     for name, value in values.items():
         if not (value.is_finite() and 1e-9 <= value < 1):
             raise ValueError(f"`{name}` must lie between 0 and 1, not {value}")
+
+
+class BettingPolicy(Policy, frozen=True):
+    """The keys that every policy built on the paired test has."""
+
+    alpha: Decimal = Decimal("0.05")
+    cap: Cap = 240
+    beta: Decimal = Decimal("0.1")
+    scope: Scope = "comparison"
+    must_pass: tuple[str | int, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.gate()
+
+    def gate(self) -> BettingGate:
+        raise NotImplementedError
+
+    def stages(self) -> dict[str, Stage]:
+        return self.gate().judge_stage()
+
+    def _settings(self) -> dict[str, Any]:
+        return asdict(self) | {"must_pass": tuple(sorted({str(name) for name in self.must_pass}))}
+
+
+class PairedPolicy(BettingPolicy, frozen=True):
+    """Few false keeps, and few missed gains."""
+
+    name = "paired"
+
+    target: Decimal = Decimal("0.1")
+
+    def gate(self) -> BettingGate:
+        return Paired(**self._settings())
+
+
+class Explore(PairedPolicy, frozen=True):
+    """Short comparisons, for more false keeps."""
+
+    name = "explore"
+
+    alpha: Decimal = Decimal("0.2")
+    cap: Cap = 120
+    beta: Decimal = Decimal("0.2")
+
+
+class Thorough(PairedPolicy, frozen=True):
+    """For when ideas are scarce and trials are not."""
+
+    name = "thorough"
+
+    alpha: Decimal = Decimal("0.2")
+    cap: Cap = 360
+    target: Decimal = Decimal("0.05")

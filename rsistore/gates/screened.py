@@ -7,9 +7,10 @@ every KEEP is one that the paired test would have given on the same trials, and 
 
 from collections import defaultdict
 from collections.abc import Iterator
+from decimal import Decimal
 
 from rsistore.gates.base import CANDIDATE, INCUMBENT, Case, Need, Outcome, Steps
-from rsistore.gates.paired import Paired, draw_slots
+from rsistore.gates.paired import BettingGate, PairedPolicy, draw_slots
 from rsistore.records.base import ONE, scaled
 from rsistore.records.trials import Slot, Verdict
 
@@ -18,8 +19,9 @@ _LIFT, _GIVE_UP, _ENOUGH = 0.06, -0.25, 2.3
 _DECISIONS_REMEMBERED = 50
 
 
-class Screened(Paired, frozen=True):
+class Screened(BettingGate, frozen=True):
     name = "screened"
+    reasons = {"screened_out": "it did not look better in the screen"}
 
     def compare(self, case: Case) -> Steps:
         verdict = yield from screen(case, self.cap, _ENOUGH)
@@ -83,3 +85,14 @@ class Memory:
     def later_slots(self, first: int, cap: int) -> Iterator[Slot]:
         for draw in range(first, cap):
             yield from self.slots(draw)
+
+
+class ScreenedPolicy(PairedPolicy, frozen=True):
+    """For when trials are scarce and ideas are not."""
+
+    name = "screened"
+
+    target: Decimal = Decimal("0.05")
+
+    def gate(self) -> Screened:
+        return Screened(**self._settings())

@@ -32,6 +32,15 @@ class Sweep(Gate, frozen=True):
         return Verdict("measured", "swept", means=means)
 
 
+class PartialSweep(Sweep, frozen=True):
+    """A sweep of the named tasks only."""
+
+    tasks: frozenset[str] = frozenset()
+
+    def slots(self, case: Case) -> list[Slot]:
+        return [slot for slot in super().slots(case) if slot.task in self.tasks]
+
+
 def _interleaved(tasks: Sequence[TaskRef]) -> list[TaskRef]:
     """An order whose every prefix is an arbitrary, even sample."""
     return sorted(tasks, key=lambda task: task.content)

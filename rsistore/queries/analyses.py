@@ -1,7 +1,7 @@
 """The analyses' figures. None is stored: each follows from the declaration and the decision's receipts."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import product
 
 from rsistore.experiment.findings import (
@@ -15,10 +15,10 @@ from rsistore.experiment.findings import (
     SuiteLift,
     Transfer,
 )
-from rsistore.gates.analyses import Analysed
-from rsistore.gates.base import INCUMBENT, Outcome, mean, pair_rewards
-from rsistore.gates.holdout import lift_of
-from rsistore.gates.presets.frontier import pareto, suite_winners
+from rsistore.gates.analyses import WithAnalyses
+from rsistore.gates.base import INCUMBENT, Outcome, mean
+from rsistore.gates.holdout import Pairs, lifts_by_suite, reward_pairs
+from rsistore.gates.pareto import pareto, suite_winners
 from rsistore.ledger.reader import History
 from rsistore.records.analyses import Hybrid
 from rsistore.records.base import ONE, short
@@ -29,8 +29,6 @@ from rsistore.rules.questions import AskedQuestion
 from rsistore.rules.state import Campaign
 
 THIS_EXPERIMENT = "this experiment"
-
-Pairs = Sequence[tuple[int, int]]
 
 
 def suite_lift(lift: Lift) -> SuiteLift:
@@ -43,9 +41,9 @@ def suite_lift(lift: Lift) -> SuiteLift:
 def findings_of(history: History, campaign: Campaign) -> Findings:
     """Of a campaign whose holdout has ended."""
     asked = history.asked(campaign.holdout_consumed or "")
-    if not isinstance(gate := asked.gate, Analysed):
+    if not isinstance(gate := asked.gate, WithAnalyses):
         return Findings()
-    attempt = _Attempt(history, campaign, asked, gate)
+    attempt = _HoldoutAttempt(history, campaign, asked, gate)
     return Findings(
         list(attempt.checkpoints()),
         list(attempt.attribution()),
@@ -65,8 +63,10 @@ def reach_of(suites: dict[str, SuiteLift], own: Sequence[str]) -> Reach:
     return "own_suites_only" if any(lift.finding == "gain" for lift in suites.values()) else "no_gain"
 
 
-class _Attempt:
-    def __init__(self, history: History, campaign: Campaign, asked: AskedQuestion, gate: Analysed) -> None:
+class _HoldoutAttempt:
+    def __init__(
+        self, history: History, campaign: Campaign, asked: AskedQuestion, gate: WithAnalyses
+    ) -> None:
         self._history, self._campaign, self._asked, self._gate = history, campaign, asked, gate
         self._analyses, self._candidate = campaign.analyses, gate.compared - 1
         self._sweeps = gate.sweeps(asked.case)
@@ -176,22 +176,11 @@ class _Attempt:
         return [self.outcome(Slot(arm, draw, task)).reward for draw in range(self._sweeps)]
 
     def _lifts(self, before: int, after: int) -> dict[str, SuiteLift]:
-        def pairs(task: str) -> Pairs:
-            if before == after:
-                return [(reward, reward) for reward in self._rewards(before, task)]
-            return [
-                pair_rewards(self.outcome(Slot(before, draw, task)), self.outcome(Slot(after, draw, task)))
-                for draw in range(self._sweeps)
-            ]
-
-        return self._by_suite(pairs)
+        return self._by_suite(partial(reward_pairs, self.outcome, before, after, range(self._sweeps)))
 
     def _by_suite(self, pairs_of: Callable[[str], Pairs]) -> dict[str, SuiteLift]:
-        """Copies of a task are one task, as in the holdout's own report."""
-        suites: dict[str, dict[str, list[tuple[int, int]]]] = defaultdict(lambda: defaultdict(list))
-        for task in self._asked.tasks.values():
-            suites[task.suite][task.fingerprint] += pairs_of(task.name)
-        return {suite: suite_lift(lift_of(list(tasks.values()))) for suite, tasks in suites.items()}
+        lifts = lifts_by_suite(self._asked.tasks.values(), pairs_of)
+        return {suite: suite_lift(lift) for suite, lift in lifts.items()}
 
 
 def evolved_on(plan: Plan) -> tuple[str, ...]:

@@ -5,12 +5,11 @@ from itertools import accumulate
 from statistics import fmean
 from typing import Literal, NamedTuple
 
-from rsistore.gates.base import CANDIDATE, INCUMBENT, Outcome, pair_rewards
-from rsistore.gates.paired import Bet, Paired, draw_slots
+from rsistore.gates.base import Curve, Outcome, pair_rewards
 from rsistore.ledger.reader import History
 from rsistore.queries.timeline import Timeline, TimelineDecision
-from rsistore.records.base import ONE, scaled
-from rsistore.records.trials import Receipt
+from rsistore.records.base import ONE
+from rsistore.records.trials import Receipt, Slot
 
 Change = Literal["lost", "won", "tied", "unpaired"]
 
@@ -32,13 +31,6 @@ class TaskResult(NamedTuple):
     trials: tuple[EvidenceTrial | None, EvidenceTrial]
 
 
-class Curve(NamedTuple):
-    """From before the first pair to the last. With `needed` it is the gate's wealth, and otherwise a lead."""
-
-    values: list[float]
-    needed: float | None = None
-
-
 class Evidence:
     """`reference` is the arm that the candidate was measured against, if there was one."""
 
@@ -46,18 +38,14 @@ class Evidence:
         self.answer = answer
         self._asked = history.asked(answer.decision.question)
         gate, arms = self._asked.gate, answer.question.arms
-        self.reference = INCUMBENT if answer.arm else None
-        if isinstance(gate, Paired):
-            self.reference = [arm for arm in gate.arms_run(self._asked.case) if arm != CANDIDATE][-1]
+        self.reference = gate.reference_arm(self._asked.case) if answer.arm else None
         # By tree: a deterministic harness's receipt may come from a question in which it was another arm.
         self._before: dict[tuple[str, int], EvidenceTrial] = {}
         self._after: dict[tuple[str, int], EvidenceTrial] = {}
         for receipt_id in answer.decision.receipts:
             receipt = timeline.receipts.get(receipt_id) or history.store.get(receipt_id, Receipt)
-            key, trial = (
-                (receipt.slot.task, receipt.slot.draw),
-                EvidenceTrial(receipt_id, receipt, gate.classify(receipt)),
-            )
+            key = receipt.slot.task, receipt.slot.draw
+            trial = EvidenceTrial(receipt_id, receipt, gate.classify(receipt))
             if receipt.tree == arms[answer.arm].tree:
                 self._after[key] = trial
             elif self.reference is not None and receipt.tree == arms[self.reference].tree:
@@ -74,31 +62,16 @@ class Evidence:
         )
 
     def curve(self) -> Curve | None:
-        if wealth := self._wealth():
-            return wealth
+        """The gate's own measure of the evidence, or else the candidate's running lead."""
+        if own := self._asked.gate.curve(self._asked.case, self.answer.decision.verdict.figures, self._lead):
+            return own
         pairs = (key for key in self._after if key in self._before)
         differences = [_difference(self._before[key], self._after[key]) for key in pairs]
         return Curve(list(accumulate(differences, initial=0.0))) if differences else None
 
-    def _wealth(self) -> Curve | None:
-        """The betting test, played again. It is given only if it ends where the decision says."""
-        gate, figures = self._asked.gate, self.answer.decision.verdict.figures
-        if not isinstance(gate, Paired) or "wealth" not in figures:
-            return None
-        case = self._asked.case
-        bet, values = Bet(gate, case.number), [1.0]
-        for draw in range(figures["pairs"]):
-            slot = draw_slots(case, draw)[0]
-            key = slot.task, slot.draw
-            if key not in self._before or key not in self._after:
-                return None
-            stop = bet.add(_difference(self._before[key], self._after[key]))
-            values.append(bet.wealth)
-            if stop:
-                break
-        return (
-            Curve(values, 1 / gate.alpha_of(case.number)) if scaled(bet.wealth) == figures["wealth"] else None
-        )
+    def _lead(self, slot: Slot) -> float | None:
+        before, after = (trials.get((slot.task, slot.draw)) for trials in (self._before, self._after))
+        return _difference(before, after) if before and after else None
 
 
 def _difference(before: EvidenceTrial, after: EvidenceTrial) -> float:

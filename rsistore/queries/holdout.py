@@ -3,7 +3,7 @@
 from rsistore.audit.looks import OTHER_LOOK, has_other_look
 from rsistore.errors import Refused
 from rsistore.experiment import results
-from rsistore.gates.policies import POLICIES
+from rsistore.gates.registry import pinned_policy
 from rsistore.ledger.reader import History
 from rsistore.queries.analyses import findings_of, suite_lift
 from rsistore.records.base import short
@@ -46,9 +46,8 @@ def holdout_report(history: History, decision_id: str) -> results.HoldoutReport:
 def caveats_of(history: History, campaign: Campaign) -> list[str]:
     """The guarantees that the campaign gave up."""
     store = history.store
-    protocol_name = store.get(campaign.plan, Plan).protocol
-    policy = POLICIES.get(protocol_name)
-    caveats = [f"under {protocol_name}, {caveat}" for caveat in (policy.caveats if policy else ())]
+    plan = store.get(campaign.plan, Plan)
+    caveats = [f"under {plan.protocol}, {caveat}" for caveat in pinned_policy(plan).caveats]
     proposals = history.state.proposals.below(f"{ordinal(campaign.number)}/")
     isolations = (store.get(proposal, Proposal).isolation for proposal in proposals)
     unconfined = any(isolation and not isolation.confined for isolation in isolations)

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from msgspec import Struct
 
-from rsistore.gates.analyses import Analysed
+from rsistore.gates.analyses import WithAnalyses
 from rsistore.gates.base import classify
 from rsistore.ledger.reader import History
 from rsistore.queries.structure import Structure, structure_of
@@ -77,10 +77,9 @@ def measures_of(history: History, timeline: Timeline) -> Measures:
     on_holdout = {side: tally.used(receipts) for side, receipts in sides.items()}
     campaign = timeline.campaign
     selected = "baseline" if campaign and campaign.selected == campaign.baseline else "candidate"
-    proposals = [one.proposal for one in timeline.rounds if one.proposal]
     usage = UsageReport(
         search_usage(tally, timeline),
-        tally.used(list(timeline.receipts.values()), proposals),
+        tally.used(list(timeline.receipts.values()), timeline.proposals),
         *map(on_holdout.get, ("baseline", "candidate", selected)),
     )
     by_suite: dict[str, dict[str, list[Receipt]]] = defaultdict(lambda: defaultdict(list))
@@ -103,7 +102,7 @@ def search_usage(tally: UsageTally, timeline: Timeline) -> Used:
         for receipt_id, receipt in timeline.receipts.items()
         if timeline.questions[receipt.question].stage != HOLDOUT and receipt_id not in timeline.probes
     ]
-    return tally.used(receipts, [one.proposal for one in timeline.rounds if one.proposal])
+    return tally.used(receipts, timeline.proposals)
 
 
 def safety_of(history: History, timeline: Timeline) -> Safety:
@@ -124,7 +123,7 @@ def _holdout_sides(history: History, timeline: Timeline) -> dict[str, list[Recei
     if not (answer := timeline.holdout):
         return {}
     asked = history.asked(answer.decision.question)
-    further = set(asked.gate.further_slots(asked.case) if isinstance(asked.gate, Analysed) else ())
+    further = set(asked.gate.further_slots(asked.case) if isinstance(asked.gate, WithAnalyses) else ())
     read = (timeline.receipts[receipt] for receipt in answer.decision.receipts)
     compared = [receipt for receipt in read if receipt.slot not in further]
     arms = {"baseline": 0, "candidate": asked.compared - 1}

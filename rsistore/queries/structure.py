@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from rsistore.gates.base import classify, mean
-from rsistore.gates.presets.noise_band import CALIBRATE_VALIDATION
+from rsistore.gates.registry import pinned_policy
 from rsistore.ledger.reader import History
 from rsistore.queries.timeline import Timeline, TimelineRound, usd_of
 from rsistore.queries.wording import count, dollars
@@ -26,7 +26,7 @@ class Structure(Struct, frozen=True):
 
 
 def structure_of(history: History, timeline: Timeline) -> Structure | None:
-    if not (timeline.plan and CALIBRATE_VALIDATION in timeline.plan.stages):
+    if not (timeline.plan and (floor_stage := pinned_policy(timeline.plan).floor_stage)):
         return None
     looped = [one for one in timeline.rounds if one.proposal and one.has_ended]
     checks = [
@@ -35,7 +35,7 @@ def structure_of(history: History, timeline: Timeline) -> Structure | None:
         ),
         _evidence(history, timeline, looped),
         _prompt(timeline),
-        _floor(timeline),
+        _floor(timeline, floor_stage),
         _ceiling(timeline),
     ]
     return Structure(all(check.held is not False for check in checks), checks)
@@ -66,9 +66,9 @@ def _prompt(timeline: Timeline) -> StructureCheck:
     return StructureCheck("prompt", True, "no trial called the model without its harness's prompt")
 
 
-def _floor(timeline: Timeline) -> StructureCheck:
+def _floor(timeline: Timeline, stage: str) -> StructureCheck:
     """From the receipts, and not from the figures that the gate gave."""
-    calibration = next((a for a in timeline.answers if a.question.stage == CALIBRATE_VALIDATION), None)
+    calibration = next((a for a in timeline.answers if a.question.stage == stage), None)
     figures = calibration.decision.verdict.figures if calibration else {}
     keeps = [answer for answer in timeline.answers if answer.decision.verdict.result == "keep"]
     for number, answer in enumerate(keeps, 1):

@@ -17,7 +17,6 @@ from rsistore.records.proposals import Proposal, Result
 from rsistore.records.trials import Decision, Question, Receipt
 from rsistore.rules.accounts import with_charge, with_trial
 from rsistore.rules.analyses import HYBRID_CHECK
-from rsistore.rules.questions import AskedQuestion
 from rsistore.rules.state import Campaign, Spent
 
 _UNFINISHED = "unfinished"
@@ -49,7 +48,7 @@ class TimelineDecision:
 
 @dataclass
 class TimelineRound:
-    """One try at replacing `last_kept`: a round of a loop, or a `judge` by hand."""
+    """One attempt to replace `last_kept`: a round of a loop, or a `judge` by hand."""
 
     incumbent: str
     candidate: str | None
@@ -74,7 +73,7 @@ class TimelineRound:
 
     @property
     def deciding(self) -> TimelineDecision | None:
-        """The last answer about the round's candidate."""
+        """The last decision about the round's candidate."""
         return next((a for a in reversed(self.answers) if a.candidate == self.candidate), None)
 
 
@@ -97,6 +96,10 @@ class Timeline:
     @property
     def number(self) -> int:
         return self.campaign.number if self.campaign else 0
+
+    @property
+    def proposals(self) -> list[Proposal]:
+        return [one.proposal for one in self.rounds if one.proposal]
 
     @property
     def holdout(self) -> TimelineDecision | None:
@@ -146,7 +149,7 @@ def tokens_of(spent: Spent) -> int | None:
 
 class _Reader:
     def __init__(self, history: History) -> None:
-        self._state, self._store = history.state, history.store
+        self._state, self._store, self._asked = history.state, history.store, history.asked
         self.timeline = Timeline()
         self._last_kept = ""
         self._proposed: TimelineRound | None = None  # a loop's round that has not ended
@@ -201,13 +204,10 @@ class _Reader:
 
     def _note_probes(self) -> None:
         """They are train trials like any other, so they are known by their slots and by coming last."""
-        hybrid_checks = cache(
-            lambda asked: HYBRID_CHECK.slots(AskedQuestion(self._state, self._store, asked).case)
-        )
+        hybrid_checks = cache(lambda question: HYBRID_CHECK.slots(self._asked(question).case))
         for receipt_id, receipt in islice(self.timeline.receipts.items(), self._searched, None):
-            if self._question(receipt.question).stage == RUN and receipt.slot in hybrid_checks(
-                receipt.question
-            ):
+            is_run = self._question(receipt.question).stage == RUN
+            if is_run and receipt.slot in hybrid_checks(receipt.question):
                 self.timeline.probes.add(receipt_id)
 
     def _record(self, batch: events.Recorded) -> None:
@@ -240,11 +240,7 @@ class _Reader:
         decision = self._store.get(event.decision, Decision)
         question = self._question(decision.question)
         is_holdout = question.stage == HOLDOUT
-        compared = (
-            AskedQuestion(self._state, self._store, decision.question).compared
-            if is_holdout
-            else len(question.arms)
-        )
+        compared = self._asked(decision.question).compared if is_holdout else len(question.arms)
         answer = TimelineDecision(event.decision, decision, question, time_ms, compared)
         self.timeline.answers.append(answer)
         if ongoing := self._loop_round_of([arm.commit for arm in answer.question.arms]):

@@ -118,8 +118,7 @@ class ReportContent:
     def isolations(self) -> list[str]:
         """A sentence for each way in which code was kept from the host, going by the receipts."""
         trials = Counter(receipt.isolation for receipt in self.timeline.receipts.values())
-        proposals = (one.proposal for one in self.timeline.rounds if one.proposal)
-        proposers = Counter(proposal.isolation for proposal in proposals if proposal.isolation)
+        proposers = Counter(one.isolation for one in self.timeline.proposals if one.isolation)
         return [
             f"{count(number, thing)} {_isolation_text(isolation)}"
             for thing, counted in (("trial", trials), ("proposal", proposers))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from rsistore.gates.base import Outcome, classify
-from rsistore.gates.presets.frontier import Point, pareto, points_of, suite_winners
+from rsistore.gates.pareto import Point, pareto, points_of, suite_winners
 from rsistore.gates.sweep import Sweep
 from rsistore.records.analyses import Analyses
 from rsistore.records.base import record_id

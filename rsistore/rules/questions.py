@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from rsistore.gates.analyses import Analysed
+from rsistore.gates.analyses import WithAnalyses
 from rsistore.gates.base import Case, Gate, Outcome
 from rsistore.gates.registry import gate_of
 from rsistore.records.analyses import Analyses
@@ -14,7 +14,7 @@ from rsistore.rules.state import Objects, SlotState, State, slot_key, trial_seed
 
 
 class AskedQuestion:
-    """The driver, the rules and the reports all see a question through this."""
+    """The one view of a question that the driver, the rules and the reports share."""
 
     def __init__(self, state: State, objects: Objects, question_id: str) -> None:
         self._state, self._objects = state, objects
@@ -32,12 +32,12 @@ class AskedQuestion:
         if campaign.analyses == Analyses() or campaign.arms != question.arms:
             return gate
         has_candidate = self._objects.get(campaign.last_kept, Commit).tree != question.arms[0].tree
-        return Analysed(gate, 1 + has_candidate, campaign.analyses.control_sweeps(len(self.tasks)))
+        return WithAnalyses(gate, 1 + has_candidate, campaign.analyses.control_sweeps(len(self.tasks)))
 
     @property
     def compared(self) -> int:
         """How many arms its verdict is about. The others are those of analyses."""
-        return self.gate.compared if isinstance(self.gate, Analysed) else len(self.question.arms)
+        return self.gate.compared if isinstance(self.gate, WithAnalyses) else len(self.question.arms)
 
     @cached_property
     def tasks(self) -> dict[str, TaskRef]:

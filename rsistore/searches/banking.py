@@ -1,4 +1,4 @@
-"""The `banked` policy's round: build on the pile, and test the pile when it is full or the loop closes."""
+"""`banked`: each edit builds on the last one banked, and all are tested when enough wait or the loop ends."""
 
 from rsistore.gates.bank import BANK, Bank, pile_on
 from rsistore.gates.base import CANDIDATE

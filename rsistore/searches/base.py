@@ -1,7 +1,7 @@
-"""What a search is: the steps of one round, which it asks of a context.
+"""A search decides what one round of the loop does: which edits to request, and how to evaluate them.
 
-A search does no I/O and keeps no state. The context records each answer, so a round that is played again
-after a crash gets the same answers for nothing, up to the step at which it stopped.
+It does no I/O and keeps no state. Its `RoundContext` records the result of each step, so a round that is
+run again after a crash pays nothing up to the step at which it stopped.
 """
 
 from collections.abc import Callable, Sequence
@@ -31,7 +31,7 @@ class StageDecision(NamedTuple):
 
 
 class Evaluator(Protocol):
-    """What it takes to try a candidate."""
+    """What a search can do to evaluate a candidate."""
 
     @property
     def plan(self) -> Plan: ...
@@ -52,7 +52,7 @@ class Evaluator(Protocol):
 
 
 class RoundContext(Evaluator, Protocol):
-    """What it takes to play a round."""
+    """What a search can do in one round: request edits, check them and evaluate them."""
 
     @property
     def round(self) -> int: ...
@@ -78,16 +78,16 @@ def judge_directly(evaluator: Evaluator, candidate: str) -> RoundOutcome:
 
 
 def climb(
-    context: RoundContext, brief: ProposalRequest | None = None, evaluate: Evaluate = judge_directly
+    context: RoundContext, request: ProposalRequest | None = None, evaluate: Evaluate = judge_directly
 ) -> RoundOutcome:
     """One edit of the incumbent, which is kept or discarded."""
-    for candidate in context.propose(brief or ProposalRequest()):
+    for candidate in context.propose(request or ProposalRequest()):
         return context.admit(candidate) or evaluate(context, candidate)
     return NO_PROPOSAL
 
 
 class Search(NamedTuple):
-    """A protocol's steps.
+    """The steps of a policy's search. By default, each round judges one edit of the incumbent.
 
     `rsis loop` calls `prepare`, `play` for each round, and `finish`; `rsis judge`, `prepare` and `evaluate`.
     """

@@ -4,10 +4,10 @@ import re
 
 from rsistore.gates.presets.repeats import Batched
 from rsistore.gates.registry import gate_of
+from rsistore.gates.sweep import PartialSweep
 from rsistore.records.plans import JUDGE
 from rsistore.records.proposals import RoundOutcome
 from rsistore.searches.base import NO_PROPOSAL, ProposalRequest, RoundContext, Search, climb
-from rsistore.searches.batches import Chosen
 
 ROUNDS = 5
 
@@ -17,13 +17,13 @@ end your hypothesis with the line "verdict: reject". It is then archived, and no
 _REJECTS = re.compile(r"\bverdict\W{1,6}reject(ed)?\W*$", re.IGNORECASE | re.MULTILINE)
 
 
-def _batch(context: RoundContext) -> Chosen:
+def _batch(context: RoundContext) -> PartialSweep:
     """The batches are fixed by the plan: they go through train in an arbitrary order, and round again."""
     gate = gate_of(context.plan.stages[JUDGE].gate)
     assert isinstance(gate, Batched)
     tasks = sorted(context.plan.tasks("train"), key=lambda task: task.content)
     places = range((context.round - 1) * gate.batch, context.round * gate.batch)
-    return Chosen(tasks=frozenset(tasks[place % len(tasks)].name for place in places if tasks))
+    return PartialSweep(tasks=frozenset(tasks[place % len(tasks)].name for place in places if tasks))
 
 
 def _measured(context: RoundContext) -> RoundOutcome:

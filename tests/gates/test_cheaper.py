@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from rsistore.gates.base import CANDIDATE, INCUMBENT, Outcome
-from rsistore.gates.cheaper import BASELINE
-from rsistore.gates.policies import CheaperPolicy
+from rsistore.gates.cheaper import BASELINE, CheaperPolicy
 from rsistore.records.trials import Usage
 from support.gates import case_of, drive, scored
 

@@ -7,14 +7,15 @@ import pytest
 
 from rsistore.gates.forecasting import worlds
 from rsistore.gates.paired import Paired
-from rsistore.gates.policies import POLICIES, ScreenedPolicy
+from rsistore.gates.registry import policies
+from rsistore.gates.screened import ScreenedPolicy
 from support.gates import case_of, drive, scored, simulate, ten_points_better, unchanged
 
 
 @pytest.mark.parametrize("policy", ["paired", "explore", "thorough", "screened"])
 @pytest.mark.slow
 def test_useless_edits_of_a_coin_flip_are_kept_within_the_stated_rate(policy):
-    gate = POLICIES[policy]().gate()
+    gate = policies()[policy]().gate()
     kept, _ = simulate(gate, unchanged, 400, incumbent=lambda _: np.full(20, 0.5))
     assert 0 < kept <= gate.alpha
 
@@ -39,7 +40,7 @@ def test_many_small_wins_that_rare_losses_cancel_are_not_kept():
 
 def test_screening_spends_a_fraction_of_the_trials_on_useless_edits():
     plain, screened = (
-        simulate(POLICIES[name](alpha=Decimal("0.05")).gate(), unchanged, 30, rounds=10)[1]
+        simulate(policies()[name](alpha=Decimal("0.05")).gate(), unchanged, 30, rounds=10)[1]
         for name in ("paired", "screened")
     )
     assert screened < plain / 2

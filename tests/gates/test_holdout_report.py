@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from rsistore.gates import power
 from rsistore.gates.base import Case, Outcome
-from rsistore.gates.forecasting import power, worlds
+from rsistore.gates.forecasting import worlds
 from rsistore.gates.forecasting.simulation import Simulation, task_refs
 from rsistore.gates.holdout import Holdout, interval
 from rsistore.gates.sweep import Sweep

@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rsistore.gates.base import CANDIDATE, INCUMBENT, Outcome
-from rsistore.gates.forecasting.power import keep_is_possible
 from rsistore.gates.paired import Bet, Paired
 from rsistore.records.trials import Slot
 from support.gates import case_of, differences, drive, scored
@@ -55,7 +54,7 @@ def test_closing_the_incumbents_slots_counts_against_the_candidate():
 def test_a_cap_too_small_for_any_keep_is_known_beforehand():
     for cap in range(1, 9):
         kept = drive(Paired(cap=cap), differences(1)).verdict.result == "keep"
-        assert keep_is_possible(Paired(cap=cap)) == kept == (cap >= 5)
+        assert Paired(cap=cap).can_keep() == kept == (cap >= 5)
 
 
 def test_a_deterministic_harness_runs_each_task_once_and_the_differing_ones_twice():

@@ -1,12 +1,17 @@
+import importlib
+import pkgutil
+import subprocess
+import sys
 from decimal import Decimal
 
 import msgspec
 import pytest
 
+import rsistore.gates
 from rsistore.errors import BadInput, Damaged
-from rsistore.gates.base import spec_of
-from rsistore.gates.policies import POLICIES, policy_named
-from rsistore.gates.registry import gate_of
+from rsistore.gates.base import Gate, Policy, spec_of
+from rsistore.gates.registry import gate_of, gates, policies, policy_named
+from rsistore.queries.wording import reason_text
 from rsistore.records.plans import JUDGE, GateSpec
 
 
@@ -27,7 +32,7 @@ def judge_of(name, **table):
 def test_a_plan_pins_each_policys_settings(name, settings):
     gate = judge_of(name)
     assert (float(gate.alpha), gate.cap, float(gate.target), float(gate.beta)) == settings
-    assert gate == POLICIES[name]().gate()
+    assert gate == policies()[name]().gate()
 
 
 def test_keys_override_a_policys_defaults():
@@ -68,3 +73,21 @@ def test_a_bad_key_is_named(name, table, named):
 def test_a_stored_gate_that_cannot_be_replayed_is_damage(spec):
     with pytest.raises(Damaged, match="paired"):
         gate_of(spec)
+
+
+def test_the_registry_finds_every_named_gate_and_policy():
+    for module in pkgutil.walk_packages(rsistore.gates.__path__, "rsistore.gates."):
+        for one in vars(importlib.import_module(module.name)).values():
+            if isinstance(one, type) and issubclass(one, Gate | Policy) and "name" in vars(one):
+                assert one in (*gates().values(), *policies().values())
+
+
+def test_no_two_gates_word_one_reason_differently():
+    for gate in gates().values():
+        assert {reason: reason_text(reason) for reason in gate.reasons} == gate.reasons
+
+
+def test_status_and_commit_load_no_gate_that_compares():
+    code = "import sys, rsis.commands.status, rsis.commands.commit; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert not {"rsistore.gates.paired", "rsistore.gates.presets"} & set(loaded.split())

@@ -9,10 +9,10 @@ from scipy.special import stdtrit
 
 from rsistore import limits
 from rsistore.gates.base import Outcome
-from rsistore.gates.forecasting.power import pairs_needed
 from rsistore.gates.holdout import interval
 from rsistore.gates.maths import ln
 from rsistore.gates.paired import Bet, Paired, drawn_index
+from rsistore.gates.power import pairs_needed
 from support.gates import case_of, differences, drive, scored
 
 RARE_WINS = (1, -1, 1, *[0] * 13)

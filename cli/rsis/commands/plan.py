@@ -7,7 +7,7 @@ from rsis.text import Line, Piece, bold, dim, fields, table, warnings
 from rsis.views.costs import cost_text, limits_text, split_lines
 from rsistore.campaign import run
 from rsistore.campaign.planning.forecast import Forecast, forecast
-from rsistore.gates.forecasting.power import FEWEST_HOLDOUT_TASKS, LIFT, PolicyForecast
+from rsistore.gates.power import FEWEST_HOLDOUT_TASKS, LIFT, PolicyForecast
 from rsistore.queries.wording import count
 
 

@@ -8,7 +8,16 @@ from rsis.views.diffs import patch_lines
 from rsis.views.holdouts import holdout_lines
 from rsis.views.verdicts import evidence_text, judgement_lines, verdict_word
 from rsistore.experiment.results import Judgement
-from rsistore.queries.wording import count, dollars, duration, joined, paths_text, reason_text
+from rsistore.queries.wording import (
+    count,
+    dollars,
+    duration,
+    figures_text,
+    joined,
+    means_text,
+    paths_text,
+    reason_text,
+)
 from rsistore.records.base import DOLLAR
 from rsistore.records.trajectories import Trajectory
 from rsistore.records.trials import Usage
@@ -21,7 +30,6 @@ from rsistore.reports.commands.show import (
     ShownTrial,
     TaskScores,
 )
-from rsistore.reports.text.stages import figures_text, scores_text
 from rsistore.trials.conversation import conversation
 
 _INDENT = " " * 6
@@ -90,7 +98,7 @@ def _decision(shown: ShownDecision) -> Iterator[Line]:
 def _measured(shown: ShownDecision, judged: Judgement) -> Iterator[Line]:
     """A stage that neither keeps nor discards."""
     yield [verdict_word("measured"), "  ", named(judged.candidate), "  ", judged.hypothesis]
-    scores = scores_text(shown.verdict.means)
+    scores = means_text(shown.verdict.means)
     yield _INDENT + joined(scores and f"{scores} on {judged.splits[-1]}", count(judged.trials, "trial"))
     yield _INDENT + reason_text(judged.reason)
 

@@ -15,8 +15,7 @@ from rsistore.errors import Refused
 from rsistore.experiment import budget
 from rsistore.experiment.handle import Experiment
 from rsistore.experiment.results import CostEstimate, Limits, SplitCounts
-from rsistore.gates.forecasting import power
-from rsistore.gates.paired import Paired
+from rsistore.gates import power
 from rsistore.gates.registry import gate_of
 from rsistore.ledger.reader import History
 from rsistore.records.base import ONE
@@ -75,7 +74,7 @@ def _with_policies(experiment: Experiment, history: History | None, draft: LiveP
     from rsistore.gates.forecasting.policies import compare_policies
 
     result = forecast_of(experiment, history, draft)
-    return replace(result, policies=compare_policies(policy_of(draft.config), _setting(draft.plan, result)))
+    return replace(result, policies=compare_policies(policy_of(draft.config), _scenario(draft.plan, result)))
 
 
 def split_counts(plan: Plan) -> dict[str, SplitCounts]:
@@ -99,10 +98,9 @@ def forecast_of(experiment: Experiment, history: History | None, draft: LivePlan
     )
     repeats = 1 if plan.harness.deterministic else plan.holdout.repeats
     gate = gate_of(plan.stages[JUDGE].gate)
-    gate_gain = power.gate_gain(gate, noise) if type(gate) is Paired else None
+    gate_gain, can_keep = gate.detectable_gain(noise), gate.can_keep()
     sealed = [len({task.fingerprint for task in suite.holdout}) for suite in plan.suites.values()]
     holdout_gain = power.holdout_gain(max(sealed), repeats, noise)
-    never_keeps = isinstance(gate, Paired) and not power.keep_is_possible(gate)
     comparison = sum(budget.most_trials(plan, stage) for stage in plan.stages if stage not in (RUN, HOLDOUT))
     campaign = history and history.state.summary.campaign
     is_next = campaign and plan.baseline is None
@@ -119,14 +117,16 @@ def forecast_of(experiment: Experiment, history: History | None, draft: LivePlan
         baseline_tasks=len(rewards),
         gate_gain=gate_gain,
         holdout_gain=holdout_gain,
-        detectable_gain=None if never_keeps or holdout_gain is None else max(gate_gain or 0, holdout_gain),
+        detectable_gain=None
+        if can_keep is False or holdout_gain is None
+        else max(gate_gain or 0, holdout_gain),
         warnings=[],
         trials_for_comparisons=None if affordable is None else max(affordable - holdout, 0),
     )
     result.warnings.extend(_warnings(plan, result))
-    if never_keeps:
+    if can_keep is False:
         result.warnings.append("no KEEP is possible with these gate settings: raise `gate.cap`")
-    elif (_is_tight(result) or not isinstance(gate, Paired)) and (cause := _why_no_keep(draft, result)):
+    elif (_is_tight(result) or can_keep is None) and (cause := _why_no_keep(draft, result)):
         result.warnings.append(f"no KEEP is possible {cause}")
     try:
         protocol.check_sealable(
@@ -145,7 +145,7 @@ def _affordable(left: Limits, spent: Spent, jobs: int) -> int | None:
     return int(many.trials * min(shares) + 1e-6) if shares else None
 
 
-def _setting(plan: Plan, result: Forecast, *, budgeted: bool = True) -> "Scenario":
+def _scenario(plan: Plan, result: Forecast, *, budgeted: bool = True) -> "Scenario":
     from rsistore.gates.forecasting.scenarios import Scenario
 
     train, validation = len(plan.tasks("train")), len(plan.tasks("validation"))
@@ -164,12 +164,13 @@ def _is_tight(result: Forecast) -> bool:
 def _why_no_keep(draft: LivePlan, result: Forecast) -> str | None:
     from rsistore.gates.forecasting.policies import keep_is_possible
 
-    policy, setting = policy_of(draft.config), _setting(draft.plan, result)
-    if not setting.suits(policy) or keep_is_possible(policy, setting):
+    policy, scenario = policy_of(draft.config), _scenario(draft.plan, result)
+    if not scenario.suits(policy) or keep_is_possible(policy, scenario):
         return None
-    if keep_is_possible(policy, _setting(draft.plan, result, budgeted=False)):
-        return f"in the {setting.trials:,} trials that the budget leaves after the holdout"
-    score = "" if setting.baseline is None else f" if the baseline scores {setting.baseline:.2f}, as on train"
+    if keep_is_possible(policy, _scenario(draft.plan, result, budgeted=False)):
+        return f"in the {scenario.trials:,} trials that the budget leaves after the holdout"
+    baseline = scenario.baseline
+    score = "" if baseline is None else f" if the baseline scores {baseline:.2f}, as on train"
     return f"on these tasks{score}: the {policy.name} policy would discard even a perfect candidate"
 
 

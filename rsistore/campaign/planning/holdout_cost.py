@@ -1,7 +1,7 @@
 """How many trials the holdout's attempt takes, with the arms of its analyses."""
 
 from rsistore.experiment import budget
-from rsistore.gates.analyses import usual_analyses
+from rsistore.gates.registry import pinned_policy
 from rsistore.ledger.reader import History
 from rsistore.records.plans import HOLDOUT, Plan
 from rsistore.rules.analyses import finalists_among, scored_points
@@ -17,7 +17,7 @@ def declared_trials(plan: Plan, campaign: Campaign) -> int:
 
 def trials_to_set_aside(history: History, plan: Plan) -> int:
     """For the protocol's usual analyses, with room for the arm that the next decision may add."""
-    campaign, usual = history.state.summary.campaign, usual_analyses(plan)
+    campaign, usual = history.state.summary.campaign, pinned_policy(plan).usual_analyses
     commits = {campaign.baseline} if campaign else set()
     if campaign and "checkpoints" in usual:
         commits.update(campaign.checkpoints)

@@ -9,10 +9,9 @@ from rsistore.config.keys import CONFIG_FILE, Config, SuiteSettings
 from rsistore.config.loader import convert_table
 from rsistore.errors import BadInput
 from rsistore.experiment.handle import Experiment
-from rsistore.gates.base import spec_of
+from rsistore.gates.base import Policy, spec_of
 from rsistore.gates.holdout import Holdout
-from rsistore.gates.policies import DEFAULT_POLICY, Policy, policy_named
-from rsistore.gates.registry import gate_of
+from rsistore.gates.registry import DEFAULT_POLICY, gate_of, policy_named
 from rsistore.gates.sweep import Sweep
 from rsistore.records.base import Kind, encode, object_id, record_id
 from rsistore.records.plans import HOLDOUT, RUN, Plan, Stage, Suite, Task, TaskRef

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from rsistore.campaign.execution.session import Session
 from rsistore.campaign.search import briefing
 from rsistore.errors import BadInput, Stopped
+from rsistore.gates.sweep import PartialSweep
 from rsistore.proposers.base import Draft, TrainTrial
 from rsistore.records.settings import ModelSettings, ProposerSettings
 from rsistore.records.trials import Isolation
 from rsistore.sandboxes.base import POLL_SECONDS, Command, Exit, GatewayAccess, Sandbox
 from rsistore.sandboxes.registry import open_sandbox
-from rsistore.searches.batches import Chosen
 from rsistore.trials.models import model_named
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ class SessionTools:
         return ended
 
     def evaluate(self, draft: Draft, tasks: Sequence[str]) -> Sequence[TrainTrial]:
-        return briefing.lessons(self._session, self._commit_of(draft), Chosen(tasks=frozenset(tasks)))
+        return briefing.lessons(self._session, self._commit_of(draft), PartialSweep(tasks=frozenset(tasks)))
 
     def stop(self) -> None:
         self._stop.set()

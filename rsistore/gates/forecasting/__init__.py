@@ -1,1 +1,1 @@
-"""What a plan can show, by formula and by simulation with the real gates."""
+"""What a plan can show, by simulation with the real gates."""

@@ -10,10 +10,9 @@ from msgspec.structs import replace
 
 from rsistore.gates.base import Gate, Policy
 from rsistore.gates.forecasting import worlds
-from rsistore.gates.forecasting.power import LIFT
 from rsistore.gates.forecasting.simulation import SimulatedHarness, Simulation, task_refs
 from rsistore.gates.forecasting.worlds import Chances
-from rsistore.gates.paired import Paired
+from rsistore.gates.power import LIFT
 from rsistore.gates.registry import gate_of
 from rsistore.records.settings import Split
 from rsistore.records.trials import Verdict
@@ -98,20 +97,20 @@ class Scenario:
 class SimulatedCampaign:
     """One simulated campaign, in which every edit is made to the same incumbent."""
 
-    def __init__(self, policy: Policy, setting: Scenario, incumbent: Chances, seed: int) -> None:
-        self._policy, self._setting = policy, setting
+    def __init__(self, policy: Policy, scenario: Scenario, incumbent: Chances, seed: int) -> None:
+        self._policy, self._scenario = policy, scenario
         self._stages = {
             name: (_without_must_pass(gate_of(stage.gate)), stage.splits)
             for name, stage in policy.stages().items()
         }
         rng = np.random.default_rng([1, seed])
-        self.simulation = Simulation(rng, setting.tasks, setting.deterministic)
+        self.simulation = Simulation(rng, scenario.tasks, scenario.deterministic)
         self._arms: list[SimulatedHarness] = [self.simulation.harness(incumbent)]
         policy.simulate_start(self._ask)
         self.start_trials = self.simulation.trials
 
     def round(self, candidate: Chances, *, forget: bool = False) -> SimulatedRound:
-        simulation, budget = self.simulation, self._setting.trials
+        simulation, budget = self.simulation, self._scenario.trials
         before, decisions = simulation.trials, len(simulation.decided)
         self._arms[1:] = [simulation.harness(candidate)]
         kept = self._policy.simulate_round(self._ask)
@@ -122,13 +121,10 @@ class SimulatedCampaign:
 
     def _ask(self, stage: str, arms: Sequence[int]) -> Verdict:
         gate, splits = self._stages[stage]
-        tasks = [task for split, tasks in self._setting.splits.items() if split in splits for task in tasks]
-        harnesses = [self._arms[arm] for arm in arms]
-        if type(gate) is Paired and not self._setting.deterministic:
-            return self.simulation.bet(gate, harnesses, stage, tasks)
-        return self.simulation.ask(gate, harnesses, stage, tasks)
+        tasks = [task for split, tasks in self._scenario.splits.items() if split in splits for task in tasks]
+        return self.simulation.ask(gate, [self._arms[arm] for arm in arms], stage, tasks, quick=True)
 
 
 def _without_must_pass(gate: Gate) -> Gate:
     """The user's tasks are not among the simulated ones."""
-    return replace(gate, must_pass=()) if isinstance(gate, Paired) else gate
+    return replace(gate, must_pass=()) if hasattr(gate, "must_pass") else gate

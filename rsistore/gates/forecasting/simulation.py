@@ -7,7 +7,6 @@ import numpy as np
 
 from rsistore.gates.base import Case, Gate, Outcome
 from rsistore.gates.forecasting.worlds import Chances
-from rsistore.gates.paired import Bet, Paired
 from rsistore.records.base import ONE
 from rsistore.records.plans import JUDGE, TaskRef
 from rsistore.records.trials import Arm, Decision, Question, Slot, Verdict
@@ -48,11 +47,16 @@ class Simulation:
         arms: Sequence[SimulatedHarness],
         stage: str = JUDGE,
         tasks: Sequence[TaskRef] | None = None,
+        quick: bool = False,
     ) -> Verdict:
-        question = self._question(stage, arms)
+        """With `quick`, a gate may use its `simulate`, which keeps no trials."""
+        question, tasks = self._question(stage, arms), tasks or self._tasks
+        quick = quick and not self._deterministic
+        if quick and (verdict := gate.simulate(question.number, self._differences(arms, tasks))):
+            return self._decide(question, verdict)
         case = Case(
             question.seed,
-            tasks or self._tasks,
+            tasks,
             len(arms),
             self._deterministic,
             earlier=lambda: self.decided,
@@ -74,19 +78,14 @@ class Simulation:
         except StopIteration as done:
             return self._decide(question, done.value)
 
-    def bet(
-        self, gate: Paired, arms: Sequence[SimulatedHarness], stage: str, tasks: Sequence[TaskRef]
-    ) -> Verdict:
-        """As `ask` for the plain paired test of a noisy harness, but faster, for it keeps no trials."""
-        question, positions = self._question(stage, arms), [self._positions[task.name] for task in tasks]
+    def _differences(self, arms: Sequence[SimulatedHarness], tasks: Sequence[TaskRef]) -> Iterator[int]:
+        """The candidate's reward less the incumbent's, in one random pair after another."""
+        positions, uniform = [self._positions[task.name] for task in tasks], self._uniforms.__next__
         before, after = (arm.chances[positions].tolist() for arm in arms)
-        bet, stop, uniform = Bet(gate, question.number), None, self._uniforms.__next__
-        while stop is None:
+        while True:
             task = int(uniform() * len(tasks))
-            stop = bet.add((uniform() < after[task]) - (uniform() < before[task]))
-        self.trials += 2 * bet.pairs
-        kept = stop == "better"
-        return self._decide(question, Verdict("keep" if kept else "discard", stop, int(kept)))
+            self.trials += 2
+            yield (uniform() < after[task]) - (uniform() < before[task])
 
     def _question(self, stage: str, arms: Sequence[SimulatedHarness]) -> Question:
         number = 1 + sum(question.stage == stage for question, _ in self.decided)

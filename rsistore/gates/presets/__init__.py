@@ -1,1 +1,1 @@
-"""Published protocols. gates/policies.py lists their policies, and gates/registry.py their gates."""
+"""Published protocols, each with its gates and its policy."""

@@ -1,6 +1,6 @@
 """`bounded`: probe at most two edits, compose them, and keep the successor only if a rerun bears it out."""
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Annotated, Literal, NamedTuple
 
@@ -8,24 +8,13 @@ from msgspec import Meta
 from msgspec.structs import asdict, replace
 
 from rsistore.errors import BadInput
-from rsistore.gates.base import (
-    CANDIDATE,
-    INCUMBENT,
-    Case,
-    Gate,
-    Need,
-    Outcome,
-    Policy,
-    Steps,
-    classify,
-    spec_of,
-)
-from rsistore.gates.holdout import Holdout
-from rsistore.gates.presets.common import NO_ERROR_RATE, bar, latest, tokens_of
+from rsistore.gates.base import CANDIDATE, INCUMBENT, Case, Gate, Need, Outcome, Policy, Steps
+from rsistore.gates.holdout import holdout_verdict
+from rsistore.gates.presets.common import NO_ERROR_RATE, evidence_fault, latest, tokens_of
 from rsistore.gates.presets.text_edits import why_not_prose
 from rsistore.gates.sweep import Sweep
 from rsistore.records.base import ONE
-from rsistore.records.plans import HOLDOUT, JUDGE, Plan, Stage
+from rsistore.records.plans import HOLDOUT, Plan, Stage
 from rsistore.records.snapshots import Tree
 from rsistore.records.trials import Receipt, Slot, Verdict
 
@@ -60,14 +49,33 @@ class ArmSummary(NamedTuple):
         return sum(reward < baseline.rewards[task] for task, reward in self.rewards.items())
 
 
+def _costs_text(figures: Mapping[str, int]) -> str:
+    first, *others = (f"{cost:,}" for name, cost in sorted(figures.items()) if name.startswith("cost_"))
+    return f"cost {first} → {' and '.join(others)}"
+
+
 class _Bounded(Gate, frozen=True):
+    reasons = {
+        "eligible": "an edit passed its probe",
+        "worse": "it scored lower",
+        "tie": "it is neither better nor cheaper",
+        "regressed_tasks": "it lost more tasks than `gate.regressions` allows",
+        "unstable_baseline": "the incumbent's results differ from run to run",
+        "regressed_on_rerun": "it regressed when it was run again",
+        "outranked": "another candidate did better",
+        "confirmed": "a rerun bore out its probe",
+        "retained": "the incumbent stays, and did as before",
+        "dearer": "it costs more at equal quality",
+    }
+    figure_texts = {"cost_0": _costs_text}
+
     floor: Decimal = Decimal(0)
     regressions: Regressions = 0
     cost: TrialCost = "tokens"
 
     def classify(self, receipt: Receipt) -> Outcome:
         """Nothing is tried again: an outage is missing evidence, which retains the incumbent."""
-        outcome = classify(receipt)
+        outcome = super().classify(receipt)
         return outcome._replace(kind="ineligible") if outcome.kind == "infra" else outcome
 
     def run(self, slots: Sequence[Slot]) -> Generator[Need, Sequence[Outcome], Trials | str]:
@@ -81,9 +89,9 @@ class _Bounded(Gate, frozen=True):
 
     def fault(self, outcomes: Sequence[Outcome]) -> str | None:
         is_unknown = self.cost == "tokens" and None in map(tokens_of, outcomes)
-        return bar(outcomes) or ("unknown_cost" if is_unknown else None)
+        return evidence_fault(outcomes) or ("unknown_cost" if is_unknown else None)
 
-    def standing(self, trials: Iterable[tuple[Slot, Outcome]], arm: int, draw: int, size: int) -> ArmSummary:
+    def summary(self, trials: Iterable[tuple[Slot, Outcome]], arm: int, draw: int, size: int) -> ArmSummary:
         own = {slot.task: outcome for slot, outcome in trials if (slot.arm, slot.draw) == (arm, draw)}
         cost = size if self.cost == "size" else sum(tokens_of(outcome) or 0 for outcome in own.values())
         return ArmSummary({task: outcome.reward for task, outcome in own.items()}, cost)
@@ -115,8 +123,8 @@ class Probe(_Bounded, frozen=True):
         ]
         if isinstance(trials := (yield from self.run(slots)), str):
             return Verdict("discard", trials)
-        baselines = [self.standing(trials.items(), INCUMBENT, edit - 1, case.size_of(0)) for edit in edits]
-        arms = [baselines[0], *(self.standing(trials.items(), e, e - 1, case.size_of(e)) for e in edits)]
+        baselines = [self.summary(trials.items(), INCUMBENT, edit - 1, case.size_of(0)) for edit in edits]
+        arms = [baselines[0], *(self.summary(trials.items(), e, e - 1, case.size_of(e)) for e in edits)]
         means = tuple(arm.score for arm in arms)
         figures = {f"cost_{number}": arm.cost for number, arm in enumerate(arms)}
         if any(baseline.rewards != baselines[0].rewards for baseline in baselines):
@@ -166,10 +174,10 @@ class Rerun(_Bounded, frozen=True):
         if isinstance(trials := (yield from self.run(slots)), str):
             return Verdict("discard", trials)
         baseline, *edits = (
-            self.standing(before, arm, max(arm - 1, 0), probed.figures[f"cost_{arm}"])
+            self.summary(before, arm, max(arm - 1, 0), probed.figures[f"cost_{arm}"])
             for arm in (INCUMBENT, *eligible_arms(probed))
         )
-        rerun = self.standing(trials.items(), CANDIDATE, MOST_EDITS, case.size_of(CANDIDATE))
+        rerun = self.summary(trials.items(), CANDIDATE, MOST_EDITS, case.size_of(CANDIDATE))
         if case.trees[CANDIDATE] == case.trees[INCUMBENT]:
             reason = RETAINED if rerun.rewards == baseline.rewards else "unstable_baseline"
         elif self.shortfall(rerun, baseline) or rerun.regressed(baseline):
@@ -190,31 +198,19 @@ class BoundedHoldout(_Bounded, frozen=True):
     name = "bounded-holdout"
 
     def most_trials(self, case: Case) -> int:
-        return Holdout(1).most_trials(case)
+        return Sweep().most_trials(case)
 
     def steps(self, case: Case) -> Steps:
-        trials: Trials = {}
-        verdict = yield from _watched(Holdout(1).steps(case), trials)
+        slots = Sweep().slots(case)
+        trials = dict(zip(slots, (yield Need(slots)), strict=True))
+        verdict = holdout_verdict(case, trials)
         if verdict.winner == INCUMBENT:
             return verdict
-        baseline, candidate = (self.standing(trials.items(), arm, 0, case.size_of(arm)) for arm in (0, 1))
+        baseline, candidate = (self.summary(trials.items(), arm, 0, case.size_of(arm)) for arm in (0, 1))
         compared = [trials[slot] for slot in Sweep().slots(case._replace(arms=2))]
         dearer = "dearer" if candidate.rank < baseline.rank else None
         reason = self.fault(compared) or self.shortfall(candidate, baseline) or dearer
         return replace(verdict, reason=reason, winner=INCUMBENT) if reason else verdict
-
-
-def _watched(steps: Steps, trials: Trials) -> Steps:
-    """Another gate's steps, with a note of each trial that it reads."""
-    try:
-        need = next(steps)
-        while True:
-            outcomes = yield need
-            trials.update(zip(need.slots, outcomes, strict=True))
-            need = steps.send(outcomes)
-    except StopIteration as done:
-        verdict: Verdict = done.value
-        return verdict
 
 
 class Bounded(Policy, frozen=True):
@@ -232,7 +228,7 @@ class Bounded(Policy, frozen=True):
 
     def stages(self) -> dict[str, Stage]:
         return {
-            PROBE: Stage(spec_of(Probe(**asdict(self))), ("validation",)),
-            JUDGE: Stage(spec_of(Rerun(**asdict(self))), ("validation",), "last_kept"),
-            HOLDOUT: Stage(spec_of(BoundedHoldout(**asdict(self))), ("holdout",)),
+            PROBE: Probe(**asdict(self)).stage(),
+            **Rerun(**asdict(self)).judge_stage(),
+            HOLDOUT: BoundedHoldout(**asdict(self)).stage("holdout"),
         }

@@ -16,7 +16,7 @@ def latest(case: Case, stage: str, trees: Sequence[str] = ()) -> tuple[Question,
     return None
 
 
-def bar(outcomes: Iterable[Outcome]) -> str | None:
+def evidence_fault(outcomes: Iterable[Outcome]) -> str | None:
     """Why these trials can support no KEEP, whatever their scores."""
     kinds = {outcome.kind for outcome in outcomes}
     if "plumbing" in kinds:

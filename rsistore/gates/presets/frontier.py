@@ -1,43 +1,30 @@
 """`frontier`: score every candidate once, and keep the Pareto frontier of score against context size."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from msgspec import Meta
 from msgspec.structs import replace
 
-from rsistore.gates.base import CANDIDATE, INCUMBENT, Ask, Case, Gate, Need, Policy, Steps, mean, spec_of
-from rsistore.gates.presets.common import NO_ERROR_RATE, bar
-from rsistore.records.plans import JUDGE, Stage, suite_of
-from rsistore.records.trials import Arm, Decision, Question, Slot, Verdict
+from rsistore.gates.base import CANDIDATE, INCUMBENT, Ask, Case, Gate, Need, Policy, Steps, mean
+from rsistore.gates.pareto import SUITE, pareto, point_of
+from rsistore.gates.pareto import points_of as points_of
+from rsistore.gates.presets.common import NO_ERROR_RATE, evidence_fault
+from rsistore.records.plans import Stage, suite_of
+from rsistore.records.trials import Arm, Slot, Verdict
 
 SCORE = "score"  # the stage that scores H0
 
-Size = Annotated[int, Meta(ge=1, le=100)]
-
-_SUITE = "suite/"
-
-
-class Point(NamedTuple):
-    """`context` is a trial's mean input tokens or, where no model is metered, the harness's bytes."""
-
-    arm: Arm
-    score: int
-    context: int
-    suites: dict[str, int]
-
-    @property
-    def rank(self) -> tuple[int, int]:
-        return self.score, -self.context
+SmallCount = Annotated[int, Meta(ge=1, le=100)]
 
 
 class Score(Gate, frozen=True):
     """Sweeps the last arm."""
 
     name = "frontier-score"
+    figure_texts = {"context": lambda figures: f"context {figures['context']:,}"}
 
-    repeats: Size = 1
+    repeats: SmallCount = 1
 
     def most_trials(self, case: Case) -> int:
         return self.repeats * len(case.tasks)
@@ -53,9 +40,9 @@ class Score(Gate, frozen=True):
         unknown = (
             "unknown_cost" if any(usage.calls and usage.input_tokens is None for usage in usages) else None
         )
-        if fault := bar(outcomes) or unknown:
+        if fault := evidence_fault(outcomes) or unknown:
             return Verdict("discard", fault)
-        suites = {_SUITE + suite: mean(rewards) for suite, rewards in by_suite.items()}
+        suites = {SUITE + suite: mean(rewards) for suite, rewards in by_suite.items()}
         context = mean([usage.input_tokens or 0 for usage in usages]) if usages else case.size_of(arm)
         score = mean(list(suites.values()))
         return Verdict(
@@ -67,8 +54,13 @@ class Highest(Score, frozen=True):
     """`last_kept` follows the highest score on record, and at equal scores the smaller context."""
 
     name = "frontier-highest"
+    reasons = {
+        "highest": "it has the highest score so far",
+        "on_frontier": "it is on the frontier, for its smaller context",
+        "dominated": "another harness scores as well with no more context",
+    }
 
-    candidates: Size = 3
+    candidates: SmallCount = 3
 
     def steps(self, case: Case) -> Steps:
         known = points_of(case.earlier())
@@ -76,7 +68,7 @@ class Highest(Score, frozen=True):
         scored = yield from super().steps(case)
         if not scored.figures:
             return scored
-        point = _point(Arm("", case.trees[CANDIDATE]), scored)
+        point = point_of(Arm("", case.trees[CANDIDATE]), scored)
         scored = replace(scored, means=(incumbent.score if incumbent else 0, point.score))
         if not incumbent or point.rank > incumbent.rank:
             return replace(scored, result="keep", reason="highest", winner=CANDIDATE)
@@ -84,48 +76,16 @@ class Highest(Score, frozen=True):
         return replace(scored, result="discard", reason=reason)
 
 
-def points_of(decided: Iterable[tuple[Question, Decision]]) -> list[Point]:
-    """Each harness that was scored, oldest first. A score belongs to a tree, so no edit inherits one."""
-    points: dict[str, Point] = {}
-    for question, decision in decided:
-        verdict, arm = decision.verdict, question.arms[-1]
-        if "context" in verdict.figures and verdict.result != "quarantine":
-            points[arm.tree] = _point(arm, verdict)
-    return list(points.values())
-
-
-def pareto(points: Sequence[Point]) -> list[Point]:
-    """Those that no other matches on both score and context, from the smallest context up."""
-    frontier: list[Point] = []
-    for point in sorted(points, key=lambda point: (point.context, -point.score)):
-        if not frontier or point.score > frontier[-1].score:
-            frontier.append(point)
-    return frontier
-
-
-def suite_winners(points: Sequence[Point]) -> dict[str, Point]:
-    suites = points[0].suites if points else ()
-    return {suite: max(points, key=lambda point: (point.suites[suite], -point.context)) for suite in suites}
-
-
-def _point(arm: Arm, verdict: Verdict) -> Point:
-    figures = verdict.figures
-    suites = {key.removeprefix(_SUITE): value for key, value in figures.items() if key.startswith(_SUITE)}
-    return Point(arm, figures["score"], figures["context"], suites)
-
-
 class Frontier(Policy, frozen=True):
     name = "frontier"
+    usual_analyses = ("finalists",)
     caveats = (NO_ERROR_RATE, "the proposer sees selection scores, so those scores flatter its candidates")
 
-    candidates: Size = 3
-    repeats: Size = 1
+    candidates: SmallCount = 3
+    repeats: SmallCount = 1
 
     def stages(self) -> dict[str, Stage]:
-        return {
-            SCORE: Stage(spec_of(Score(self.repeats)), ("validation",)),
-            JUDGE: Stage(spec_of(Highest(self.repeats, self.candidates)), ("validation",), "last_kept"),
-        }
+        return {SCORE: Score(self.repeats).stage(), **Highest(self.repeats, self.candidates).judge_stage()}
 
     def simulate_start(self, ask: Ask) -> None:
         ask(SCORE, (INCUMBENT,))

@@ -9,23 +9,10 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta
 
 from rsistore.errors import BadInput
-from rsistore.gates.base import (
-    CANDIDATE,
-    INCUMBENT,
-    Ask,
-    Case,
-    Gate,
-    Need,
-    Outcome,
-    Policy,
-    Steps,
-    classify,
-    mean,
-    spec_of,
-)
-from rsistore.gates.presets.common import NO_ERROR_RATE, bar, latest
+from rsistore.gates.base import CANDIDATE, INCUMBENT, Ask, Case, Gate, Need, Outcome, Policy, Steps, mean
+from rsistore.gates.presets.common import NO_ERROR_RATE, evidence_fault, latest
 from rsistore.records.base import ONE, scaled
-from rsistore.records.plans import JUDGE, Plan, Stage
+from rsistore.records.plans import Plan, Stage
 from rsistore.records.settings import require_positive
 from rsistore.records.trials import Decision, Receipt, Slot, Verdict
 
@@ -44,9 +31,23 @@ def band_of(tasks: int, rate: float, sweeps: int = 3) -> float:
 
 
 class _Banded(Gate, frozen=True):
+    reasons = {
+        "calibrated": "the baseline's noise band was measured",
+        "no_keep_possible": "the band leaves no room for a KEEP",
+        "above_band": "it beat the noise band on train",
+        "within_noise": "the change on train is within the noise band",
+        "regression": "it fell below the noise band on train",
+    }
+    figure_texts = {
+        "band": lambda figures: f"band ±{figures['band'] / ONE:.3f}",
+        "floor": lambda figures: f"floor {figures['floor'] / ONE:.2f}",
+        "reference": lambda figures: f"the reference becomes {figures['reference'] / ONE:.2f}",
+        "coverage": lambda figures: f"coverage {figures['coverage'] / ONE:.0%}",
+    }
+
     def classify(self, receipt: Receipt) -> Outcome:
         """A provider's error is the harness's failure. Other infrastructure is tried twice."""
-        outcome = classify(receipt)
+        outcome = super().classify(receipt)
         if outcome.kind != "infra":
             return outcome
         if all(fault.source == "provider" for fault in receipt.faults):
@@ -105,7 +106,7 @@ class _CandidateSweep(_Banded, frozen=True):
         names = [task.name for task in case.tasks if task.name not in dropped]
         outcomes = yield Need([Slot(CANDIDATE, 0, name) for name in names])
         eligible = [outcome for outcome in outcomes if outcome.kind not in ("ineligible", "closed")]
-        fault, floor = bar(outcomes), calibrated.figures["coverage"]
+        fault, floor = evidence_fault(outcomes), calibrated.figures["coverage"]
         if not fault and _coverage(eligible) < floor:
             # One stray crash would veto the round, so each gets another try. It stays a fail.
             unscored = [name for name, one in zip(names, outcomes, strict=True) if one.kind == "unscored"]
@@ -168,6 +169,7 @@ class ValidationFloor(_CandidateSweep, frozen=True):
 
 class NoiseBand(Policy, frozen=True):
     name = "noise-band"
+    floor_stage = CALIBRATE_VALIDATION
     caveats = (NO_ERROR_RATE, "a provider's error counts as a failed task")
 
     sweeps: Sweeps = 3
@@ -178,12 +180,12 @@ class NoiseBand(Policy, frozen=True):
         require_positive(drop_slower_than=self.drop_slower_than)
 
     def stages(self) -> dict[str, Stage]:
-        calibration = spec_of(Calibration(self.sweeps, self.drop_unstable, self.drop_slower_than))
+        calibration = Calibration(self.sweeps, self.drop_unstable, self.drop_slower_than)
         return {
-            CALIBRATE_TRAIN: Stage(calibration, ("train",)),
-            CALIBRATE_VALIDATION: Stage(calibration, ("validation",)),
-            SWEEP_TRAIN: Stage(spec_of(TrainBand()), ("train",)),
-            JUDGE: Stage(spec_of(ValidationFloor()), ("validation",), "last_kept"),
+            CALIBRATE_TRAIN: calibration.stage("train"),
+            CALIBRATE_VALIDATION: calibration.stage(),
+            SWEEP_TRAIN: TrainBand().stage("train"),
+            **ValidationFloor().judge_stage(),
         }
 
     def simulate_start(self, ask: Ask) -> None:

@@ -5,37 +5,30 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from rsistore.gates.base import (
-    CANDIDATE,
-    INCUMBENT,
-    Case,
-    Gate,
-    Need,
-    Policy,
-    Steps,
-    mean,
-    pair_rewards,
-    spec_of,
-)
+from rsistore.gates.base import CANDIDATE, INCUMBENT, Case, Gate, Need, Policy, Steps, mean, pair_rewards
 from rsistore.gates.presets.common import NO_ERROR_RATE
 from rsistore.gates.sweep import Sweep
 from rsistore.records.base import ONE
-from rsistore.records.plans import JUDGE, Stage
+from rsistore.records.plans import Stage
 from rsistore.records.trials import Verdict
 
-Size = Annotated[int, Meta(ge=1, le=1000)]
+Count = Annotated[int, Meta(ge=1, le=1000)]
 
 
 class Batched(Gate, frozen=True):
     """`batch` is how many train tasks the proposer is shown in a round."""
 
-    batch: Size = 8
+    batch: Count = 8
 
 
 class MeanDifference(Batched, frozen=True):
     name = "three-repeat"
+    reasons = {
+        "above_epsilon": "its mean is higher by more than epsilon",
+        "within_epsilon": "its mean is not higher by more than epsilon",
+    }
 
-    repeats: Size = 3
+    repeats: Count = 3
     epsilon: Decimal = Decimal(0)
 
     def most_trials(self, case: Case) -> int:
@@ -59,6 +52,10 @@ class Unmeasured(Batched, frozen=True):
     """Keeps whatever is put to it, and says so."""
 
     name = "self-judged"
+    reasons = {
+        "unmeasured": "this rests on no measurement",
+        "self_rejected": "the proposer itself rejected it",
+    }
 
     def most_trials(self, case: Case) -> int:
         return 0
@@ -70,10 +67,11 @@ class Unmeasured(Batched, frozen=True):
 
 class ThreeRepeat(Policy, frozen=True):
     name = "three-repeat"
+    usual_analyses = ("checkpoints",)
     caveats = (NO_ERROR_RATE,)
 
-    batch: Size = 8
-    repeats: Size = 3
+    batch: Count = 8
+    repeats: Count = 3
     epsilon: Decimal = Decimal(0)
 
     def __post_init__(self) -> None:
@@ -81,16 +79,16 @@ class ThreeRepeat(Policy, frozen=True):
             raise ValueError(f"`epsilon` must be at least 0 and below 1, not {self.epsilon}")
 
     def stages(self) -> dict[str, Stage]:
-        gate = MeanDifference(self.batch, self.repeats, self.epsilon)
-        return {JUDGE: Stage(spec_of(gate), ("validation",), "last_kept")}
+        return MeanDifference(self.batch, self.repeats, self.epsilon).judge_stage()
 
 
 class SelfJudged(Policy, frozen=True):
     name = "self-judged"
     reads_only_scores = False
+    usual_analyses = ("checkpoints",)
     caveats = ("the proposer decides what is kept, and no KEEP rests on a measurement",)
 
-    batch: Size = 8
+    batch: Count = 8
 
     def stages(self) -> dict[str, Stage]:
-        return {JUDGE: Stage(spec_of(Unmeasured(self.batch)), ("train",), "last_kept")}
+        return Unmeasured(self.batch).judge_stage("train")

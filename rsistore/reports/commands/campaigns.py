@@ -91,7 +91,7 @@ def _row(name: str, history: History, timeline: Timeline) -> CampaignRow:
         )
         for suite, lift in lifts.items()
     }
-    proposers = {one.proposal.proposer for one in timeline.rounds if one.proposal}
+    proposers = {proposal.proposer for proposal in timeline.proposals}
     return CampaignRow(
         experiment=name,
         campaign=campaign.number,

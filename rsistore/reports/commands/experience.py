@@ -23,7 +23,7 @@ class TriedEdit(Struct, frozen=True):
     files: list[str]
 
 
-class Tested(Struct, frozen=True):
+class RecordedDecision(Struct, frozen=True):
     """One decision. `scores` are its gate's, and `figures` are as it recorded them."""
 
     stage: str
@@ -34,11 +34,11 @@ class Tested(Struct, frozen=True):
     figures: dict[str, int]
 
 
-class Tried(Struct, frozen=True):
+class RecordedRound(Struct, frozen=True):
     round: int
     incumbent: str
     edits: list[TriedEdit]
-    decisions: list[Tested]
+    decisions: list[RecordedDecision]
     verdict: str
     reason: str
 
@@ -50,7 +50,7 @@ class Experience(Struct, frozen=True):
     plan: str
     baseline: str
     candidate: str
-    rounds: list[Tried]
+    rounds: list[RecordedRound]
     usage: Used
 
 
@@ -59,14 +59,14 @@ def write_experience(experiment: Experiment, path: Path) -> None:
         timeline = timeline_of(history)
         campaign, plan = timeline.campaign, timeline.plan
         assert campaign and plan
-        rounds = [_tried(history, one) for one in timeline.rounds]
+        rounds = [_round(history, one) for one in timeline.rounds]
         usage = search_usage(UsageTally(history.store), timeline)
     record = Experience(plan.protocol, campaign.plan, campaign.baseline, campaign.last_kept, rounds, usage)
     with replacing(path) as out:
         out.write(json.dumps(msgspec.to_builtins(record), indent=2) + "\n")
 
 
-def _tried(history: History, one: TimelineRound) -> Tried:
+def _round(history: History, one: TimelineRound) -> RecordedRound:
     before = tree_of(history, one.incumbent)
     commits = dict.fromkeys([*(one.proposal.commits if one.proposal else ()), one.candidate])
     edits = [
@@ -76,10 +76,14 @@ def _tried(history: History, one: TimelineRound) -> Tried:
         for commit in commits
         if commit
     ]
-    return Tried(one.number, one.incumbent, edits, list(map(_tested, one.answers)), one.result, one.reason)
+    return RecordedRound(
+        one.number, one.incumbent, edits, list(map(_decision, one.answers)), one.result, one.reason
+    )
 
 
-def _tested(answer: TimelineDecision) -> Tested:
+def _decision(answer: TimelineDecision) -> RecordedDecision:
     verdict, arms = answer.decision.verdict, [arm.commit for arm in answer.question.arms]
     scores = [score / ONE for score in verdict.means]
-    return Tested(answer.question.stage, arms, verdict.result, verdict.reason, scores, verdict.figures)
+    return RecordedDecision(
+        answer.question.stage, arms, verdict.result, verdict.reason, scores, verdict.figures
+    )

@@ -9,7 +9,8 @@ from msgspec import Struct
 from rsistore.ledger.reader import History
 from rsistore.ledger.revisions import names_of, resolve_commit
 from rsistore.queries.texts import moment
-from rsistore.records.events import AnyEvent, Rejected
+from rsistore.queries.verdicts import recorded_rejection
+from rsistore.records.events import AnyEvent
 from rsistore.records.snapshots import Commit
 from rsistore.records.trials import Decision, Question
 from rsistore.rules.state import ordinal
@@ -75,11 +76,11 @@ def logged_commit(history: History, commit_id: str, names: dict[str, str]) -> Lo
         moment(commit.time_ms),
         commit.git_revision,
         refs,
-        *_fate(history, commit_id),
+        *_latest_verdict(history, commit_id),
     )
 
 
-def _fate(history: History, commit: str) -> tuple[str | None, str | None, str | None]:
+def _latest_verdict(history: History, commit: str) -> tuple[str | None, str | None, str | None]:
     for decision_id in reversed(history.state.judged.below(f"{commit}/")):
         decision = history.store.get(decision_id, Decision)
         verdict, arms = decision.verdict, history.store.get(decision.question, Question).arms
@@ -88,11 +89,8 @@ def _fate(history: History, commit: str) -> tuple[str | None, str | None, str | 
         if verdict.result == "keep" and arms[verdict.winner].commit != commit:
             return "discard", "outranked", decision_id
         return verdict.result, verdict.reason, decision_id
-    if (seq := history.state.rejections.get(commit)) is not None:
-        rejected = history.entry(seq)[1].event
-        assert isinstance(rejected, Rejected)
-        return rejected.result, rejected.reason, None
-    return None, None, None
+    rejection = recorded_rejection(history, commit)
+    return (rejection.result, rejection.reason, None) if rejection else (None, None, None)
 
 
 def _newest_first(history: History) -> Iterator[str]:

@@ -6,7 +6,7 @@ from itertools import pairwise
 from markupsafe import Markup
 
 from rsistore.experiment.findings import Checkpoint, Findings
-from rsistore.gates.presets import frontier as frontiers
+from rsistore.gates.pareto import Point, pareto, points_of
 from rsistore.queries.measures import measures_of
 from rsistore.records.base import ONE
 from rsistore.records.plans import HOLDOUT
@@ -45,7 +45,7 @@ def control(content: ReportContent, details: Details) -> Values:
 
 
 def frontier(content: ReportContent, details: Details) -> Values:
-    points = frontiers.points_of((answer.question, answer.decision) for answer in content.timeline.answers)
+    points = points_of((answer.question, answer.decision) for answer in content.timeline.answers)
     if len(points) < 2:
         return None
     unit = "input tokens" if content.plan.model else "bytes"
@@ -86,13 +86,13 @@ def _checkpoint_chart(suite: str, rows: Sequence[Checkpoint]) -> Markup:
     return charts.plot(f"Lift over H0 on {suite}, by checkpoint", series, x, y)
 
 
-def _frontier_chart(content: ReportContent, points: Sequence[frontiers.Point], unit: str) -> Markup:
-    def dot(point: frontiers.Point) -> ChartPoint:
+def _frontier_chart(content: ReportContent, points: Sequence[Point], unit: str) -> Markup:
+    def dot(point: Point) -> ChartPoint:
         commit, score = point.arm.commit, point.score / ONE
         tip = f"{content.name_of(commit)}, {score:.2f}: {content.subject_of(commit)[:80]}"
         return ChartPoint(point.context, score, tip)
 
-    best = frontiers.pareto(points)
+    best = pareto(points)
     others = [point for point in points if point not in best]
     if len(others) > MOST_POINTS:
         content.left_out.append(f"The first {len(others) - MOST_POINTS:,} harnesses behind the frontier.")

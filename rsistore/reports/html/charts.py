@@ -10,7 +10,7 @@ from markupsafe import Markup
 from pygal.style import Style
 
 from rsistore.experiment.results import SuiteLift
-from rsistore.queries.evidence import Curve
+from rsistore.gates.base import Curve
 from rsistore.queries.texts import visible
 
 # Drawn about as wide as a phone, so that its text is as legible there as beside another chart.

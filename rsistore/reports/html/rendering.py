@@ -6,10 +6,9 @@ import jinja2
 from markupsafe import Markup
 
 from rsistore.queries.texts import moment, shortened, visible
-from rsistore.queries.wording import count, dollars, duration, reason_text
+from rsistore.queries.wording import count, dollars, duration, figures_text, means_text, reason_text
 from rsistore.records.base import short
 from rsistore.reports.content import spent_text
-from rsistore.reports.text.stages import figures_text, scores_text
 
 
 def render(template: str, **values: object) -> Markup:
@@ -50,7 +49,7 @@ def _environment() -> jinja2.Environment:
         duration=duration,
         reason=reason_text,
         figures=figures_text,
-        scores=scores_text,
+        scores=means_text,
         spent=spent_text,
         score="{:.2f}".format,
         signed="{:+.2f}".format,

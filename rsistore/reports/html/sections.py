@@ -10,9 +10,6 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from rsistore.exchange.exporters.tables import selection_scores
-from rsistore.gates.base import Gate
-from rsistore.gates.cheaper import Cheaper
-from rsistore.gates.paired import Paired
 from rsistore.gates.registry import gate_of
 from rsistore.queries.timeline import TimelineRound, tokens_of, usd_of
 from rsistore.queries.wording import count
@@ -98,7 +95,7 @@ def decisions(content: ReportContent, details: Details) -> Values:
 
 def checks(content: ReportContent, details: Details) -> Values:
     spec = content.plan.stages[JUDGE].gate
-    return {"found": content.verification, "gate": spec, "promise": _promise(gate_of(spec))}
+    return {"found": content.verification, "gate": spec, "promise": gate_of(spec).guarantee()}
 
 
 SECTIONS = [
@@ -115,15 +112,6 @@ SECTIONS = [
     Section("measures", "Measures", analyses.measures),
     Section("checks", "Checks", checks),
 ]
-
-
-def _promise(gate: Gate) -> str | None:
-    if not isinstance(gate, Paired) or isinstance(gate, Cheaper) or gate.margin:
-        return None
-    return (
-        f"A {gate.scope} keeps an edit that is no better on the validation tasks "
-        f"at most {float(gate.alpha) * 100:g}% of the time."
-    )
 
 
 def _score_chart(content: ReportContent, rounds: list[TimelineRound], linked: set[int]) -> Markup | None:

@@ -1,13 +1,15 @@
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pytest
 
+from rsistore.gates.cheaper import CheaperPolicy
 from rsistore.gates.forecasting import worlds
 from rsistore.gates.forecasting.policies import compare_policies
 from rsistore.gates.forecasting.scenarios import Scenario
 from rsistore.gates.forecasting.simulation import Simulation, task_refs
-from rsistore.gates.policies import CheaperPolicy, Explore, PairedPolicy
+from rsistore.gates.paired import Explore, PairedPolicy
 
 
 def forecasts(chosen, **setting):
@@ -68,4 +70,4 @@ def test_the_short_cut_agrees_with_the_gate_itself():
         return np.mean(kept), simulation.trials
 
     gate, tasks = Explore().gate(), task_refs(60)
-    assert rates(Simulation.bet) == pytest.approx(rates(Simulation.ask), rel=0.12)
+    assert rates(partial(Simulation.ask, quick=True)) == pytest.approx(rates(Simulation.ask), rel=0.12)

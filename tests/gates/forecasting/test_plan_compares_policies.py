@@ -1,6 +1,6 @@
 import pytest
 
-from rsistore.gates.policies import POLICIES
+from rsistore.gates.registry import policies
 from support.cli import counting_files
 
 
@@ -13,7 +13,7 @@ def test_plan_lists_every_policy_for_these_tasks_and_this_budget(project):
     plan = project.json("plan")
     yours, *others = plan["policies"]
     assert (yours["policy"], yours["chosen"], yours["bound"]) == ("explore", True, 0.1)
-    simulated = {name for name, policy in POLICIES.items() if policy.reads_only_scores}
+    simulated = {name for name, policy in policies().items() if policy.reads_only_scores}
     assert {other["policy"] for other in others} == simulated - {"explore"}
     assert plan["trials_for_comparisons"] == 2000 - plan["holdout"]["trials"]
     assert yours["rounds"] == pytest.approx(plan["trials_for_comparisons"] / yours["useless_trials"], abs=1)

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from rsistore.gates.presets.frontier import Frontier, pareto, points_of, suite_winners
+from rsistore.gates.pareto import pareto, points_of, suite_winners
+from rsistore.gates.presets.frontier import Frontier
 from support.containers import require
 from support.loops import MARKER, command, outcomes, start_with, text_below
 from support.presets import Played, knows

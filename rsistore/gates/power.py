@@ -7,7 +7,6 @@ from statistics import NormalDist
 from msgspec import Struct
 
 from rsistore.gates.holdout import PRIOR_SQUARES
-from rsistore.gates.paired import Bet, Paired
 
 POWER = 0.8
 LIFT = 0.1  # the gain on which policies are compared
@@ -39,14 +38,6 @@ def pairs_needed(lift: float, alpha: float, variance: float = TYPICAL_VARIANCE) 
     return math.ceil((2 * variance + lift) * ((_z(1 - alpha) + _z(POWER) + 0.4) / lift) ** 2)
 
 
-def gate_gain(gate: Paired, variance: float) -> float | None:
-    """Futility ends most comparisons well below `target`, however large the cap."""
-    if not keep_is_possible(gate):
-        return None
-    by_cap = _smallest(lambda lift: pairs_needed(lift, float(gate.alpha), variance) <= gate.cap)
-    return max(by_cap, 0.9 * float(gate.target))
-
-
 def holdout_gain(tasks: int, repeats: int, variance: float) -> float | None:
     """Assumes that a lift falls whole on a few tasks, which is the hardest way to confirm it."""
     if tasks < FEWEST_HOLDOUT_TASKS:
@@ -61,16 +52,8 @@ def holdout_gain(tasks: int, repeats: int, variance: float) -> float | None:
         # Tasks are won whole, so without the continuity correction a small holdout is flattered.
         return lift - _z(POWER) * math.sqrt(spread / tasks) - 0.5 / tasks > half_width
 
-    return _smallest(confirmed)
+    return smallest(confirmed)
 
 
-def keep_is_possible(gate: Paired) -> bool:
-    """Whether a candidate that wins every pair is kept."""
-    bet = Bet(gate)
-    while (stop := bet.add(1)) is None:
-        pass
-    return stop == "better"
-
-
-def _smallest(enough: Callable[[float], bool]) -> float:
+def smallest(enough: Callable[[float], bool]) -> float:
     return next((step / 1000 for step in range(1, 1000) if enough(step / 1000)), 1.0)
