@@ -98,9 +98,10 @@ def apply_event(state: State, event: events.AnyEvent, objects: Objects, signer: 
         case events.RollbackAccepted():
             update(state, accepted_rollbacks=state.summary.accepted_rollbacks + 1)
         case events.Approved():
-            check_unconsumed(frozen(state))
-            _replay_keeps(state, frozen(state), objects)
-            team.approve(state, frozen(state), event, signer, objects)
+            campaign = frozen(state)
+            check_unconsumed(campaign)
+            _replay_keeps(state, campaign, objects)
+            team.approve(state, campaign, event, signer, objects)
         case events.Redacted():
             for blob in event.blobs:
                 state.redactions[blob] = state.summary.entries - 1
