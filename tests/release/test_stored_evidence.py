@@ -1,4 +1,4 @@
-"""What was stored with a release opens, whole, and verifies. Never write these fixtures again."""
+"""What was stored with a release opens, whole, and verifies. Never write a released fixture again."""
 
 import base64
 import json
@@ -11,7 +11,7 @@ from rsistore.ledger.keys import own_signer
 from support.cli import Project
 
 FORMAT_1 = Path(__file__).parents[2] / "fixtures" / "format-1"
-SIGNERS = FORMAT_1 / "allowed_signers"
+FORMAT_2 = FORMAT_1.with_name("format-2")
 EXPECTED = json.loads((FORMAT_1 / "expected.json").read_text("utf-8"))
 
 
@@ -20,9 +20,9 @@ def stored(tmp_path):
     return Project(shutil.copytree(FORMAT_1 / "experiment", tmp_path / "experiment"), tmp_path / "home")
 
 
-def assert_whole(project, name, *where):
-    expected = EXPECTED[name]
-    verified = project.json(*where, "verify", "--signers", SIGNERS)
+def assert_whole(project, name, *where, fixture=FORMAT_1):
+    expected = json.loads((fixture / "expected.json").read_text("utf-8"))[name]
+    verified = project.json(*where, "verify", "--signers", fixture / "allowed_signers")
     verified["counts"] = {key: verified["counts"][key] for key in expected["verify"]["counts"]}
     assert verified["ok"] and {key: verified[key] for key in expected["verify"]} == expected["verify"]
     assert expected["selected"].startswith(project.run(*where, "log", "-n", 1, "selected").stdout[:7])
@@ -47,6 +47,14 @@ def test_it_survives_gc(stored):
 @pytest.mark.parametrize("bundle", sorted(name for name in EXPECTED if name.endswith(".bundle")))
 def test_a_stored_bundle_verifies(project, bundle):
     assert_whole(project, bundle, "-C", FORMAT_1 / bundle)
+
+
+def test_the_stored_experiment_of_format_2_verifies_and_reads(tmp_path):
+    stored = Project(shutil.copytree(FORMAT_2 / "experiment", tmp_path / "experiment"), tmp_path / "home")
+    assert_whole(stored, "experiment", fixture=FORMAT_2)
+    stored.run("report", "-o", "report.html")
+    stored.run("gc")
+    assert_whole(stored, "experiment", fixture=FORMAT_2)
 
 
 def test_a_key_that_a_release_made_is_still_the_same_key(tmp_path):

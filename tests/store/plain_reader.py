@@ -1,4 +1,4 @@
-"""A reader of format 1, written from docs/format.md. It imports nothing of rsistore."""
+"""A reader of formats 1 and 2, written from docs/format.md. It imports nothing of rsistore."""
 
 import base64
 import hashlib
@@ -65,7 +65,8 @@ def refs_in(pack):
         if name != "entry":
             continue
         entry = signed_record(data)
-        assert (entry["format"], entry["seq"], entry["parents"]) == (1, seq, [refs["tip"]] if seq else [])
+        assert entry["format"] in (1, 2)
+        assert (entry["seq"], entry["parents"]) == (seq, [refs["tip"]] if seq else [])
         event, refs["tip"], seq = entry["event"], entry_id, seq + 1
         if event["type"] == "committed" and event["moves_head"]:
             refs["HEAD"] = event["commit"]

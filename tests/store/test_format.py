@@ -45,6 +45,17 @@ def test_a_plain_reader_reads_a_bundle_and_a_remote(judged, tmp_path):
     assert reader["refs_in"](b"".join(part.read_bytes() for part in parts))["HEAD"] == commit
 
 
+def test_a_plain_reader_reads_format_2():
+    fixture = HERE.parents[1] / "fixtures/format-2"
+    pack = (fixture / "experiment" / PACK).read_bytes()
+    entries = [
+        reader["signed_record"](data) for _, name, data in reader["objects_in"](pack) if name == "entry"
+    ]
+    assert {entry["format"] for entry in entries} == {1, 2}
+    expected = json.loads((fixture / "expected.json").read_text())["experiment"]
+    assert reader["refs_in"](pack)["tip"] == expected["verify"]["head"]
+
+
 def test_the_page_names_every_type_and_event():
     page = (HERE.parents[1] / "docs/format.md").read_text("utf-8")
     assert re.findall(r"^\| (\d+) \| `(\w+)` \|", page, re.M) == [
