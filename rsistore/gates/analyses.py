@@ -1,14 +1,8 @@
 """The further trials that declared analyses add to the holdout's one attempt."""
 
 from rsistore.gates.base import INCUMBENT, Case, Gate, Need, Outcome, Steps
-from rsistore.gates.registry import pinned_policy
 from rsistore.gates.sweep import Sweep
-from rsistore.records.plans import Plan
 from rsistore.records.trials import Receipt, Slot
-
-
-def usual_analyses(plan: Plan) -> tuple[str, ...]:
-    return pinned_policy(plan).usual_analyses
 
 
 class WithAnalyses(Gate, frozen=True):

@@ -97,6 +97,10 @@ class Timeline:
     def number(self) -> int:
         return self.campaign.number if self.campaign else 0
 
+    def notable_rounds(self, most: int) -> list[TimelineRound]:
+        """Those that a report has room for: the kept ones first, and then the newest."""
+        return sorted(self.rounds, key=lambda one: (one.result != "keep", -one.number))[:most]
+
     @property
     def proposals(self) -> list[Proposal]:
         return [one.proposal for one in self.rounds if one.proposal]

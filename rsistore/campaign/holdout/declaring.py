@@ -11,7 +11,7 @@ from rsistore.campaign.holdout import hybrids, transfer
 from rsistore.campaign.planning.planner import LivePlan
 from rsistore.errors import BadInput
 from rsistore.experiment.handle import Experiment, names_of
-from rsistore.gates.analyses import usual_analyses
+from rsistore.gates.registry import pinned_policy
 from rsistore.ledger.writer import Ledger
 from rsistore.queries.analyses import evolved_on
 from rsistore.records.analyses import Analyses, Hybrid, Source
@@ -43,7 +43,7 @@ class Declaration:
 
     def make(self, wanted: WantedAnalyses) -> Analyses:
         """All that can be refused is checked before anything is stored."""
-        ledger, plan, usual = self._ledger, self._live.plan, usual_analyses(self._live.plan)
+        ledger, plan, usual = self._ledger, self._live.plan, pinned_policy(self._live.plan).usual_analyses
         analyses = Analyses(control_trials=self._control_trials() if wanted.control else 0)
         modules = self._modules(wanted) if wanted.attribution or wanted.modules else {}
         by_default = wanted.checkpoints is None and "checkpoints" in usual

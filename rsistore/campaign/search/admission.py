@@ -8,6 +8,7 @@ from rsistore.errors import Refused
 from rsistore.gates.registry import gate_of
 from rsistore.ledger.revisions import tree_of
 from rsistore.queries.verdicts import Rejection
+from rsistore.queries.wording import paths_text
 from rsistore.records.events import Rejected
 from rsistore.records.plans import JUDGE
 from rsistore.records.settings import ProposerSettings
@@ -81,8 +82,7 @@ def hidden_text_in(session: Session, texts: Iterable[str]) -> str | None:
     baseline = tree_of(ledger, protocol.started(ledger.state).baseline)
     if not (tasks := session.scanner.pasted(texts, _texts(ledger.store, baseline, baseline.files))):
         return None
-    more = f" and {len(tasks) - 1} more" if len(tasks) > 1 else ""
-    return f"the answer or input of task {tasks[0]}{more}"
+    return f"the answer or input of task {paths_text(tasks, 1)}"
 
 
 def record_rejection(session: Session, commit: str, rejection: Rejection) -> None:

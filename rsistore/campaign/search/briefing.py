@@ -11,7 +11,6 @@ from rsistore.campaign.execution.driver import swept
 from rsistore.campaign.execution.session import Session
 from rsistore.campaign.search import admission
 from rsistore.config.text import read_text
-from rsistore.gates.presets.frontier import points_of
 from rsistore.gates.sweep import Sweep
 from rsistore.ledger.reader import History
 from rsistore.ledger.revisions import tree_of
@@ -27,6 +26,7 @@ from rsistore.records.snapshots import Commit
 from rsistore.records.trajectories import Trajectory
 from rsistore.records.trials import Decision, Question, Receipt, Slot
 from rsistore.rules import protocol
+from rsistore.rules.analyses import scored_points
 from rsistore.rules.state import asking_key, round_key
 from rsistore.store.diffs import diff_trees, patch_of
 from rsistore.store.objects import Store
@@ -73,7 +73,7 @@ def proposals(history: History) -> list[Proposal]:
 
 
 def incumbent_of(history: History, proposal: Proposal) -> str:
-    """`last_kept` when it was made: its parent, unless that was only banked."""
+    """`last_kept` when it was made: its nearest ancestor that was kept."""
     commit, checkpoints = proposal.parent, protocol.started(history.state).checkpoints
     while commit not in checkpoints:
         commit = history.store.get(commit, Commit).parents[0]
@@ -120,9 +120,7 @@ def shows_selection(session: Session, found: Sequence[EarlierEdit], sweep: Sweep
     """H0 and these attempts, with the selection score, source and train trials of each that was scored."""
     history, store = session.ledger, session.ledger.store
     campaign = protocol.started(history.state)
-    decisions = [store.get(dated.id, Decision) for dated in history.state.decisions_of(campaign.number)]
-    points = points_of((store.get(decision.question, Question), decision) for decision in decisions)
-    by_commit = {point.arm.commit: point for point in points}
+    by_commit = {point.arm.commit: point for point in scored_points(history.state, campaign, store)}
 
     def opened(attempt: EarlierEdit) -> EarlierEdit:
         if not (point := by_commit.get(attempt.commit)):

@@ -7,8 +7,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from rsistore.gates.base import CANDIDATE, INCUMBENT, Ask, Case, Gate, Need, Policy, Steps, mean
-from rsistore.gates.pareto import SUITE, pareto, point_of
-from rsistore.gates.pareto import points_of as points_of
+from rsistore.gates.pareto import SUITE, pareto, point_of, points_of
 from rsistore.gates.presets.common import NO_ERROR_RATE, evidence_fault
 from rsistore.records.plans import Stage, suite_of
 from rsistore.records.trials import Arm, Slot, Verdict

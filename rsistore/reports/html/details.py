@@ -46,14 +46,12 @@ class ShownTurn(NamedTuple):
 
 
 class Details:
-    """`rounds` are those that are shown in full: the kept ones first, and then the newest."""
+    """The diffs and task lists of the `rounds` that are shown in full."""
 
     def __init__(self, content: ReportContent) -> None:
         self._content, self._store = content, content.history.store
         timeline = content.timeline
-        self.rounds = sorted(timeline.rounds, key=lambda one: (one.result != "keep", -one.number))[
-            :MOST_ROUNDS
-        ]
+        self.rounds = timeline.notable_rounds(MOST_ROUNDS)
         if more := len(timeline.rounds) - len(self.rounds):
             content.left_out.append(f"The diffs, evidence and tasks of {count(more, 'earlier round')}.")
         self._diffs_limit, self._files_left_out = SizeLimit(_DIFFS_BYTES), 0

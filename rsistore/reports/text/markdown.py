@@ -63,9 +63,8 @@ def _analyses(content: ReportContent) -> Iterator[str]:
 
 
 def _rounds(content: ReportContent) -> Iterator[str]:
-    rounds = content.timeline.rounds
-    chosen = sorted(rounds, key=lambda one: (one.result != "keep", -one.number))[:MOST_ROUNDS]
-    if more := len(rounds) - len(chosen):
+    chosen = content.timeline.notable_rounds(MOST_ROUNDS)
+    if more := len(content.timeline.rounds) - len(chosen):
         content.left_out.append(f"{count(more, 'earlier round')}.")
     rows = []
     for one in sorted(chosen, key=lambda one: one.number):

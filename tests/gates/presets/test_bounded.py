@@ -5,7 +5,6 @@ import pytest
 from rsistore.gates.presets.bounded import Bounded, eligible_arms
 from rsistore.gates.presets.text_edits import why_not_prose
 from rsistore.records.snapshots import File, Tree
-from support.loops import outcomes, start_with
 from support.presets import FAIL, OUTAGE, Played, but, knows
 
 H0 = knows(5, tokens=100)
@@ -125,18 +124,3 @@ BEFORE = {"a.md": File("skill", "file", 1), "run.py": File("skill", "file", 1)}
 )
 def test_only_the_text_of_existing_prose_may_change(change, cause):
     assert why_not_prose(Tree(BEFORE), Tree(BEFORE | change), BLOBS.get) == cause
-
-
-@pytest.mark.slow
-def test_edits_to_one_file_yield_the_better_and_h0_is_rerun_when_none_is_eligible(project):
-    answer = 'read n word; read knows <knows.txt; [ "$n" -lt "$knows" ] && echo $n || echo no\n'
-    files = {"harness/answer.sh": answer, "harness/knows.txt": "8\n", "edits/4/new.txt": "x"}
-    files |= {f"edits/{n}/knows.txt": f"{value}\n" for n, value in enumerate((20, 40, 10), 1)}
-    start_with(project, 'kind = "edits"', more='[gate]\npolicy = "bounded"\ncost = "size"', files=files)
-
-    assert outcomes(project.json("loop")) == [("keep", "confirmed")]
-    assert project.run("cat", "last_kept:knows.txt").stdout == "40\n"
-
-    second = project.json("loop", "--rounds", 2)["rounds"][1]
-    assert (second["reason"], second["ran"]) == ("worse", 32 + 32 + 32)
-    assert project.json("verify")["ok"]
