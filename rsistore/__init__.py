@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from rsistore.api.proposing import Briefing
     from rsistore.campaign.compare import Comparison
     from rsistore.experiment.results import HoldoutReport, Judgement
-    from rsistore.trials.functions.executor import Task, Trial
+    from rsistore.trials.functions.executor import Trial
+    from rsistore.trials.verifiers.functions import Task
 
 __all__ = [
     "BadInput",
@@ -42,7 +43,7 @@ _LAZY = {
     "Experiment": "api.experiment",
     "HoldoutReport": "experiment.results",
     "Judgement": "experiment.results",
-    "Task": "trials.functions.executor",
+    "Task": "trials.verifiers.functions",
     "Trial": "trials.functions.executor",
     "compare": "api.compare",
 }

@@ -12,6 +12,7 @@ import msgspec
 
 from rsis.app import shared_options
 from rsis.main import SECTIONS, rsis
+from rsistore.config.extensions import PROPOSERS, READERS, SANDBOXES, VERIFIERS
 from rsistore.config.keys import Config
 from rsistore.gates.registry import DEFAULT_POLICY, policies
 from rsistore.records.catalog import RECORD_TYPES
@@ -55,6 +56,20 @@ def config_schema():
         table["properties"]["policy"] = {"const": name}
         table["required"] += ["policy"] * (name != DEFAULT_POLICY)
     parts["Config"]["properties"]["gate"] = {"anyOf": tables}
+    del (
+        parts["Use"],
+        parts["VerifierConfig"]["properties"]["_settings"],
+        parts["VerifierConfig"]["properties"]["use"],
+    )
+    with_settings = {"type": "object", "properties": {"use": {"type": "string"}}, "required": ["use"]}
+    for table, key, point, *others in [
+        ("HarnessConfig", "sandbox", SANDBOXES),
+        ("ProposerConfig", "kind", PROPOSERS),
+        ("SuiteConfig", "reader", READERS),
+        ("SuiteConfig", "verifier", VERIFIERS, {"$ref": "#/$defs/VerifierConfig"}),
+    ]:
+        names = [{"enum": sorted(point.built_in)}, {"type": "string"}]
+        parts[table]["properties"][key] = {"anyOf": [*names, with_settings, *others]}
     return with_numbers(root | {"$defs": parts})
 
 

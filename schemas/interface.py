@@ -13,6 +13,7 @@ from generate import commands_of, schemas
 
 import rsistore
 from rsis.main import SECTIONS
+from rsistore import plugins
 from rsistore.exchange.exporters.tables import TABLES
 from rsistore.gates.base import OutcomeKind
 
@@ -25,6 +26,9 @@ def promised():
 
 def offered():
     lines = {line for name in rsistore.__all__ for line in python_lines(name, getattr(rsistore, name))}
+    lines |= {
+        line for name in plugins.__all__ for line in python_lines(f"plugins.{name}", getattr(plugins, name))
+    }
     for section in SECTIONS:
         lines |= {line for name, command in commands_of(section) for line in command_lines(name, command)}
     for name, schema in schemas().items():

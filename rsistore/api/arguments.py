@@ -26,16 +26,10 @@ from rsistore.records.snapshots import File, Tree
 from rsistore.store.folders import Selection, find_files
 from rsistore.store.snapshots import hash_tree
 from rsistore.tasks.rows import tasks_from
-from rsistore.trials.functions.executor import (
-    FunctionExecutor,
-    Functions,
-    Task,
-    Trial,
-    run_mark,
-    verifier_mark,
-)
+from rsistore.trials.functions.executor import FunctionExecutor, Functions, Trial, run_mark, verifier_mark
 from rsistore.trials.functions.hashing import Described, describe
 from rsistore.trials.functions.marks import DESCRIPTION_FILE, HARNESS_ITSELF
+from rsistore.trials.verifiers.functions import Task
 
 T = TypeVar("T")
 Soon: TypeAlias = T | Awaitable[T]
@@ -87,7 +81,7 @@ class ParsedArguments:
         suite, lead = self.config.suites[assembly.SUITE], os.path.relpath(folder.resolve())
         if TASKS_FILE in self.files:
             suite = replace(suite, tasks=f"{lead}/{TASKS_FILE}", columns=Columns())
-        if VERIFIER_FILE in self.files and not isinstance(suite.verifier, str):
+        if VERIFIER_FILE in self.files:
             suite = replace(suite, verifier=replace(suite.verifier, path=f"{lead}/{VERIFIER_FILE}"))
         return replace(self.config, suites={**self.config.suites, assembly.SUITE: suite})
 
@@ -183,7 +177,7 @@ def _row(task: StoredTask) -> dict[str, Any]:
 
 def _check_function_can_run(config: Config) -> None:
     hint = "give a folder and a command as the harness"
-    if config.harness.sandbox != "process" or config.harness.setup:
+    if config.harness.sandbox.use != "process" or config.harness.setup:
         raise BadInput("config", "a function runs in this process, with no `sandbox` or `setup`", hint)
     if any(next(Path(suite.tasks).rglob("task.toml"), None) for suite in config.suites.values()):
         raise BadInput("config", "a function cannot run in a Harbor task's container", hint)

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from rsistore.api.arguments import Soon, checked_function, write_texts
 from rsistore.errors import BadInput, Stopped
-from rsistore.proposers.base import Exhausted, ProposerReply, ProposerTools, ProposerView
+from rsistore.proposers.base import Exhausted, Proposer, ProposerReply, ProposerTools, ProposerView
 from rsistore.trials.functions.calling import awaited
 from rsistore.trials.functions.executor import read_texts
 
@@ -48,9 +48,7 @@ ProposedEdit: TypeAlias = Mapping[str, str] | tuple[Mapping[str, str], str] | No
 Propose: TypeAlias = Callable[[dict[str, str], Briefing], Soon[ProposedEdit]]
 
 
-class FunctionProposer:
-    learns = True
-
+class FunctionProposer(Proposer):
     def __init__(self, function: Propose, *, has_model: bool) -> None:
         self._described = checked_function(function, "prompts", "briefing")
         self._has_model = has_model

@@ -14,7 +14,7 @@ from rsistore.campaign.planning.drafting import next_draft
 from rsistore.campaign.planning.forecast import FEW_TASKS
 from rsistore.campaign.planning.planner import Planner
 from rsistore.campaign.planning.start import amend
-from rsistore.config.keys import CONFIG_FILE, Config
+from rsistore.config.keys import CONFIG_FILE, DEFAULT_SPLIT, Config, SplitConfig
 from rsistore.config.variables import passed_variables
 from rsistore.errors import BadInput, Stopped
 from rsistore.experiment import assembly, budget, work_folder
@@ -24,7 +24,6 @@ from rsistore.ledger.writer import Ledger
 from rsistore.records import events
 from rsistore.records.base import digest, encode, record_id
 from rsistore.records.plans import JUDGE, Plan
-from rsistore.records.settings import DEFAULT_SPLIT, SplitSettings
 from rsistore.records.trials import Decision, Receipt
 from rsistore.store.folders import Found
 from rsistore.store.snapshots import hash_tree
@@ -32,8 +31,8 @@ from rsistore.store.snapshots import hash_tree
 DEFAULT_STORE = ".rsis-compare"
 
 # The sealed share is that of the default split, so a later campaign on the same tasks still has a holdout.
-_SEALING = SplitSettings(validation=Decimal("0.7"), holdout=DEFAULT_SPLIT.holdout)
-_ALL = SplitSettings(validation=Decimal(1))
+_SEALING = SplitConfig(validation=Decimal("0.7"), holdout=DEFAULT_SPLIT.holdout)
+_ALL = SplitConfig(validation=Decimal(1))
 
 
 class Comparison(Judgement, frozen=True, kw_only=True):

@@ -32,7 +32,7 @@ from rsistore.proposers.registry import proposer_of
 from rsistore.records.plans import Plan
 from rsistore.records.settings import SPLITS, ModelSettings
 from rsistore.rules import protocol
-from rsistore.sandboxes.base import Command
+from rsistore.sandboxes.base import Command, SandboxContext
 from rsistore.sandboxes.registry import open_sandbox
 from rsistore.store.secrets import is_credential
 from rsistore.store.snapshots import hash_tree
@@ -171,12 +171,12 @@ class _Doctor:
         return counts + (", as pinned" if pinned else "")
 
     def _sandbox(self, config: Config, plan: Plan) -> str:
-        experiment, harness = self._experiment, config.harness
+        experiment, harness = self._experiment, plan.harness
         if harness.run.startswith(MARK):
             return "none: trials call a Python function"
         hidden = (experiment.root, *experiment.private_paths(config))
         sandbox = open_sandbox(
-            harness, plan.images, experiment.environ, owner="doctor", hidden=hidden, root=experiment.root
+            SandboxContext(harness, experiment.environ, "doctor", plan.images, hidden, experiment.root)
         )
         with closing(sandbox), TemporaryDirectory(prefix="rsis-") as scratch:
             described = (
@@ -227,7 +227,7 @@ class _Doctor:
         return f"{model.name} answered"
 
     def _budget(self, config: Config) -> str:
-        limits = msgspec.structs.asdict(budget.terms_of(config).budget)
+        limits = msgspec.structs.asdict(budget.budget_of(config))
         given = [budget.amount(key, float(limit)) for key, limit in limits.items() if limit]
         if not given and config.model:
             hint = "give the model `usd_per_million`, or set `budget.tokens` or `budget.trials`"
@@ -238,7 +238,7 @@ class _Doctor:
         assert config.proposer
         try:
             tree = hash_tree(self._experiment.harness_files(config))
-            proposer_of(config.proposer, config.harness, tree, self._experiment.root)
+            proposer_of(config.proposer.pinned(), config.harness.pinned(), tree, self._experiment.root)
         except BadInput as error:  # which stops `rsis loop` only
             raise DoctorWarning(error.message, error.hint) from error
-        return config.proposer.kind
+        return config.proposer.kind.use

@@ -9,8 +9,9 @@ import msgspec
 from msgspec import inspect as types
 
 from rsistore.config.keys import CONFIG_FILE
-from rsistore.config.suggestions import nearest, unknown_key_hint
-from rsistore.config.text import folded, quoted
+from rsistore.config.suggestions import unknown_key_hint
+from rsistore.config.tables import Use
+from rsistore.config.text import folded, nearest, quoted
 from rsistore.errors import BadInput
 
 T = TypeVar("T")
@@ -50,6 +51,8 @@ class _Converter:
                 return self._try(value, wanted.type, key)
             case types.StructType() if isinstance(value, wanted.cls):
                 return value
+            case types.StructType() if issubclass(wanted.cls, Use) and isinstance(value, str):
+                return self._struct({"use": value}, wanted, key)
             case types.StructType() if isinstance(value, Mapping):
                 return self._struct(value, wanted, key)
             case types.DictType() if isinstance(value, Mapping):
@@ -69,8 +72,10 @@ class _Converter:
         return _scalar(value, wanted)
 
     def _struct(self, table: Mapping[str, Any], wanted: types.StructType, where: str) -> Any:
-        fields = {field.encode_name: field for field in wanted.fields}
+        fields = {field.encode_name: field for field in wanted.fields if field.name != "settings"}
         given = self._folded_keys(table, where)
+        if issubclass(wanted.cls, Use) and ("use" in given or wanted.cls is Use):
+            return self._use(given, wanted.cls, where)
         for name in given:
             if name not in fields:
                 hint = unknown_key_hint(name, where, list(fields))
@@ -83,6 +88,14 @@ class _Converter:
             return msgspec.convert(values, wanted.cls)
         except msgspec.ValidationError as error:  # the struct's own checks, which speak to users
             raise self._error(f"in {_named(where)}, {error}", _SEE_DOCS) from error
+
+    def _use(self, table: dict[str, Any], use_type: type[Use], where: str) -> Use:
+        name = table.pop("use", None)
+        if not (isinstance(name, str) and name.strip()):
+            hint = 'write "NAME", or `{ use = "NAME", … }` with its settings'
+            raise self._error(f"{_named(where)} names nothing", hint)
+        settings = {key: self.convert(value, types.AnyType(), where) for key, value in table.items()}
+        return use_type(folded(self._text(name, types.StrType(), where)), settings)
 
     def _dict(self, table: Mapping[str, Any], wanted: types.DictType, where: str) -> dict[str, Any]:
         if wanted.min_length and not table:
@@ -199,6 +212,8 @@ def _described(wanted: types.Type) -> str:
             return "a list"
         case types.TupleType():
             return f"a list of {len(wanted.item_types)}"
+        case types.StructType() if issubclass(wanted.cls, Use):
+            return "a name in quotes or a table"
         case types.StructType() | types.DictType():
             return "a table"
     return ""

@@ -1,22 +1,25 @@
-"""The keys of rsis.toml. docs/configuration.md explains them."""
+"""The keys of rsis.toml, which docs/configuration.md explains. `pinned` gives what is stored of a table."""
 
+import re
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from rsistore.records.base import Part
+from rsistore.config.extensions import PROPOSERS, SANDBOXES
+from rsistore.config.tables import ConfigTable, Use
 from rsistore.records.settings import (
-    DEFAULT_SPLIT,
-    Budget,
-    BuiltinVerifier,
+    LARGEST,
+    SPLITS,
     CustomVerifier,
     HarnessSettings,
-    HoldoutSettings,
     ModelSettings,
+    Positive,
+    Price,
     ProposerSettings,
-    SplitSettings,
     Text,
+    VariableName,
+    require_positive,
 )
 
 CONFIG_FILE = "rsis.toml"
@@ -24,7 +27,193 @@ CONFIG_FILE = "rsis.toml"
 SuiteName = Annotated[str, Meta(pattern=r"^[^/\x00-\x1f]{1,64}$")]
 
 
-class Columns(Part, frozen=True):
+_PUBLIC_KEY = re.compile(r"(?<!\S)ssh-ed25519\s+[A-Za-z0-9+/]{68}(?!\S)")
+
+
+class HarnessConfig(ConfigTable, frozen=True):
+    """What is being improved, and how one trial of it runs."""
+
+    run: Text
+    path: Text = "harness"
+    setup: str = ""
+    setup_inputs: tuple[str, ...] = ("**",)
+    editable: tuple[str, ...] = ("**",)
+    exclude: tuple[str, ...] = ()
+    sandbox: Use = Use("process")
+    timeout: Decimal = Decimal(60)
+    env: tuple[VariableName, ...] = ()
+    env_file: Text = ".env"
+    deterministic: bool = False
+    answers_by_tool: bool = False  # so a task's own answer in a tool call is no sign of a leak
+    # For the sandboxes that confine:
+    image: Text | None = None
+    dockerfile: Text | None = None
+    mounts: tuple[Text, ...] = ()
+    network: Literal["none", "host"] | None = None
+    cpus: Decimal | None = None
+    memory_mb: Positive = 2048
+    processes: Positive = 512
+
+    def __post_init__(self) -> None:
+        require_positive(timeout=self.timeout, cpus=self.cpus)
+        if self.image and self.dockerfile:
+            raise ValueError("give `image` or `dockerfile`, not both")
+        if self.sandbox.use in ("process", "harbor") and self.network == "none":
+            raise ValueError(
+                f'the `{self.sandbox.use}` sandbox cannot cut off the network; use "bwrap" or "docker"'
+            )
+
+    def pinned(self) -> HarnessSettings:
+        name = self.sandbox.use
+        return self.pin_as(HarnessSettings, sandbox=name, plugin=SANDBOXES.pin(name, self.sandbox.settings))
+
+
+class PriceConfig(ConfigTable, frozen=True):
+    """Dollars for a million tokens. Cached input costs as much as other input unless `cached` is given."""
+
+    input: Decimal
+    output: Decimal
+    cached: Decimal | None = None
+
+    def __post_init__(self) -> None:
+        for price in (self.input, self.output, self.cached):
+            if price is not None and not (price.is_finite() and 0 <= price <= LARGEST):
+                raise ValueError(f"a price must lie between 0 and {LARGEST:,}, not {price}")
+
+
+class ModelConfig(ConfigTable, frozen=True):
+    """A model that the gateway offers. `temperature` overrides a caller's, and `max_tokens` caps it."""
+
+    name: Text
+    api_base: Text | None = None
+    api_key_env: VariableName | None = None
+    temperature: Decimal | None = None
+    max_tokens: Positive | None = None
+    usd_per_million: PriceConfig | None = None
+    timeout: Decimal = Decimal(120)
+    trial_tokens: Positive | None = None
+    prompt_file: Text | None = None
+
+    def __post_init__(self) -> None:
+        require_positive(timeout=self.timeout)
+        if self.temperature is not None and not (self.temperature.is_finite() and self.temperature >= 0):
+            raise ValueError(f"`temperature` must not be negative, not {self.temperature}")
+        if self.api_base and ("@" in self.api_base or "?" in self.api_base):
+            raise ValueError("`api_base` is stored, so it may hold no password or query; use `api_key_env`")
+
+    def pinned(self) -> ModelSettings:
+        price = self.usd_per_million
+        return self.pin_as(ModelSettings, usd_per_million=price.pin_as(Price) if price else None)
+
+
+def pinned_model(model: str | ModelConfig | None) -> str | ModelSettings | None:
+    return model.pinned() if isinstance(model, ModelConfig) else model
+
+
+class VerifierConfig(Use, frozen=True):
+    """A verifier by name; a command, run in a fresh copy of what is at `path`; or a model with a rubric."""
+
+    path: Text | None = None
+    run: Text | None = None
+    model: Text | ModelConfig | None = None
+    rubric: Text | None = None
+    timeout: Decimal = Decimal(60)
+
+    def __post_init__(self) -> None:
+        require_positive(timeout=self.timeout)
+        given = {name for name in ("path", "run", "model", "rubric") if getattr(self, name)}
+        if not self.use and given not in ({"path", "run"}, {"model", "rubric"}):
+            raise ValueError("a verifier has `use`, or `path` and `run`, or `model` and `rubric`")
+
+    def pinned(self) -> str | CustomVerifier:
+        return self.use or self.pin_as(CustomVerifier, model=pinned_model(self.model))
+
+
+class SplitConfig(ConfigTable, frozen=True):
+    """Each split's share of the tasks, or the ids of its tasks."""
+
+    train: Decimal | tuple[str, ...] | None = None
+    validation: Decimal | tuple[str, ...] | None = None
+    holdout: Decimal | tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        shares = [value for split in SPLITS if isinstance(value := getattr(self, split), Decimal)]
+        if not all(share.is_finite() and share >= 0 for share in shares):
+            raise ValueError("a share must be a number, and not negative")
+        # Thirds are typed as 0.33, and some people type percentages.
+        if shares and not any(abs(sum(shares) / Decimal(whole) - 1) <= 0.015 for whole in (1, 100)):
+            raise ValueError(f"the shares must add up to 1, not {sum(shares)}")
+
+
+DEFAULT_SPLIT = SplitConfig(Decimal("0.3"), Decimal("0.4"), Decimal("0.3"))
+
+
+class HoldoutConfig(ConfigTable, frozen=True):
+    """How the sealed tasks are measured. `reuse` gives the reason for looking at spent tasks again."""
+
+    repeats: Annotated[int, Meta(ge=1, le=1000)] = 3
+    reuse: Text | None = None
+    approvers: tuple[Text, ...] = ()  # public keys; one of them must sign off before the holdout opens
+    witness: Text | None = None  # a folder or s3://bucket/path, where a team's holdouts are spent
+
+    def __post_init__(self) -> None:
+        if not all(_PUBLIC_KEY.search(line) for line in self.approvers):
+            raise ValueError(
+                "each of `approvers` is a line that `rsis key` prints, or an Ed25519 .pub file's"
+            )
+        if self.witness and re.match(r"\w+://[^/]*@", self.witness):
+            raise ValueError("`witness` is stored, so it may hold no password")
+
+
+class BudgetConfig(ConfigTable, frozen=True):
+    """What a campaign may spend. An absent limit is no limit."""
+
+    usd: Decimal | None = None
+    tokens: Positive | None = None
+    trials: Positive | None = None
+    hours: Decimal | None = None
+
+    def __post_init__(self) -> None:
+        require_positive(usd=self.usd, hours=self.hours)
+
+
+class ProposerConfig(ConfigTable, frozen=True):
+    """Who suggests edits in `rsis loop`, and what an edit must pass before a comparison is paid for."""
+
+    kind: Use = Use("llm")
+    model: Text | ModelConfig | None = None
+    run: Text | None = None
+    path: Text | None = None
+    program: Text = "program.md"
+    timeout: Decimal = Decimal(1800)
+    env: tuple[VariableName, ...] = ()
+    unconfined: bool = False
+    mounts: tuple[Text, ...] = ()
+    network: Literal["none", "host"] | None = None
+    train_tasks: Positive = 500
+    count: Annotated[int, Meta(ge=1, le=100_000)] | None = None
+    patience: Positive | None = None
+    max_growth: Positive = 65_536
+    check: Text | None = None
+    smoke: bool = False
+    forbidden: tuple[Text, ...] = ()
+    evaluations: Annotated[int, Meta(ge=0, le=10_000)] = 0
+    learn: Text | None = None
+    learning: Literal["offline", "online"] = "offline"
+
+    def __post_init__(self) -> None:
+        require_positive(timeout=self.timeout)
+        if self.kind.use == "command" and not self.run:
+            raise ValueError('a proposer of kind "command" needs `run`')
+
+    def pinned(self) -> ProposerSettings:
+        name, model = self.kind.use, pinned_model(self.model)
+        return self.pin_as(
+            ProposerSettings, kind=name, model=model, plugin=PROPOSERS.pin(name, self.kind.settings)
+        )
+
+
+class Columns(ConfigTable, frozen=True):
     """What the task file calls each field, where it has another name."""
 
     input: Text | None = None
@@ -33,30 +222,31 @@ class Columns(Part, frozen=True):
     split: Text | None = None
 
 
-class SuiteSettings(Part, frozen=True):
+class SuiteConfig(ConfigTable, frozen=True):
     """A file or folder of tasks, and how their answers are graded."""
 
     tasks: Text
-    verifier: BuiltinVerifier | CustomVerifier = "exact"
-    split: SplitSettings = DEFAULT_SPLIT
+    verifier: VerifierConfig = VerifierConfig("exact")
+    reader: Use | None = None
+    split: SplitConfig = DEFAULT_SPLIT
     columns: Columns = Columns()
     range: tuple[Decimal, Decimal] | None = None
 
     def __post_init__(self) -> None:
         if self.range and not (all(end.is_finite() for end in self.range) and self.range[0] != self.range[1]):
             raise ValueError("`range` is [worst, best]: two different numbers")
-        if self.range and not isinstance(self.verifier, str) and not self.verifier.run:
+        if self.range and self.verifier.rubric:
             raise ValueError("`range` is for a command verifier or Harbor tasks; a rubric scores from 0 to 1")
 
 
-class Config(Part, frozen=True):
+class Config(ConfigTable, frozen=True):
     """One experiment's rsis.toml. The keys of `gate` depend on its `policy`."""
 
-    harness: HarnessSettings
-    suites: Annotated[dict[SuiteName, SuiteSettings], Meta(min_length=1)]
+    harness: HarnessConfig
+    suites: Annotated[dict[SuiteName, SuiteConfig], Meta(min_length=1)]
     seed: Annotated[int, Meta(ge=0, le=2**53)] = 0
-    model: ModelSettings | None = None
+    model: ModelConfig | None = None
     gate: dict[str, Any] = {}
-    holdout: HoldoutSettings = HoldoutSettings()
-    proposer: ProposerSettings | None = None
-    budget: Budget = Budget()
+    holdout: HoldoutConfig = HoldoutConfig()
+    proposer: ProposerConfig | None = None
+    budget: BudgetConfig = BudgetConfig()

@@ -1,17 +1,11 @@
 """What a user who typed an unknown key or choice may have meant."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from msgspec import inspect as types
 
 from rsistore.config.keys import Config
-from rsistore.config.text import folded
-
-
-def nearest(typed: str, known: Iterable[str]) -> str | None:
-    from difflib import get_close_matches
-
-    return next(iter(get_close_matches(folded(typed[:100]), list(known), n=1, cutoff=0.7)), None)
+from rsistore.config.text import nearest
 
 
 def unknown_key_hint(name: str, where: str, known: list[str]) -> str:
@@ -35,7 +29,7 @@ def _keys(kind: types.Type, table: str) -> Iterator[tuple[str, str]]:
     """Every key at or under a table, with the table that holds it."""
     match kind:
         case types.StructType():
-            for field in kind.fields:
+            for field in (field for field in kind.fields if field.name != "settings"):
                 yield table, field.encode_name
                 yield from _keys(field.type, f"{table}.{field.encode_name}".lstrip("."))
         case types.DictType():

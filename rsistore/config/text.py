@@ -2,6 +2,7 @@
 
 import json
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
 from rsistore.errors import BadInput
@@ -36,3 +37,9 @@ def quoted(text: str) -> str:
     """A user's text for a message: short, on one line, and with no control characters."""
     shown = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text[:60])
     return f'"{shown}…"' if len(text) > 60 else f'"{shown}"'
+
+
+def nearest(typed: str, known: Iterable[str]) -> str | None:
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(folded(typed[:100]), list(known), n=1, cutoff=0.7)), None)

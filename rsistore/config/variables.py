@@ -5,13 +5,13 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from rsistore.config.keys import HarnessConfig
 from rsistore.config.text import read_text
 from rsistore.errors import BadInput
 from rsistore.limits import CONFIG_BYTES
-from rsistore.records.settings import HarnessSettings
 
 
-def known_variables(root: Path, harness: HarnessSettings, environ: Mapping[str, str]) -> dict[str, str]:
+def known_variables(root: Path, harness: HarnessConfig, environ: Mapping[str, str]) -> dict[str, str]:
     """The env file's values, if there is such a file, overlaid by `environ`."""
     path = root / os.path.expanduser(harness.env_file)
     if not os.path.isfile(path):  # `.env` is also a common name for a virtual environment
@@ -22,7 +22,7 @@ def known_variables(root: Path, harness: HarnessSettings, environ: Mapping[str, 
     return {name: value for name, value in values.items() if value is not None} | dict(environ)
 
 
-def passed_variables(root: Path, harness: HarnessSettings, environ: Mapping[str, str]) -> dict[str, str]:
+def passed_variables(root: Path, harness: HarnessConfig, environ: Mapping[str, str]) -> dict[str, str]:
     """The values of the names in `harness.env`. The env file is read only if `environ` lacks one."""
     known = (
         environ if all(name in environ for name in harness.env) else known_variables(root, harness, environ)

@@ -5,19 +5,20 @@ import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import tomli_w
 
-from rsistore.config.keys import CONFIG_FILE, Config
+from rsistore.config.keys import CONFIG_FILE, Config, ProposerConfig
 from rsistore.config.loader import config_from
 from rsistore.errors import BadInput
 from rsistore.experiment.handle import Experiment
 from rsistore.ledger.writer import Ledger, now_ms
 from rsistore.records import events
-from rsistore.records.settings import EDITS_FOLDER, ProposerSettings
+from rsistore.records.settings import EDITS_FOLDER
 from rsistore.records.snapshots import Commit
 from rsistore.store.folders import Found
 from rsistore.store.secrets import Secrets
@@ -58,7 +59,7 @@ def checked(tables: Mapping[str, Any]) -> Config:
 
 def config_text(config: Config, written_in: Path, root: Path) -> str:
     """The rsis.toml for `root`, of settings whose paths start at `written_in`."""
-    tables = _without_nulls(msgspec.to_builtins(config))
+    tables = _as_written(msgspec.to_builtins(config, builtin_types=[Decimal]))
 
     def moved(path: str) -> str:
         keeps = os.path.isabs(path) or path.startswith("~") or "://" in path
@@ -79,20 +80,22 @@ def _path_keys(tables: Tables, written_in: Path) -> Iterator[tuple[Tables, str]]
             proposer.setdefault("path", EDITS_FOLDER)
             yield proposer, "path"
         # Under any other name than the default, the file would have to exist.
-        if proposer["program"] != ProposerSettings().program or (written_in / proposer["program"]).exists():
+        if proposer["program"] != ProposerConfig().program or (written_in / proposer["program"]).exists():
             yield proposer, "program"
     for suite in tables["suites"].values():
         yield suite, "tasks"
-        if isinstance(suite["verifier"], dict):
+        if isinstance(suite["verifier"], dict) and "use" not in suite["verifier"]:
             yield suite["verifier"], "path"
 
 
-def _without_nulls(tables: Tables) -> Tables:
-    return {
-        key: _without_nulls(value) if isinstance(value, dict) else value
-        for key, value in tables.items()
-        if value is not None
-    }
+def _as_written(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    if "_settings" in value:
+        name, settings = value.pop("use"), value.pop("_settings")
+        if name:
+            return {"use": name, **settings} if settings else name
+    return {key: _as_written(inner) for key, inner in value.items() if inner is not None}
 
 
 def check_own_folder(root: Path) -> None:

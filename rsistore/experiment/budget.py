@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from msgspec.structs import asdict, replace
 
-from rsistore.config.keys import CONFIG_FILE, Config
+from rsistore.config.keys import CONFIG_FILE, Config, pinned_model
 from rsistore.errors import BadInput
 from rsistore.experiment.results import CostEstimate, Limits, Spending
 from rsistore.gates.base import Case
@@ -21,19 +21,23 @@ DEFAULT_USD = Decimal(30)
 
 def models_of(config: Config) -> list[ModelSettings]:
     """Every model that the budget pays for."""
-    verifiers = [suite.verifier for suite in config.suites.values()]
-    choices = [v.model for v in verifiers if not isinstance(v, str) and v.model]
-    if config.proposer and config.proposer.model:
-        choices.append(config.proposer.model)
-    if not (choices or config.model):
+    choices = [suite.verifier.model for suite in config.suites.values()]
+    choices.append(config.proposer.model if config.proposer else None)
+    if not (any(choices) or config.model):
         return []
     from rsistore.trials.models import model_named
 
-    return [model for model in (config.model, *(model_named(c, config.model) for c in choices)) if model]
+    own = config.model.pinned() if config.model else None
+    named = (model_named(pinned_model(choice), own) for choice in choices if choice)
+    return [model for model in (own, *named) if model]
 
 
 def terms_of(config: Config) -> Terms:
-    budget, models = config.budget, models_of(config)
+    return Terms(budget_of(config), __version__, config.proposer.pinned() if config.proposer else None)
+
+
+def budget_of(config: Config) -> Budget:
+    budget, models = config.budget.pin_as(Budget), models_of(config)
     unpriced = []
     if models:
         from rsistore.gateway.prices import price_of
@@ -52,12 +56,12 @@ def terms_of(config: Config) -> Terms:
         raise BadInput("config", message, "set one, or limit trials or hours instead")
     if len(unpriced) < len(models) and not budget.usd:  # a free harness must not uncap a paid proposer
         budget = replace(budget, usd=DEFAULT_USD)
-    return Terms(budget, __version__, config.proposer)
+    return budget
 
 
 def budget_in_force(config: Config, campaign: Campaign | None) -> Budget:
     """A lower limit in rsis.toml holds at once. A higher one needs `amend`."""
-    live = terms_of(config).budget
+    live = budget_of(config)
     return tighter(campaign.terms.budget, live) if campaign else live
 
 

@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
-from rsistore.config.keys import CONFIG_FILE, Config, SuiteSettings
+from rsistore.config.keys import CONFIG_FILE, Config, ModelConfig
 from rsistore.errors import BadInput
 from rsistore.ledger.reader import History, reading
 from rsistore.ledger.writer import Ledger
-from rsistore.records.plans import Task
-from rsistore.records.settings import EDITS_FOLDER, ModelSettings
+from rsistore.records.settings import EDITS_FOLDER
 from rsistore.store.secrets import Secrets
 
 if TYPE_CHECKING:
@@ -82,24 +81,12 @@ class Experiment(Struct):
         """A path from rsis.toml."""
         return (self.root / written).resolve()
 
-    def tasks(self, suite: SuiteSettings) -> Sequence[tuple[Task, Path | None]]:
-        """A suite's tasks as they are now, each with its folder if it is one."""
-        path = self.path(suite.tasks)
-        if (path.is_dir() and not next(path.rglob("*.parquet"), None)) or next(path.rglob("task.toml"), None):
-            from rsistore.tasks.harbor import read_task_folders
-
-            return read_task_folders(path)
-        from rsistore.tasks.rows import read_rows
-
-        return [(task, None) for task in read_rows(path, suite.columns)]
-
     def task_files(self, config: Config) -> list[Path]:
         return [self.path(suite.tasks) for suite in config.suites.values()]
 
     def private_paths(self, config: Config) -> list[Path]:
         """What no snapshot takes in, and no confined command may read."""
-        verifiers = [suite.verifier for suite in config.suites.values()]
-        graders = [self.path(v.path) for v in verifiers if not isinstance(v, str) and v.path]
+        graders = [self.path(suite.verifier.path) for suite in config.suites.values() if suite.verifier.path]
         own = [self.path(CONFIG_FILE), self.path(config.harness.env_file), self.home.resolve()]
         return [*own, *self.task_files(config), *graders]
 
@@ -113,7 +100,7 @@ class Experiment(Struct):
             raise BadInput("file", f"the harness folder {config.harness.path} does not exist", hint)
         if proposer := config.proposer:
             omit.append(self.path(proposer.program))
-            if proposer.kind == "edits":
+            if proposer.kind.use == "edits":
                 omit.append(self.path(proposer.path or EDITS_FOLDER))
         top = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), self.root)
         return find_files(
@@ -130,9 +117,9 @@ class Experiment(Struct):
         """The values that the harness or the proposer is given, and every key that rsistore can see."""
         from rsistore.store.secrets import Secrets, is_credential
 
-        graders = [s.verifier.model for s in config.suites.values() if not isinstance(s.verifier, str)]
+        graders = [suite.verifier.model for suite in config.suites.values()]
         models = [config.model, config.proposer and config.proposer.model, *graders]
-        named_keys = {model.api_key_env for model in models if isinstance(model, ModelSettings)}
+        named_keys = {model.api_key_env for model in models if isinstance(model, ModelConfig)}
         passed = {*config.harness.env, *(config.proposer.env if config.proposer else ())}
 
         def is_secret(name: str, value: str) -> bool:

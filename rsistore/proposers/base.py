@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from pathspec import GitIgnoreSpec
 
+from rsistore.records.settings import HarnessSettings, ProposerSettings
 from rsistore.records.snapshots import Tree
 from rsistore.records.trajectories import Trajectory
 from rsistore.sandboxes.base import Exit
@@ -132,9 +133,26 @@ class Exhausted(Exception):
     """The proposer has nothing more to offer."""
 
 
-class Proposer(Protocol):
-    name: str
-    learns: bool  # whether it reads train trials, which are run only if it does
+class ProposerContext(NamedTuple):
+    """What a proposer's class is given when a loop starts."""
 
-    def propose(self, view: ProposerView, tools: ProposerTools) -> ProposerReply:
+    settings: ProposerSettings
+    harness: HarnessSettings
+    root: Path  # the experiment's folder
+    prose_only: bool  # the sandbox confines nothing, so the proposer may write no code
+
+
+class Proposer:
+    """Suggests edits, one round at a time."""
+
+    name = ""  # in the record of a round; by default, the name in rsis.toml
+    learns = True  # whether it reads train trials, which are run only if it does
+    needs_model = False
+    writes_code = True  # whether its edits may hold code that the user has not seen
+
+    def __init__(self, context: ProposerContext) -> None:
+        self.context = context
+
+    def propose(self, view: ProposerView, tools: ProposerTools) -> ProposerReply | None:
         """Edit the view's drafts. One that is left as it was is no candidate."""
+        raise NotImplementedError

@@ -1,19 +1,20 @@
 """Any program as proposer, such as a coding agent. It starts in its view, with a guide on standard input."""
 
-from rsistore.errors import Stopped
-from rsistore.proposers.base import ProposerReply, ProposerTools, ProposerView
+from rsistore.errors import BadInput, Stopped
+from rsistore.proposers.base import Proposer, ProposerContext, ProposerReply, ProposerTools, ProposerView
 from rsistore.proposers.evaluate_tool import EvaluateTool
 from rsistore.proposers.view_files import guide, write_view
 
 _CANNOT_START = (126, 127)  # the shell's codes
 
 
-class CommandProposer:
-    name = "command"
-    learns = True
-
-    def __init__(self, run: str, evaluations: int) -> None:
-        self._run, self._evaluations = run, evaluations
+class CommandProposer(Proposer):
+    def __init__(self, context: ProposerContext) -> None:
+        settings = context.settings
+        if settings.evaluations and context.harness.sandbox == "docker" and not settings.unconfined:
+            message = "`proposer.evaluations` needs a view that is shared while the command runs"
+            raise BadInput("config", message, 'a container has only a copy; use the "bwrap" sandbox')
+        self._run, self._evaluations = settings.run or "", settings.evaluations
 
     def propose(self, view: ProposerView, tools: ProposerTools) -> ProposerReply:
         write_view(view)

@@ -12,10 +12,13 @@ from rsistore.proposers.base import (
     HYPOTHESIS_FILE,
     Draft,
     Exhausted,
+    Proposer,
+    ProposerContext,
     ProposerReply,
     ProposerTools,
     ProposerView,
 )
+from rsistore.records.settings import EDITS_FOLDER
 from rsistore.records.snapshots import File, Tree
 from rsistore.store.folders import Selection, find_files
 
@@ -25,17 +28,17 @@ _FILES = Selection(exclude=[".DS_Store", "._*", "Thumbs.db", "desktop.ini", "*~"
 _HINT = "each edit is a folder of files that replace the harness's, or a .patch file"
 
 
-class EditsProposer:
-    """An edit's paths may start in the harness, or above it with `harness_path`."""
+class EditsProposer(Proposer):
+    """An edit's paths may start in the harness, or above it with `harness.path`."""
 
-    name = "edits"
-    learns = False
+    learns = writes_code = False
 
-    def __init__(self, folder: Path, harness_path: str) -> None:
+    def __init__(self, context: ProposerContext) -> None:
+        folder = (context.root / (context.settings.path or EDITS_FOLDER)).resolve()
         if not folder.is_dir():
             raise BadInput("file", f"the folder of edits, {folder}, does not exist", _HINT)
         entries = [path for path in folder.iterdir() if not _NO_EDIT.fullmatch(path.name)]
-        self._edits, self._harness = sorted(entries, key=_natural_order), PurePosixPath(harness_path)
+        self._edits, self._harness = sorted(entries, key=_natural_order), PurePosixPath(context.harness.path)
         for edit in self._edits:
             if not (edit.is_dir() or (edit.is_file() and edit.suffix.lower() in _PATCHES)):
                 raise BadInput("file", f"{edit} is neither a folder nor a patch", _HINT)

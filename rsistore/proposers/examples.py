@@ -5,7 +5,15 @@ import random
 from itertools import takewhile
 
 from rsistore.errors import BadInput
-from rsistore.proposers.base import Draft, ProposerReply, ProposerTools, ProposerView, TrainTrial
+from rsistore.proposers.base import (
+    Draft,
+    Proposer,
+    ProposerContext,
+    ProposerReply,
+    ProposerTools,
+    ProposerView,
+    TrainTrial,
+)
 from rsistore.proposers.texts import is_writable
 
 DEFAULT_FILE = "examples.jsonl"
@@ -14,12 +22,11 @@ _FEWEST = 8
 _SHARE = 4  # by default a quarter of the train tasks at a time
 
 
-class ExamplesProposer:
-    name = "examples"
-    learns = True
+class ExamplesProposer(Proposer):
+    writes_code = False
 
-    def __init__(self, path: str | None, count: int | None) -> None:
-        self._path, self._count = path or DEFAULT_FILE, count
+    def __init__(self, context: ProposerContext) -> None:
+        self._path, self._count = context.settings.path or DEFAULT_FILE, context.settings.count
 
     def propose(self, view: ProposerView, tools: ProposerTools) -> ProposerReply:
         if not (is_writable(view, self._path) and view.may_edit(self._path)):

@@ -9,6 +9,7 @@ from rsistore.proposers import digests
 from rsistore.proposers.base import (
     Draft,
     Inadmissible,
+    Proposer,
     ProposerReply,
     ProposerTools,
     ProposerView,
@@ -30,12 +31,8 @@ class _Stop(BaseException):
     """Carries our error through GEPA, which logs an Exception and goes on."""
 
 
-class GepaProposer:
-    name = "gepa"
-    learns = True
-
-    def __init__(self, metric_calls: int | None) -> None:
-        self._metric_calls = metric_calls
+class GepaProposer(Proposer):
+    needs_model = True
 
     def propose(self, view: ProposerView, tools: ProposerTools) -> ProposerReply:
         start = editable_texts(view, read_texts(view))
@@ -57,7 +54,7 @@ class GepaProposer:
             trainset=tasks,
             adapter=search,
             reflection_lm=search.reflect,
-            max_metric_calls=self._metric_calls or _PASSES * len(tasks),
+            max_metric_calls=self.context.settings.count or _PASSES * len(tasks),
             logger=search,
             seed=seed,
             skip_perfect_score=False,

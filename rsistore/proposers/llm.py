@@ -5,7 +5,13 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from rsistore.proposers import digests
-from rsistore.proposers.base import Draft, ProposerReply, ProposerTools, ProposerView
+from rsistore.proposers.base import (
+    Draft,
+    Proposer,
+    ProposerReply,
+    ProposerTools,
+    ProposerView,
+)
 from rsistore.proposers.replies import Unreadable, read_edit
 from rsistore.proposers.texts import editable_texts, is_prose, is_writable, read_texts, write_texts
 
@@ -32,12 +38,8 @@ the whole new text
 </file>"""
 
 
-class ModelProposer:
-    name = "llm"
-    learns = True
-
-    def __init__(self, *, prose_only: bool) -> None:
-        self._prose_only = prose_only
+class ModelProposer(Proposer):
+    needs_model = True
 
     def propose(self, view: ProposerView, tools: ProposerTools) -> ProposerReply:
         texts = read_texts(view)
@@ -64,7 +66,7 @@ class ModelProposer:
             if not is_writable(view, path):
                 raise Unreadable(f"the reply names {path[:100]!r}, which is no file in the harness")
             # A file outside `editable` goes on to the diff guard, which records the attempt.
-            if self._prose_only and view.may_edit(path) and not is_prose(path):
+            if self.context.prose_only and view.may_edit(path) and not is_prose(path):
                 raise Unreadable(f"the reply writes {path[:100]!r}, and only .md and .txt files may change")
             if not text.strip():
                 raise Unreadable(f"the reply leaves {path[:100]!r} empty")

@@ -4,48 +4,53 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from rsistore.config.extensions import PROPOSERS, Extension
 from rsistore.errors import BadInput
-from rsistore.proposers.base import Proposer
+from rsistore.proposers.base import (
+    Exhausted,
+    Inadmissible,
+    Proposer,
+    ProposerContext,
+    ProposerReply,
+    ProposerTools,
+    ProposerView,
+)
 from rsistore.proposers.texts import is_prose
-from rsistore.records.settings import EDITS_FOLDER, HarnessSettings, ProposerSettings
+from rsistore.records.settings import HarnessSettings, ProposerSettings
 from rsistore.records.snapshots import Tree
+from rsistore.sandboxes.registry import confines
 
-MODEL_KINDS = ("llm", "gepa")
-
-_CONFINING = ("bwrap", "docker")
 _WAY_OUT = (
     'set `harness.sandbox` to "bwrap" or "docker", or accept the risk with `proposer.unconfined = true`'
 )
 
 
 def proposer_of(settings: ProposerSettings, harness: HarnessSettings, tree: Tree, root: Path) -> Proposer:
-    exposed = harness.sandbox not in _CONFINING and not settings.unconfined
-    if exposed:
+    extension = PROPOSERS.load(settings.kind, settings.plugin)
+    exposed = not (settings.unconfined or confines(harness))
+    if exposed and getattr(extension.target, "writes_code", True):
         _refuse_code(settings, harness, tree)
-    match settings.kind:
-        case "llm":
-            from rsistore.proposers.llm import ModelProposer
+    proposer: Proposer = extension(ProposerContext(settings, harness, root, exposed))
+    return proposer if extension.is_built_in else _PluginProposer(extension, proposer)
 
-            return ModelProposer(prose_only=exposed)
-        case "gepa":
-            from rsistore.proposers.gepa import GepaProposer
 
-            return GepaProposer(settings.count)
-        case "command":
-            from rsistore.proposers.command import CommandProposer
+class _PluginProposer(Proposer):
+    """An exception in a package's proposer ends the loop with an error, and uses up no round."""
 
-            if settings.evaluations and harness.sandbox == "docker" and not settings.unconfined:
-                message = "`proposer.evaluations` needs a view that is shared while the command runs"
-                raise BadInput("config", message, 'a container has only a copy; use the "bwrap" sandbox')
-            return CommandProposer(settings.run or "", settings.evaluations)
-        case "edits":
-            from rsistore.proposers.edits import EditsProposer
+    def __init__(self, extension: Extension, inner: Proposer) -> None:
+        self._extension, self._inner = extension, inner
+        with extension.failures_named():
+            self.learns, self.needs_model = inner.learns, inner.needs_model
 
-            return EditsProposer((root / (settings.path or EDITS_FOLDER)).resolve(), harness.path)
-        case "examples":
-            from rsistore.proposers.examples import ExamplesProposer
-
-            return ExamplesProposer(settings.path, settings.count)
+    def propose(self, view: ProposerView, tools: ProposerTools) -> ProposerReply | None:
+        with self._extension.failures_named():
+            try:
+                return self._inner.propose(view, tools)
+            except Inadmissible as refusal:
+                return ProposerReply(failure=str(refusal))
+            except Exhausted:
+                pass
+        raise Exhausted
 
 
 def _refuse_code(settings: ProposerSettings, harness: HarnessSettings, tree: Tree) -> None:
@@ -54,6 +59,6 @@ def _refuse_code(settings: ProposerSettings, harness: HarnessSettings, tree: Tre
     if settings.kind == "command":
         raise BadInput("unconfined", f"the proposer is a command, and would run {risk}", _WAY_OUT)
     editable = GitIgnoreSpec.from_lines(harness.editable).match_files(tree.files)
-    if settings.kind in MODEL_KINDS and (code := [path for path in editable if not is_prose(str(path))]):
+    if code := [path for path in editable if not is_prose(str(path))]:
         hint = f"limit `harness.editable` to .md and .txt files, {_WAY_OUT}"
         raise BadInput("unconfined", f"the proposer may edit {code[0]}, which would run {risk}", hint)

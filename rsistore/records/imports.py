@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from msgspec import UNSET, UnsetType
+
 from rsistore.records.base import Count, Id, Kind, Part, Record, Reward
+from rsistore.records.settings import Plugin
 from rsistore.records.trials import Usage
 
 ImportedOutcome = Literal["scored", "unscored", "infra", "interrupted"]
@@ -37,12 +40,13 @@ class ImportedJob(Record, frozen=True):
 
     kind = Kind.IMPORT
 
-    source: Literal["harbor"]
+    source: str  # the importer's name
     name: str
     source_id: str | None
     planned: Count | None
     files: KeptFiles
     trials: tuple[ImportedTrial, ...]
+    plugin: Plugin | UnsetType = UNSET
 
     def links(self) -> Iterator[str]:
         yield self.files.tree

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, Literal
 
+from msgspec import UNSET, UnsetType
+
 from rsistore.records.base import Id, Kind, Part, Record
 from rsistore.records.settings import (
     SPLITS,
-    BuiltinVerifier,
     CustomVerifier,
     HarnessSettings,
     HoldoutSettings,
     ModelSettings,
+    Plugin,
     Split,
     SplitSettings,
 )
@@ -47,13 +49,15 @@ def suite_of(task_name: str) -> str:
 class Suite(Part, frozen=True):
     """A set of tasks with one verifier. `grader` is the snapshot of a command verifier."""
 
-    verifier: BuiltinVerifier | CustomVerifier
+    verifier: str | CustomVerifier
     grader: Id | None
     split: SplitSettings
     train: tuple[TaskRef, ...]
     validation: tuple[TaskRef, ...]
     holdout: tuple[TaskRef, ...]
     range: tuple[Decimal, Decimal] | None = None  # the verifier's worst and best number
+    plugin: Plugin | UnsetType = UNSET  # of the verifier
+    reader: Plugin | UnsetType = UNSET
 
     def tasks(self, *splits: Split) -> list[TaskRef]:
         return [task for split in splits or SPLITS for task in getattr(self, split)]

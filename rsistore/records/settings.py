@@ -1,29 +1,44 @@
-"""The parts of rsis.toml that the store records. Fractions are decimals, which are stored as text."""
+"""What a store holds of rsis.toml. Fractions are decimals, which are stored as text.
 
-import re
+These types are part of the format. What users may write, and its checks, are in config/keys.py.
+"""
+
 from decimal import Decimal
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from rsistore.records.base import Part
 
 Text = Annotated[str, Meta(min_length=1)]
 Positive = Annotated[int, Meta(gt=0, le=2**53)]
 VariableName = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+# Any name. The schema of `rsis log --json` lists the built-in ones.
+ProposerName = Annotated[
+    str, Meta(extra_json_schema={"anyOf": [{"enum": ["command", "edits", "examples", "gepa", "llm"]}, {}]})
+]
+
 Split = Literal["train", "validation", "holdout"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "holdout")
 
 EDITS_FOLDER = "edits"
 
-_LARGEST = 10**6
-_PUBLIC_KEY = re.compile(r"(?<!\S)ssh-ed25519\s+[A-Za-z0-9+/]{68}(?!\S)")
+LARGEST = 10**6
 
 
 def require_positive(**values: Decimal | None) -> None:
     for name, value in values.items():
-        if value is not None and not (value.is_finite() and 0 < value <= _LARGEST):
-            raise ValueError(f"`{name}` must be above 0 and at most {_LARGEST:,}, not {value}")
+        if value is not None and not (value.is_finite() and 0 < value <= LARGEST):
+            raise ValueError(f"`{name}` must be above 0 and at most {LARGEST:,}, not {value}")
+
+
+class Plugin(Part, frozen=True):
+    """An entry point, or a built-in with settings. `settings` is JSON text, as records hold no floats."""
+
+    name: Text
+    package: str | None = None
+    version: str | None = None
+    settings: str = "{}"
 
 
 class HarnessSettings(Part, frozen=True):
@@ -35,13 +50,12 @@ class HarnessSettings(Part, frozen=True):
     setup_inputs: tuple[str, ...] = ("**",)
     editable: tuple[str, ...] = ("**",)
     exclude: tuple[str, ...] = ()
-    sandbox: Literal["process", "bwrap", "docker", "harbor"] = "process"
+    sandbox: Text = "process"
     timeout: Decimal = Decimal(60)
     env: tuple[VariableName, ...] = ()
     env_file: Text = ".env"
     deterministic: bool = False
-    answers_by_tool: bool = False  # so a task's own answer in a tool call is no sign of a leak
-    # For the sandboxes that confine:
+    answers_by_tool: bool = False
     image: Text | None = None
     dockerfile: Text | None = None
     mounts: tuple[Text, ...] = ()
@@ -49,15 +63,7 @@ class HarnessSettings(Part, frozen=True):
     cpus: Decimal | None = None
     memory_mb: Positive = 2048
     processes: Positive = 512
-
-    def __post_init__(self) -> None:
-        require_positive(timeout=self.timeout, cpus=self.cpus)
-        if self.image and self.dockerfile:
-            raise ValueError("give `image` or `dockerfile`, not both")
-        if self.sandbox in ("process", "harbor") and self.network == "none":
-            raise ValueError(
-                f'the `{self.sandbox}` sandbox cannot cut off the network; use "bwrap" or "docker"'
-            )
+    plugin: Plugin | UnsetType = UNSET  # of the sandbox
 
 
 class Price(Part, frozen=True):
@@ -66,11 +72,6 @@ class Price(Part, frozen=True):
     input: Decimal
     output: Decimal
     cached: Decimal | None = None
-
-    def __post_init__(self) -> None:
-        for price in (self.input, self.output, self.cached):
-            if price is not None and not (price.is_finite() and 0 <= price <= _LARGEST):
-                raise ValueError(f"a price must lie between 0 and {_LARGEST:,}, not {price}")
 
 
 class ModelSettings(Part, frozen=True):
@@ -86,16 +87,6 @@ class ModelSettings(Part, frozen=True):
     trial_tokens: Positive | None = None
     prompt_file: Text | None = None
 
-    def __post_init__(self) -> None:
-        require_positive(timeout=self.timeout)
-        if self.temperature is not None and not (self.temperature.is_finite() and self.temperature >= 0):
-            raise ValueError(f"`temperature` must not be negative, not {self.temperature}")
-        if self.api_base and ("@" in self.api_base or "?" in self.api_base):
-            raise ValueError("`api_base` is stored, so it may hold no password or query; use `api_key_env`")
-
-
-BuiltinVerifier = Literal["exact", "contains", "regex", "number"]
-
 
 class CustomVerifier(Part, frozen=True):
     """A command, run in a fresh copy of the file or folder at `path`; or a model with a rubric."""
@@ -106,12 +97,6 @@ class CustomVerifier(Part, frozen=True):
     rubric: Text | None = None
     timeout: Decimal = Decimal(60)
 
-    def __post_init__(self) -> None:
-        require_positive(timeout=self.timeout)
-        given = {name for name in ("path", "run", "model", "rubric") if getattr(self, name)}
-        if given not in ({"path", "run"}, {"model", "rubric"}):
-            raise ValueError("a verifier has `path` and `run`, or `model` and `rubric`")
-
 
 class SplitSettings(Part, frozen=True):
     """Each split's share of the tasks, or the ids of its tasks."""
@@ -119,17 +104,6 @@ class SplitSettings(Part, frozen=True):
     train: Decimal | tuple[str, ...] | None = None
     validation: Decimal | tuple[str, ...] | None = None
     holdout: Decimal | tuple[str, ...] | None = None
-
-    def __post_init__(self) -> None:
-        shares = [value for split in SPLITS if isinstance(value := getattr(self, split), Decimal)]
-        if not all(share.is_finite() and share >= 0 for share in shares):
-            raise ValueError("a share must be a number, and not negative")
-        # Thirds are typed as 0.33, and some people type percentages.
-        if shares and not any(abs(sum(shares) / Decimal(whole) - 1) <= 0.015 for whole in (1, 100)):
-            raise ValueError(f"the shares must add up to 1, not {sum(shares)}")
-
-
-DEFAULT_SPLIT = SplitSettings(Decimal("0.3"), Decimal("0.4"), Decimal("0.3"))
 
 
 class HoldoutSettings(Part, frozen=True):
@@ -140,14 +114,6 @@ class HoldoutSettings(Part, frozen=True):
     approvers: tuple[Text, ...] = ()  # public keys; one of them must sign off before the holdout opens
     witness: Text | None = None  # a folder or s3://bucket/path, where a team's holdouts are spent
 
-    def __post_init__(self) -> None:
-        if not all(_PUBLIC_KEY.search(line) for line in self.approvers):
-            raise ValueError(
-                "each of `approvers` is a line that `rsis key` prints, or an Ed25519 .pub file's"
-            )
-        if self.witness and re.match(r"\w+://[^/]*@", self.witness):
-            raise ValueError("`witness` is stored, so it may hold no password")
-
 
 class Budget(Part, frozen=True):
     """What a campaign may spend. An absent limit is no limit."""
@@ -157,14 +123,11 @@ class Budget(Part, frozen=True):
     trials: Positive | None = None
     hours: Decimal | None = None
 
-    def __post_init__(self) -> None:
-        require_positive(usd=self.usd, hours=self.hours)
-
 
 class ProposerSettings(Part, frozen=True):
     """Who suggests edits in `rsis loop`, and what an edit must pass before a comparison is paid for."""
 
-    kind: Literal["llm", "command", "edits", "examples", "gepa"] = "llm"
+    kind: ProposerName = "llm"
     model: Text | ModelSettings | None = None
     run: Text | None = None
     path: Text | None = None
@@ -184,11 +147,7 @@ class ProposerSettings(Part, frozen=True):
     evaluations: Annotated[int, Meta(ge=0, le=10_000)] = 0
     learn: Text | None = None
     learning: Literal["offline", "online"] = "offline"
-
-    def __post_init__(self) -> None:
-        require_positive(timeout=self.timeout)
-        if self.kind == "command" and not self.run:
-            raise ValueError('a proposer of kind "command" needs `run`')
+    plugin: Plugin | UnsetType = UNSET
 
 
 class Terms(Part, frozen=True):

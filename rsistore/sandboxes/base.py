@@ -1,13 +1,14 @@
 """What every sandbox takes and gives."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
 from typing import NamedTuple, Protocol
 
 from rsistore import limits
+from rsistore.records.settings import HarnessSettings
 from rsistore.records.trials import Ending, Isolation
 
 POLL_SECONDS = 0.05  # how soon a running command notices `stop`
@@ -88,8 +89,23 @@ class Exit(NamedTuple):
         return self._replace(stderr=(self.stderr + note.encode())[-limits.KEPT_LOG_BYTES :])
 
 
+@dataclass(frozen=True)
+class SandboxContext:
+    """What a sandbox's class is given when a command first needs it."""
+
+    harness: HarnessSettings
+    environ: Mapping[str, str]  # the host's variables, of which a command may see only a few
+    owner: str  # names the store, for the labels of containers
+    images: Mapping[str, str] = field(default_factory=dict)
+    hidden: Sequence[Path] = ()  # what a confining sandbox must keep out of reach
+    root: Path = Path()  # where relative mounts start
+
+
 class Sandbox(Protocol):
-    """Many threads may call `execute` at once."""
+    """Runs shell commands. Many threads may call `execute` at once.
+
+    A class that keeps commands from the host's files says so with `confines = True`.
+    """
 
     @property
     def isolation(self) -> Isolation: ...

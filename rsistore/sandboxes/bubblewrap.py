@@ -5,16 +5,15 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from threading import Event
 
 from rsistore import limits
 from rsistore.errors import BadInput, Stopped
-from rsistore.records.settings import HarnessSettings
 from rsistore.records.trials import Isolation
 from rsistore.sandboxes import mounts
-from rsistore.sandboxes.base import KILLED, Command, Exit, inherited
+from rsistore.sandboxes.base import KILLED, Command, Exit, SandboxContext, inherited
 from rsistore.sandboxes.relays import Relays
 from rsistore.sandboxes.supervisor_pool import SupervisorPool
 from rsistore.store.scratch import scratch_folder
@@ -24,9 +23,10 @@ _Mount = tuple[Path, list[str]]  # a place in the sandbox, and the options that 
 
 
 class BubblewrapSandbox:
-    def __init__(
-        self, settings: HarnessSettings, environ: Mapping[str, str], hidden: Sequence[Path], root: Path
-    ) -> None:
+    confines = True
+
+    def __init__(self, context: SandboxContext) -> None:
+        settings, environ, hidden = context.harness, context.environ, context.hidden
         if settings.cpus:
             raise BadInput(
                 "config", "the `bwrap` sandbox cannot limit CPUs", 'remove `cpus`, or use "docker"'
@@ -42,7 +42,7 @@ class BubblewrapSandbox:
         _, installation = mounts.own_python()
         home = Path(environ["HOME"]) if "HOME" in environ else None
         shown = [*mounts.system(), *installation, *mounts.programs(self._inherited["PATH"], home)]
-        shown += mounts.requested(settings.mounts, root, hidden)
+        shown += mounts.requested(settings.mounts, context.root, hidden)
         self._lasting = contextlib.ExitStack()
         self._etc = self._lasting.enter_context(scratch_folder())
         shown += mounts.copy_settings(self._etc, hidden)

@@ -4,13 +4,13 @@ import contextlib
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from threading import Event, Thread
 
 from rsistore.errors import Stopped
 from rsistore.records.trials import Isolation
-from rsistore.sandboxes.base import Command, Exit, GatewayAccess
+from rsistore.sandboxes.base import Command, Exit, GatewayAccess, SandboxContext
 from rsistore.sandboxes.docker import engine
 from rsistore.sandboxes.docker.sidecars import Sidecars
 from rsistore.sandboxes.process import ProcessSandbox
@@ -24,15 +24,16 @@ class HarborSandbox(ProcessSandbox):
 
     isolation = Isolation("harbor")
 
-    def __init__(self, environ: Mapping[str, str], owner: str) -> None:
-        super().__init__(environ)
+    def __init__(self, context: SandboxContext) -> None:
+        super().__init__(context)
+        environ = context.environ
         search_path = os.pathsep.join([environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])
         if not (program := shutil.which("harbor", path=search_path)):
             hint = "run `uv tool install harbor` or, under Python 3.12 or later, install rsistore[harbor]"
             raise Stopped("sandbox", "the Harbor runner needs `harbor`, which is not on PATH", hint)
         self._program = os.path.abspath(program)
         self._environ = environ
-        self._owner = owner
+        self._owner = context.owner
 
     def run_harbor(self, command: Command, scratch: Path, stop: Event) -> Exit:
         """`command.run` holds Harbor's arguments. `scratch` holds the folder for its jobs."""

@@ -1,11 +1,10 @@
 """The `process` sandbox: a clean environment and a certain end, but no confinement."""
 
 import os
-from collections.abc import Mapping
 from threading import Event
 
 from rsistore.records.trials import Isolation
-from rsistore.sandboxes.base import Command, Exit, inherited
+from rsistore.sandboxes.base import Command, Exit, SandboxContext, inherited
 from rsistore.sandboxes.supervisor_pool import SupervisorPool
 from rsistore.store.scratch import scratch_folder
 
@@ -13,8 +12,8 @@ from rsistore.store.scratch import scratch_folder
 class ProcessSandbox:
     isolation = Isolation("process")
 
-    def __init__(self, environ: Mapping[str, str]) -> None:
-        self._inherited = {"PATH": os.defpath, **inherited(environ)}
+    def __init__(self, context: SandboxContext) -> None:
+        self._inherited = {"PATH": os.defpath, **inherited(context.environ)}
         self._supervisors = SupervisorPool()
 
     def execute(self, command: Command, stop: Event) -> Exit:

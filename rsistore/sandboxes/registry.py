@@ -1,41 +1,54 @@
 """From `[harness]` to a sandbox. Each kind is imported only when it is used."""
 
 import os
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
+from threading import Event
+from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from rsistore.config.extensions import SANDBOXES, Extension
+from rsistore.errors import BadInput
 from rsistore.records.settings import HarnessSettings
-from rsistore.sandboxes.base import Sandbox
+from rsistore.records.trials import Isolation
+from rsistore.sandboxes.base import Command, Exit, Sandbox, SandboxContext
 
 
-def open_sandbox(
-    settings: HarnessSettings,
-    images: Mapping[str, str],
-    environ: Mapping[str, str],
-    *,
-    owner: str,
-    hidden: Sequence[Path] = (),
-    root: Path = Path(),
-) -> Sandbox:
-    """`owner` labels containers, `hidden` stays out of reach, and relative mounts start at `root`."""
-    match settings.sandbox:
-        case "process":
-            from rsistore.sandboxes.process import ProcessSandbox
+def open_sandbox(context: SandboxContext) -> Sandbox:
+    name = context.harness.sandbox
+    extension = SANDBOXES.load(name, context.harness.plugin)
+    sandbox: Sandbox = extension(context)
+    if extension.is_built_in:
+        return sandbox
+    with extension.failures_named():
+        return _PluginSandbox(extension, sandbox, replace(sandbox.isolation, sandbox=name))
 
-            return ProcessSandbox(environ)
-        case "bwrap":
-            from rsistore.sandboxes.bubblewrap import BubblewrapSandbox
 
-            return BubblewrapSandbox(settings, environ, hidden, root)
-        case "docker":
-            from rsistore.sandboxes.docker.sandbox import DockerSandbox
+def confines(harness: HarnessSettings) -> bool:
+    return getattr(SANDBOXES.load(harness.sandbox, harness.plugin).target, "confines", False)
 
-            return DockerSandbox(settings, images, environ, owner, hidden, root)
-        case _:
-            from rsistore.sandboxes.harbor import HarborSandbox
 
-            return HarborSandbox(environ, owner)
+class _PluginSandbox(NamedTuple):
+    """An exception in a package's sandbox is a fault of the sandbox, and never a harness's score."""
+
+    extension: Extension
+    inner: Sandbox
+    isolation: Isolation
+
+    def execute(self, command: Command, stop: Event) -> Exit:
+        started = time.monotonic()
+        try:
+            with self.extension.failures_named():
+                return Exit(*self.inner.execute(command, stop))
+        except BadInput as error:
+            return Exit.failed(error.message, started)
+
+    def close(self) -> None:
+        with self.extension.failures_named():
+            self.inner.close()
 
 
 def pin_images(

@@ -4,8 +4,7 @@ import json
 from collections.abc import Collection
 
 from rsistore.config.keys import Columns
-from rsistore.config.suggestions import nearest
-from rsistore.config.text import folded, quoted
+from rsistore.config.text import folded, nearest, quoted
 from rsistore.errors import BadInput
 
 # Only for suggestions. A guess could show the agent the wrong column, so the user confirms it.

@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice, zip_longest
+from pathlib import Path
 from typing import NamedTuple
 
-from rsistore.config.text import folded, quoted
-from rsistore.limits import ROW_BYTES, SUITE_TASKS
+from rsistore.config.text import folded, quoted, read_text
+from rsistore.limits import ROW_BYTES, SUITE_TASKS, TASK_FILE_BYTES
 from rsistore.tasks.columns import LIKELY_COLUMNS, ColumnNames
 from rsistore.tasks.fields import Row, bad_row, repeated_column, row_too_large, too_many_tasks
 
@@ -41,7 +42,15 @@ class _Header(NamedTuple):
         return not LIKELY_COLUMNS.isdisjoint(self.names)
 
 
-def csv_rows(text: str, source: str, names: ColumnNames, usual_delimiter: str) -> list[Row]:
+def read_csv(path: Path, names: ColumnNames) -> list[Row]:
+    return _rows(read_text(path, TASK_FILE_BYTES), path.name, names, ",")
+
+
+def read_tsv(path: Path, names: ColumnNames) -> list[Row]:
+    return _rows(read_text(path, TASK_FILE_BYTES), path.name, names, "\t")
+
+
+def _rows(text: str, source: str, names: ColumnNames, usual_delimiter: str) -> list[Row]:
     # The limit is the whole process's, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), ROW_BYTES))
     if not (header := _find_header(text[:ROW_BYTES], source, names, usual_delimiter)):

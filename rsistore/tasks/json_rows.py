@@ -4,9 +4,11 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
-from rsistore.config.text import folded, quoted
+from rsistore.config.text import folded, quoted, read_text
+from rsistore.limits import TASK_FILE_BYTES
 from rsistore.tasks.columns import ColumnNames
 from rsistore.tasks.fields import Row, bad_row
 
@@ -14,7 +16,8 @@ from rsistore.tasks.fields import Row, bad_row
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
 
 
-def json_rows(text: str, source: str, names: ColumnNames) -> Iterator[Row]:
+def read_json(path: Path, names: ColumnNames) -> Iterator[Row]:
+    text, source = read_text(path, TASK_FILE_BYTES), path.name
     """The layout is read from the text, since .json and .jsonl are often given each other's name."""
     if text.lstrip().startswith("[") and text.rstrip().endswith("]"):
         # Item by item, so that messages name lines and a list that is too long is not read to its end.

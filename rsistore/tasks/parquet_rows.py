@@ -5,12 +5,13 @@ from pathlib import Path
 
 from rsistore.errors import BadInput
 from rsistore.limits import SUITE_TASKS, TASK_FILE_BYTES, size_text
+from rsistore.tasks.columns import ColumnNames
 from rsistore.tasks.fields import Row, bad_row, repeated_column, too_many_tasks
 
 _BATCH_ROWS = 128
 
 
-def shards_in(folder: Path) -> list[Path]:
+def _shards_in(folder: Path) -> list[Path]:
     """The Parquet files at any depth, hidden ones aside. Their names say nothing about splits."""
     paths = (path for path in folder.rglob("*") if path.suffix.lower() == ".parquet" and path.is_file())
     return sorted(
@@ -18,7 +19,15 @@ def shards_in(folder: Path) -> list[Path]:
     )
 
 
-def parquet_rows(shards: Sequence[Path], base: Path) -> Iterator[Row]:
+def read_parquet(path: Path, names: ColumnNames) -> Iterator[Row]:
+    """A file, or a folder of shards."""
+    if not (files := _shards_in(path) if path.is_dir() else [path]):
+        message = f"the folder {path.name} holds no Parquet files"
+        raise BadInput("tasks", message, "set the suite's `tasks` to the task file itself")
+    return _rows(files, path.parent)
+
+
+def _rows(shards: Sequence[Path], base: Path) -> Iterator[Row]:
     """Messages name each shard by its path from `base`. The limits are for all shards, unpacked."""
     rows = size = 0
     for shard in shards:

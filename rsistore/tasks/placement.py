@@ -7,10 +7,11 @@ from fractions import Fraction
 from types import MappingProxyType
 from typing import NamedTuple
 
+from rsistore.config.keys import SplitConfig
 from rsistore.config.text import quoted
 from rsistore.errors import BadInput
 from rsistore.records.base import digest
-from rsistore.records.settings import SPLITS, Split, SplitSettings
+from rsistore.records.settings import SPLITS, Split
 
 _Shares = dict[Split, Fraction]
 
@@ -25,7 +26,7 @@ class Unplaced(NamedTuple):
 
 
 def place(
-    suites: Mapping[str, tuple[Sequence[Unplaced], SplitSettings]],
+    suites: Mapping[str, tuple[Sequence[Unplaced], SplitConfig]],
     *,
     seen: Collection[str] = (),
     earlier: Mapping[str, Split] = MappingProxyType({}),
@@ -65,7 +66,7 @@ def place(
     }
 
 
-def _shares(settings: SplitSettings) -> _Shares:
+def _shares(settings: SplitConfig) -> _Shares:
     """The shares above 0, scaled to add up to 1."""
     given = {split: getattr(settings, split) for split in SPLITS}
     return _scaled({split: Fraction(x) for split, x in given.items() if isinstance(x, Decimal) and x})
@@ -76,7 +77,7 @@ def _scaled(shares: _Shares) -> _Shares:
 
 
 def _asked(
-    suite: str, tasks: Sequence[Unplaced], settings: SplitSettings
+    suite: str, tasks: Sequence[Unplaced], settings: SplitConfig
 ) -> list[tuple[Unplaced, Split | None]]:
     """Each task with the split that its row or an id list names."""
     ids = {task.id for task in tasks}

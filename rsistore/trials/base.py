@@ -12,6 +12,7 @@ from rsistore.errors import Stopped
 from rsistore.limits import OUTPUT_FOLDER_BYTES, OUTPUT_FOLDER_FILES
 from rsistore.records.plans import Plan, TaskRef
 from rsistore.records.trials import Ending, Fault, Isolation, Usage
+from rsistore.sandboxes.base import SandboxContext
 from rsistore.store.folders import Found, Selection, find_files
 from rsistore.store.snapshots import ObjectSource
 from rsistore.trials.models import Models
@@ -30,6 +31,11 @@ class TrialContext:
     cache: Path
     owner: str  # names the store, for the labels of containers
     hidden: tuple[Path, ...]  # what a confining sandbox must keep out of reach
+
+    def sandbox_context(self) -> SandboxContext:
+        return SandboxContext(
+            self.plan.harness, self.environ, self.owner, self.plan.images, self.hidden, self.root
+        )
 
 
 class TrialSpec(NamedTuple):

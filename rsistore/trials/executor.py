@@ -7,6 +7,7 @@ from threading import Event
 
 import msgspec
 
+from rsistore.config.extensions import VERIFIERS
 from rsistore.records.plans import Task
 from rsistore.records.trials import Fault
 from rsistore.sandboxes.base import Command, Exit
@@ -22,16 +23,14 @@ class TrialExecutor:
     """Runs the trials of one plan in its sandbox."""
 
     def __init__(self, context: TrialContext) -> None:
-        plan = context.plan
         self.context = context
-        self.sandbox = open_sandbox(
-            plan.harness,
-            plan.images,
-            context.environ,
-            owner=context.owner,
-            hidden=context.hidden,
-            root=context.root,
-        )
+        suites = context.plan.suites.items()
+        self._verifiers = {
+            name: VERIFIERS.load(v, suite.plugin)
+            for name, suite in suites
+            if isinstance(v := suite.verifier, str)
+        }
+        self.sandbox = open_sandbox(context.sandbox_context())
         self.copies = HarnessCopies(context, self.sandbox)
 
     def close(self) -> None:
@@ -52,6 +51,8 @@ class TrialExecutor:
                     run_harbor_task(trial, readable)
                 else:
                     _run_row(trial, readable)
+                    if _left_something_to_grade(result):
+                        grade(trial, self._verifiers.get(spec.task.suite))
             except SetupFailed as failed:
                 _note_failed_setup(result, failed.ended)
             except OSError as error:
@@ -74,8 +75,6 @@ def _run_row(trial: RunningTrial, readable: tuple[Path, ...]) -> None:
             access=access,
         )
         trial.note_exit(trial.sandbox.execute(command, trial.stop))
-    if _left_something_to_grade(trial.result):
-        grade(trial)
 
 
 def _left_something_to_grade(result: TrialResult) -> bool:

@@ -1,10 +1,10 @@
 import pytest
 
+from rsistore.config.keys import HarnessConfig
 from rsistore.config.variables import known_variables, passed_variables
 from rsistore.errors import BadInput
-from rsistore.records.settings import HarnessSettings
 
-HARNESS = HarnessSettings("true", env=("A", "B"))
+HARNESS = HarnessConfig("true", env=("A", "B"))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

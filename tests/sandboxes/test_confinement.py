@@ -13,7 +13,7 @@ import pytest
 
 from rsistore.errors import BadInput, Stopped
 from rsistore.records.settings import HarnessSettings
-from rsistore.sandboxes.base import GatewayAccess
+from rsistore.sandboxes.base import GatewayAccess, SandboxContext
 from rsistore.sandboxes.registry import open_sandbox
 from support.containers import CONFINING, SYSTEM_PATH, Box, echo_server, post, write_files
 
@@ -141,12 +141,16 @@ def test_settings_that_cannot_be_honoured_are_refused(tmp_path, settings, messag
     (tmp_path / "bwrap").symlink_to(shutil.which("false"))
     settings = HarnessSettings("true", sandbox="bwrap", **settings)
     with pytest.raises(BadInput, match=message):
-        open_sandbox(settings, {}, {"PATH": str(tmp_path)}, owner="test", hidden=[tmp_path], root=tmp_path)
+        open_sandbox(
+            SandboxContext(settings, {"PATH": str(tmp_path)}, "test", hidden=[tmp_path], root=tmp_path)
+        )
 
 
 def test_a_missing_or_refusing_bwrap_stops_with_a_hint(tmp_path):
     def opening():
-        open_sandbox(HarnessSettings("true", sandbox="bwrap"), {}, {"PATH": str(tmp_path)}, owner="test")
+        open_sandbox(
+            SandboxContext(HarnessSettings("true", sandbox="bwrap"), {"PATH": str(tmp_path)}, "test")
+        )
 
     with pytest.raises(Stopped, match="install bubblewrap"):
         opening()

@@ -11,7 +11,7 @@ import pytest
 
 from rsistore.errors import BadInput, Stopped
 from rsistore.records.settings import HarnessSettings
-from rsistore.sandboxes.base import GatewayAccess
+from rsistore.sandboxes.base import GatewayAccess, SandboxContext
 from rsistore.sandboxes.docker import engine
 from rsistore.sandboxes.docker.sidecars import Sidecars
 from rsistore.sandboxes.registry import open_sandbox, pin_images
@@ -39,7 +39,7 @@ def test_a_missing_engine_stops_with_a_hint(tmp_path):
     with pytest.raises(Stopped, match=message):
         pin_images(wanted, tmp_path, environ=environ)
     with pytest.raises(Stopped, match=message):
-        open_sandbox(wanted, {}, environ, owner="test")
+        open_sandbox(SandboxContext(wanted, environ, "test"))
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from rsistore.records.settings import HarnessSettings
-from rsistore.sandboxes.base import Command
+from rsistore.sandboxes.base import Command, SandboxContext
 from rsistore.sandboxes.registry import open_sandbox, pin_images
 
 BASE_IMAGE = "rsistore-base"
@@ -69,7 +69,7 @@ class Box(contextlib.AbstractContextManager):
         settings = HarnessSettings("unused", sandbox=kind, **image | settings)
         environ = {**os.environ, "PATH": SYSTEM_PATH, **dict(environ)}
         images = pin_images(settings, root)
-        self.sandbox = open_sandbox(settings, images, environ, owner=self.owner, hidden=hidden, root=root)
+        self.sandbox = open_sandbox(SandboxContext(settings, environ, self.owner, images, hidden, root))
 
     def __call__(self, run, *, timeout=60, stop=None, **more):
         return self.sandbox.execute(Command(run, self.folder, timeout, **more), stop or threading.Event())

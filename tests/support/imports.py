@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from rsistore.exchange.importers.harbor import import_harbor
+from rsistore.config.tables import Use
+from rsistore.exchange.importers.importing import import_jobs
 from rsistore.ledger.reader import reading
 from rsistore.records.snapshots import Tree
 from rsistore.records.trajectories import Call, Message, ToolCall, Trajectory
@@ -69,7 +70,7 @@ class Shelf:
         self.store, self.home = folder / ".rsis", folder / "home"
 
     def take(self, folder, **environment):
-        return import_harbor(folder, self.store, self.home, environment)
+        return import_jobs(Use("harbor"), folder, self.store, self.home, environment)
 
     def job(self, folder):
         (job,) = self.take(folder).jobs.values()

@@ -4,8 +4,9 @@ from decimal import Decimal
 
 import pytest
 
+from rsistore.config.keys import DEFAULT_SPLIT, SplitConfig
 from rsistore.errors import BadInput
-from rsistore.records.settings import DEFAULT_SPLIT, SPLITS, SplitSettings
+from rsistore.records.settings import SPLITS
 from rsistore.tasks.fingerprints import fingerprint
 from rsistore.tasks.placement import Unplaced, place
 
@@ -15,7 +16,7 @@ def tasks(count, topic="task"):
 
 
 def shares(*values):
-    return SplitSettings(*map(Decimal, values))
+    return SplitConfig(*map(Decimal, values))
 
 
 def placed(rows, settings=DEFAULT_SPLIT, **options):
@@ -61,11 +62,11 @@ def test_topping_up_moves_no_more_tasks_than_were_lacking():
 def test_a_row_s_split_beats_the_lists_and_unlisted_tasks_are_left_out():
     rows = tasks(4)
     rows[0] = rows[0]._replace(split="holdout")
-    assert placed(rows, SplitSettings(("0", "1"), ("2",))) == ["holdout", "train", "validation", None]
+    assert placed(rows, SplitConfig(("0", "1"), ("2",))) == ["holdout", "train", "validation", None]
 
 
 def test_shares_divide_what_the_lists_leave():
-    splits = placed(tasks(40), SplitSettings(Decimal("0.5"), Decimal("0.5"), ("0", "1")))
+    splits = placed(tasks(40), SplitConfig(Decimal("0.5"), Decimal("0.5"), ("0", "1")))
     assert splits[:2] == ["holdout", "holdout"]
     assert set(splits[2:]) == {"train", "validation"}
 
@@ -73,8 +74,8 @@ def test_shares_divide_what_the_lists_leave():
 @pytest.mark.parametrize(
     ("settings", "said"),
     [
-        (SplitSettings(("0", "9")), r'`suites\.a\.split\.train` names "9", but no task'),
-        (SplitSettings(("0",), None, ("0",)), 'lists "0" in both train and holdout'),
+        (SplitConfig(("0", "9")), r'`suites\.a\.split\.train` names "9", but no task'),
+        (SplitConfig(("0",), None, ("0",)), 'lists "0" in both train and holdout'),
     ],
 )
 def test_a_wrong_list_is_refused(settings, said):
@@ -85,7 +86,7 @@ def test_a_wrong_list_is_refused(settings, said):
 def test_a_task_forced_into_two_splits_names_both_copies():
     suites = {
         "a": ([Unplaced("x", "same", "train")], DEFAULT_SPLIT),
-        "b": ([Unplaced("y", "same", None)], SplitSettings(holdout=("y",))),
+        "b": ([Unplaced("y", "same", None)], SplitConfig(holdout=("y",))),
     }
     with pytest.raises(BadInput, match="a/x is in train and b/y is in holdout"):
         place(suites)
@@ -128,7 +129,7 @@ def test_every_split_with_a_share_gets_its_floor(seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_the_invariants_hold_for_overlapping_suites(seed):
     chance = random.Random(seed)
-    settings = [DEFAULT_SPLIT, shares(1, 0, 0), shares(10, 10, 80), shares(0, 0, 1), SplitSettings(())]
+    settings = [DEFAULT_SPLIT, shares(1, 0, 0), shares(10, 10, 80), shares(0, 0, 1), SplitConfig(())]
     for _ in range(60):
         pool = [task.fingerprint for task in tasks(chance.randint(1, 40), chance.random())]
         own = {task: chance.choice([*SPLITS, *[None] * 12]) for task in pool}

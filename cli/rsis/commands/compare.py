@@ -2,7 +2,6 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import get_args
 
 import click
 
@@ -11,10 +10,10 @@ from rsis.text import Line, dim
 from rsis.views.verdicts import judgement_lines
 from rsistore.campaign.compare import DEFAULT_STORE, Comparison, compare_sources, with_split
 from rsistore.campaign.harness_sources import harness_source
+from rsistore.config.extensions import VERIFIERS
 from rsistore.errors import BadInput
 from rsistore.experiment import assembly
 from rsistore.queries.wording import count, joined
-from rsistore.records.settings import BuiltinVerifier
 
 
 @define(
@@ -82,7 +81,7 @@ def command(
 
 
 def _verifier(verifier: str, grader: str | None) -> str | dict[str, str]:
-    is_builtin = verifier.lower() in get_args(BuiltinVerifier)
+    is_builtin = verifier.lower() in VERIFIERS.built_in
     if (grader and is_builtin) or (" " in verifier and not grader):
         hint = 'as in `--verifier "python3 grade.py" --grader grade.py`'
         raise BadInput("usage", "a verifier's command and its `--grader` come together", hint)

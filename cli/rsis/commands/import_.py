@@ -5,8 +5,13 @@ import click
 
 from rsis.app import App, define, shared_options
 from rsis.views.imports import comparison_lines, job_lines, taken_in_lines, trial_lines
+from rsistore.config.conversion import convert_table
+from rsistore.config.extensions import IMPORTERS
+from rsistore.config.tables import Use
+from rsistore.config.text import folded
 from rsistore.errors import BadInput
-from rsistore.exchange.importers.harbor import import_harbor
+from rsistore.exchange.importers.importing import import_jobs
+from rsistore.experiment import assembly
 from rsistore.experiment.handle import Experiment
 from rsistore.reports.commands.imports import (
     ImportedJobs,
@@ -26,10 +31,34 @@ def harbor(app: App, folder: Path) -> None:
     Their files are kept, with secrets masked. Importing again adds only what is new. Outside an experiment,
     the store is made in the current folder.
     """
+    _take_in(app, Use("harbor"), folder)
+
+
+def _take_in(app: App, importer: Use, path: Path) -> None:
     experiment = _nearest(app)
     app.terminal.activity("importing")
-    done = import_harbor(folder, experiment.folder, experiment.home, experiment.environ)
+    done = import_jobs(importer, path, experiment.folder, experiment.home, experiment.environ)
     app.show(taken_in(done, os.path.relpath(experiment.folder)), taken_in_lines)
+
+
+def _plugin_command(name: str) -> click.Command:
+    @define(JobsTakenIn, f"rsis import {name} results", name=name)
+    @click.argument("path", type=click.Path(readable=False, path_type=Path))
+    @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="A setting of the importer.")
+    def run(app: App, path: Path, settings: tuple[str, ...]) -> None:
+        """Take in the jobs at PATH, with an installed package's importer."""
+        table = {key: value for assignment in settings for key, value in assembly.setting(assignment).items()}
+        _take_in(app, convert_table(table | {"use": name}, Use, "", "--set"), path)
+
+    return run
+
+
+class _ImportGroup(click.Group):
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self.commands:
+            return self.commands[cmd_name]
+        IMPORTERS.pin(folded(cmd_name), {})  # which names an importer that is missing
+        return _plugin_command(cmd_name)
 
 
 @define(ImportedJobs, "rsis import list", "rsis import list baseline", name="list")
@@ -54,11 +83,12 @@ def compare(app: App, baseline: str, candidate: str) -> None:
     app.show(comparison, comparison_lines)
 
 
-command = click.Group(
+command = _ImportGroup(
     "import",
     [harbor, list_, compare],
     params=shared_options(),
-    help="Bring in Harbor's jobs, list them and compare two. They inform, and never move a ref.",
+    help="Bring in jobs that another tool ran, list them and compare two."
+    " `rsis import NAME PATH` uses an installed package's importer. Jobs inform, and never move a ref.",
 )
 
 

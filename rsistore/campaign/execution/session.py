@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from rsistore.campaign.execution.budget_meter import BudgetMeter
 from rsistore.campaign.execution.receipts import ReceiptWriter
 from rsistore.campaign.planning.drift import check_live_plan
@@ -33,6 +35,7 @@ from rsistore.trials.functions.marks import check_needs_no_function
 from rsistore.trials.local import LocalRunner
 from rsistore.trials.models import Models, trial_models
 from rsistore.trials.scan import Scanner
+from rsistore.version import __version__
 
 
 class Session(ExitStack):
@@ -142,14 +145,14 @@ class Session(ExitStack):
 
     def _terms_in_force(self) -> Terms:
         """A lower budget in rsis.toml holds at once. A higher one, or another proposer, needs `amend`."""
-        live, campaign = budget.terms_of(self.live.config), self.ledger.state.summary.campaign
+        config, campaign = self.live.config, self.ledger.state.summary.campaign
         if campaign is None:
-            return live
-        pinned = campaign.terms
-        in_force = Terms(budget.tighter(pinned.budget, live.budget), pinned.version, pinned.proposer)
-        if in_force.budget != live.budget:
+            return Terms(budget.budget_of(config), __version__)
+        pinned, live = campaign.terms, budget.budget_of(config)
+        in_force = replace(pinned, budget=budget.tighter(pinned.budget, live))
+        if in_force.budget != live:
             self.experiment.observer.warn("the higher budget in rsis.toml holds only after `rsis amend`")
-        if pinned.version != live.version:
+        if pinned.version != __version__:
             self.experiment.observer.warn(f"the campaign began under {pinned.version}; run `rsis amend`")
         return in_force
 

@@ -9,6 +9,7 @@ from rsistore.experiment.handle import Experiment
 from rsistore.ledger.reader import History
 from rsistore.ledger.witness import Witness
 from rsistore.records.plans import Plan
+from rsistore.records.settings import SplitSettings
 from rsistore.rules.state import TaskHistory
 
 
@@ -30,7 +31,7 @@ def next_draft(
 
 def _same_shares(before: Plan, after: Config) -> bool:
     return all(
-        suite.split == after.suites[name].split
+        suite.split == after.suites[name].split.pin_as(SplitSettings)
         for name, suite in before.suites.items()
         if name in after.suites
     )

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from rsistore.campaign.planning.planner import LivePlan, Planner, placement_of
+from rsistore.config.extensions import READERS, SANDBOXES, VERIFIERS
 from rsistore.config.keys import CONFIG_FILE
 from rsistore.errors import BadInput
 from rsistore.experiment.handle import Experiment
@@ -22,16 +23,20 @@ def check_live_plan(experiment: Experiment, history: History) -> LivePlan:
     """The pinned plan with its live content, or a refusal that names what changed."""
     pinned = history.store.get(protocol.started(history.state).plan, Plan)
     config = experiment.config()
+    SANDBOXES.check_installed(pinned.harness.plugin)
+    for suite in pinned.suites.values():
+        VERIFIERS.check_installed(suite.plugin)
+        READERS.check_installed(suite.reader)
     protocol.check_plan_unchanged(
-        list(changed_keys("model", pinned.model, config.model))
-        + list(changed_keys("harness", pinned.harness, config.harness))
+        list(changed_keys("model", pinned.model, config.model and config.model.pinned()))
+        + list(changed_keys("harness", pinned.harness, config.harness.pinned()))
     )
     try:
         planner = Planner(experiment, config)
         seen = pinned.fingerprints("train", "validation")
         live = planner.draft(pinned.baseline, seen=seen, earlier=placement_of(pinned))
     except BadInput as error:
-        if error.kind != "config":  # these files could be read when the plan was pinned
+        if error.kind not in ("config", "plugin"):  # these files could be read when the plan was pinned
             protocol.check_plan_unchanged([error.message])
         raise
     protocol.check_plan_unchanged(list(_differences(history, pinned, live)))
@@ -40,11 +45,17 @@ def check_live_plan(experiment: Experiment, history: History) -> LivePlan:
 
 
 def changed_keys(key: str, before: object, after: object) -> Iterator[str]:
-    yield from _changed_values(key, msgspec.to_builtins(before), msgspec.to_builtins(after))
+    plain = (None if value is msgspec.UNSET else msgspec.to_builtins(value) for value in (before, after))
+    yield from _changed_values(key, *plain)
 
 
 def _changed_values(key: str, before: Any, after: Any) -> Iterator[str]:
-    if isinstance(before, dict) and isinstance(after, dict):
+    table, _, name = key.rpartition(".")
+    if name in ("plugin", "reader") and any("settings" in (one or ()) for one in (before, after)):
+        was, now = (" ".join(filter(None, (one or {}).values())) or "not set" for one in (before, after))
+        if was != now:
+            yield f"the {name} of `{table}` was {was:.200}, and is now {now:.200}"
+    elif isinstance(before, dict) and isinstance(after, dict):
         for inner in sorted(before.keys() | after.keys()):
             yield from _changed_values(f"{key}.{inner}", before.get(inner), after.get(inner))
     elif (was := _shown(before)) != (now := _shown(after)):
@@ -83,11 +94,11 @@ def _differences(history: History, pinned: Plan, live: LivePlan) -> Iterator[str
 
 def _suite_differences(history: History, name: str, pinned: Suite, live: LivePlan) -> Iterator[str]:
     suite, settings = live.plan.suites[name], live.config.suites[name]
-    for key in ("verifier", "split", "range"):
+    for key in ("verifier", "split", "range", "plugin", "reader"):
         yield from changed_keys(f"suites.{name}.{key}", getattr(pinned, key), getattr(suite, key))
     if pinned.grader and suite.grader and pinned.grader != suite.grader:
         before, after = history.store.get(pinned.grader, Tree), hash_tree(live.trees[suite.grader])
-        grader = "" if isinstance(settings.verifier, str) else (settings.verifier.path or "").rstrip("/")
+        grader = (settings.verifier.path or "").rstrip("/")
         for path in before.changed_paths(after):
             how = "added" if path not in before.files else "edited" if path in after.files else "removed"
             yield f"{grader if grader.rpartition('/')[2] == path else f'{grader}/{path}'} was {how}"

@@ -4,8 +4,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from rsistore import limits
-from rsistore.config.keys import CONFIG_FILE, Config, SuiteSettings
+from rsistore.config.extensions import READERS, SANDBOXES, VERIFIERS
+from rsistore.config.keys import CONFIG_FILE, Config, SuiteConfig, VerifierConfig
 from rsistore.config.loader import convert_table
 from rsistore.errors import BadInput
 from rsistore.experiment.handle import Experiment
@@ -15,7 +18,7 @@ from rsistore.gates.registry import DEFAULT_POLICY, gate_of, policy_named
 from rsistore.gates.sweep import Sweep
 from rsistore.records.base import Kind, encode, object_id, record_id
 from rsistore.records.plans import HOLDOUT, RUN, Plan, Stage, Suite, Task, TaskRef
-from rsistore.records.settings import SPLITS, CustomVerifier, Split
+from rsistore.records.settings import SPLITS, HoldoutSettings, Split, SplitSettings
 from rsistore.sandboxes.registry import pin_images
 from rsistore.store.folders import Found, Selection, find_files
 from rsistore.store.objects import Store
@@ -23,7 +26,8 @@ from rsistore.store.secrets import Secrets
 from rsistore.store.snapshots import hash_tree, store_tree
 from rsistore.tasks.fingerprints import fingerprint
 from rsistore.tasks.placement import Unplaced, place
-from rsistore.trials.verifiers.builtin import target_fault
+from rsistore.tasks.rows import read_tasks, reader_of
+from rsistore.trials.verifiers.functions import check_verifier
 
 
 @dataclass
@@ -68,7 +72,9 @@ class Planner:
     def __init__(self, experiment: Experiment, config: Config) -> None:
         self._experiment, self._config = experiment, config
         self._policy = policy_of(config)
-        self._read = {name: experiment.tasks(suite) for name, suite in config.suites.items()}
+        self._read = {
+            name: read_tasks(experiment.path(suite.tasks), suite) for name, suite in config.suites.items()
+        }
         self._unplaced = {
             name: [Unplaced(task.id, fingerprint(task.input), task.split) for task, _ in tasks]
             for name, tasks in self._read.items()
@@ -96,9 +102,11 @@ class Planner:
             for (_, folder), split in zip(tasks, placed[name], strict=True)
             if folder and split
         ]
-        experiment = self._experiment
+        experiment, harness = self._experiment, config.harness.pinned()
+        if harness.plugin:
+            SANDBOXES.load(harness.sandbox, harness.plugin)
         images = pin_images(
-            config.harness,
+            harness,
             experiment.root,
             folders,
             environ=experiment.environ,
@@ -107,12 +115,12 @@ class Planner:
         suites: dict[str, Suite] = {}
         plan = Plan(
             config.seed,
-            config.harness,
+            harness,
             suites,
             stages,
-            config.holdout,
+            config.holdout.pin_as(HoldoutSettings),
             baseline,
-            config.model,
+            config.model.pinned() if config.model else None,
             images,
             self._policy.name,
         )
@@ -124,15 +132,14 @@ class Planner:
 
     def _suite(self, draft: LivePlan, name: str, splits: list[Split | None]) -> Suite:
         settings = self._config.suites[name]
-        _check_keys_apply(name, settings, has_folders=any(folder for _, folder in self._read[name]))
+        has_folders = any(folder for _, folder in self._read[name])
+        _check_keys_apply(name, settings, has_folders=has_folders)
         refs: dict[Split, list[TaskRef]] = {split: [] for split in SPLITS}
         for (task, folder), unplaced, split in zip(
             self._read[name], self._unplaced[name], splits, strict=True
         ):
             if split is None:
                 continue
-            if folder is None:
-                _check_target(settings, task)
             content = object_id(Kind.BLOB, encode(task))
             draft.tasks[content] = task
             files = _snapshot(draft, folder, Selection(hint="make the task smaller")) if folder else None
@@ -142,11 +149,28 @@ class Planner:
         train, validation, holdout = (
             tuple(sorted(refs[split], key=lambda ref: ref.name)) for split in SPLITS
         )
-        grader = self._grader(draft, name, settings)
-        return Suite(settings.verifier, grader, settings.split, train, validation, holdout, settings.range)
+        verifier = settings.verifier
+        suite = Suite(
+            verifier.pinned(),
+            self._grader(draft, name, settings),
+            settings.split.pin_as(SplitSettings),
+            train,
+            validation,
+            holdout,
+            settings.range,
+        )
+        if has_folders:
+            return suite
+        reader = reader_of(self._experiment.path(settings.tasks), settings.reader)
+        suite = replace(suite, reader=READERS.pin(reader.use, reader.settings))
+        if verifier.use:
+            suite = replace(suite, plugin=VERIFIERS.pin(verifier.use, verifier.settings))
+            tasks = [draft.tasks[ref.content] for split in SPLITS for ref in refs[split]]
+            check_verifier(VERIFIERS.load(verifier.use, suite.plugin), tasks, settings.tasks)
+        return suite
 
-    def _grader(self, draft: LivePlan, name: str, settings: SuiteSettings) -> str | None:
-        if isinstance(settings.verifier, str) or not settings.verifier.path:
+    def _grader(self, draft: LivePlan, name: str, settings: SuiteConfig) -> str | None:
+        if not settings.verifier.path:
             return None
         experiment, key = self._experiment, f"`suites.{name}.verifier.path`"
         path, harness = experiment.path(settings.verifier.path), experiment.path(self._config.harness.path)
@@ -167,28 +191,20 @@ def _snapshot(draft: LivePlan, path: Path, selection: Selection) -> str:
     return tree
 
 
-def _check_keys_apply(name: str, settings: SuiteSettings, *, has_folders: bool) -> None:
+def _check_keys_apply(name: str, settings: SuiteConfig, *, has_folders: bool) -> None:
     """A key that would be ignored is refused, unless it has its default."""
-    verifier, usual = settings.verifier, SuiteSettings(settings.tasks)
+    verifier, usual = settings.verifier, SuiteConfig(settings.tasks)
     if has_folders:
-        for key in ("verifier", "columns"):
+        for key in ("verifier", "columns", "reader"):
             if getattr(settings, key) != getattr(usual, key):
                 message = f"{CONFIG_FILE}: `suites.{name}.{key}` has no use with Harbor tasks"
                 hint = "remove it: each task has its own instruction.md, and is graded by its tests/test.sh"
                 raise BadInput("config", message, hint)
-    elif isinstance(verifier, str):
-        if settings.range:
+    elif verifier.use:
+        if settings.range and verifier.use in VERIFIERS.built_in:
             message = f"{CONFIG_FILE}: `range` is for a command verifier or Harbor tasks"
-            raise BadInput("config", message, f'remove it: the "{verifier}" verifier scores 0 or 1')
-    elif verifier.rubric and verifier != CustomVerifier(model=verifier.model, rubric=verifier.rubric):
+            raise BadInput("config", message, f'remove it: the "{verifier.use}" verifier scores 0 or 1')
+    elif verifier.rubric and verifier != VerifierConfig(model=verifier.model, rubric=verifier.rubric):
         message = f"{CONFIG_FILE}: `suites.{name}.verifier.timeout` is for a command verifier"
         hint = 'a rubric waits as long as its model may: `model = { name = "…", timeout = 300 }`'
         raise BadInput("config", message, hint)
-
-
-def _check_target(settings: SuiteSettings, task: Task) -> None:
-    if isinstance(settings.verifier, str) and (fault := target_fault(settings.verifier, task.target)):
-        hint = (
-            f'the "{settings.verifier}" verifier needs one; `columns = {{ target = "…" }}` names its column'
-        )
-        raise BadInput("tasks", f"{settings.tasks}: task {task.id} {fault}", hint)

@@ -2,19 +2,21 @@
 
 from itertools import takewhile
 
+from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
 from rsistore.campaign.execution.session import Session, searching_session
 from rsistore.campaign.search import briefing
 from rsistore.campaign.search.proposer_tools import model_of, variables_of
 from rsistore.campaign.search.round_context import SessionRound
+from rsistore.config.extensions import PROPOSERS
 from rsistore.errors import BadInput, Refused, Stopped
 from rsistore.experiment.handle import Experiment
 from rsistore.experiment.results import LoopResult, Round
 from rsistore.ledger.reader import History
 from rsistore.ledger.revisions import tree_of
 from rsistore.proposers.base import Exhausted, Proposer
-from rsistore.proposers.registry import MODEL_KINDS, proposer_of
+from rsistore.proposers.registry import proposer_of
 from rsistore.queries.verdicts import judgement_from
 from rsistore.records.events import RoundEnded
 from rsistore.records.proposals import Proposal, RoundOutcome
@@ -74,13 +76,14 @@ def _configured_proposer(session: Session) -> Proposer:
     if not (settings or live):
         hint = 'add a `[proposer]` table, such as `kind = "llm"`, and run `rsis amend`'
         raise BadInput("config", "rsis.toml names no proposer", hint)
-    if not settings or settings != live:
+    PROPOSERS.check_installed(settings.plugin if settings else UNSET)
+    if not (settings and live) or settings != live.pinned():
         message = "`[proposer]` in rsis.toml is not the one on record"
         raise Refused("proposer_changed", message, "record the change with `rsis amend`")
     tree = tree_of(session.ledger, protocol.started(session.ledger.state).last_kept)
     proposer = proposer_of(settings, session.plan.harness, tree, session.experiment.root)
     variables_of(session, settings)
-    if settings.kind in MODEL_KINDS:
+    if proposer.needs_model:
         if not (model := model_of(session, settings)):
             hint = "name one in `proposer.model`, and run `rsis amend`"
             raise BadInput("config", f'rsis.toml: the proposer "{settings.kind}" has no model', hint)

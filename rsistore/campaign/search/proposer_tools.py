@@ -1,11 +1,13 @@
 """What a proposer may use in one round: its model, its sandbox and train trials."""
 
+import dataclasses
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from rsistore.campaign.execution.session import Session
@@ -79,7 +81,10 @@ class SessionTools:
     def complete(self, prompt: str) -> "Reply":
         self._session.check_running()
         opened = self._open()
-        assert opened, "the loop has checked that there is a model"
+        if not opened:
+            raise BadInput(
+                "config", "the proposer asked a model, and has none", "name one in `proposer.model`"
+            )
         stop = threading.Event()
         with watched(self._session, stop.set):
             return opened[0].complete([{"role": "user", "content": prompt}], stop.is_set)
@@ -117,17 +122,12 @@ class SessionTools:
         context, settings = self._session.context, self._settings
         harness = context.plan.harness
         if settings.unconfined:
-            own = replace(harness, sandbox="process", network=None)
+            own = replace(harness, sandbox="process", network=None, plugin=UNSET)
         else:
             mounts, network = (*harness.mounts, *settings.mounts), settings.network or "none"
             own = replace(harness, mounts=mounts, network=network)
         return open_sandbox(
-            own,
-            context.plan.images,
-            context.environ,
-            owner=f"{context.owner}-p",
-            hidden=context.hidden,
-            root=context.root,
+            dataclasses.replace(context.sandbox_context(), harness=own, owner=f"{context.owner}-p")
         )
 
 

@@ -73,7 +73,7 @@ class ProposerCall:
             folder = scratch.resolve()
             view = self._view(folder, brief.candidates, program, lessons, attempts)
             try:
-                notes = self._proposer.propose(view, tools)
+                notes = self._proposer.propose(view, tools) or ProposerReply()
             finally:
                 calls = tools.close()
                 session.receipts.list_batch()
@@ -86,7 +86,7 @@ class ProposerCall:
         proposal = Proposal(
             self._campaign.number,
             self._round,
-            self._proposer.name,
+            self._proposer.name or self._settings.kind,
             self._parent,
             tuple(commits),
             failure=failure and session.secrets.mask_text(failure),

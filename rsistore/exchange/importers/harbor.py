@@ -1,119 +1,108 @@
-"""Importing Harbor jobs: a receipt for each trial, with its raw files."""
+"""The importer of Harbor's jobs: finding them below a folder, and the files of each that are kept."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from rsistore import limits
 from rsistore.errors import BadInput
-from rsistore.exchange.importers.harbor_folders import FoundJob, Listing, find_jobs, trial_files
-from rsistore.exchange.importers.harbor_secrets import JobSecrets
-from rsistore.ledger.writer import Ledger, writing
-from rsistore.records.base import digest, encode
-from rsistore.records.events import Imported
-from rsistore.records.imports import ImportedJob, ImportedTrial, KeptFiles
-from rsistore.records.snapshots import File, Tree
-from rsistore.store.files import hash_file
-from rsistore.tasks.harbor_results import HarborTrial
+from rsistore.exchange.importers.base import FoundJob, FoundTrial
+from rsistore.records.base import ONE
+from rsistore.tasks.harbor_results import HarborTrial, read_object, read_trial
+from rsistore.tasks.lenient import Json, at, count_at, text_at
+
+_JOB_FILES = ("config.json", "job.log", "lock.json", "result.json")
+_NOT_SEARCHED = {".git", ".rsis", ".rsis-home", ".venv", "__pycache__", "node_modules"}
+# A tree may hold neither of the first two. Codex and Claude Code keep their logins in the others.
+_NEVER_KEPT = {".git", ".rsis", "auth.json", ".credentials.json"}
 
 
 @dataclass
-class Import:
-    """Every job that was found, by id, whether or not the store had it already."""
+class _Listing:
+    """The files to keep, by their path in the folder, and the paths that are left out."""
 
-    jobs: dict[str, ImportedJob] = field(default_factory=dict)
-    new_jobs: int = 0
-    new_trials: int = 0
-    masked: list[Path] = field(default_factory=list)
+    files: dict[str, Path] = field(default_factory=dict)
     left_out: list[Path] = field(default_factory=list)
 
-
-def import_harbor(folder: Path, store: Path, home: Path, environment: Mapping[str, str]) -> Import:
-    """Import what is new below `folder`. The credentials in `environment` are masked wherever they occur."""
-    found, unreadable = find_jobs(folder)
-    with writing(store, home, create=True) as ledger:
-        importer = _Importer(ledger, environment, Import(left_out=unreadable))
-        importer.add(found)
-        return importer.done
-
-
-class _Importer:
-    def __init__(self, ledger: Ledger, environment: Mapping[str, str], done: Import) -> None:
-        self.done = done
-        self._ledger, self._store, self._environment = ledger, ledger.store, environment
-        earlier = [self._store.get(job_id, ImportedJob) for job_id in ledger.state.imported_jobs()]
-        self._trials = {trial for job in earlier for trial in job.trials}
-        # Files seen before are not masked afresh: a key that the first import knew may be unknown now.
-        kept = [job.files for job in earlier] + [trial.files for trial in self._trials]
-        self._kept = {files.originals: files for files in kept}
-
-    def add(self, found: Sequence[FoundJob]) -> None:
-        # All are read before any is recorded, so that a refusal leaves nothing written.
-        for job in map(self._job, found):
-            self.done.jobs[self._store.put(job)] = job
-        for job_id, job in self.done.jobs.items():
-            if self._ledger.state.imports.get(job_id) is None:
-                self._ledger.append(Imported(job_id))
-                self.done.new_jobs += 1
-                self.done.new_trials += len(set(job.trials) - self._trials)
-                self._trials.update(job.trials)
-
-    def _job(self, found: FoundJob) -> ImportedJob:
-        names = {name for trial in found.trials.values() for name in (trial.task, trial.agent, trial.model)}
-        public = "\n".join(name for name in (found.folder.name, *names) if name)
-        secrets = JobSecrets(found.configs(), self._environment, public)
-        return ImportedJob(
-            source="harbor",
-            name=secrets.mask_text(found.folder.name),
-            source_id=found.source_id,
-            planned=found.planned,
-            files=self._keep(found.own_files(), secrets),
-            trials=tuple(
-                _receipt(trial, self._keep(trial_files(folder), secrets), secrets)
-                for folder, trial in found.trials.items()
-            ),
-        )
-
-    def _keep(self, listing: Listing, secrets: JobSecrets) -> KeptFiles:
-        self.done.left_out += listing.left_out
-        try:
-            originals = digest({name: hash_file(path)[0] for name, path in listing.files.items()})
-            if originals not in self._kept:
-                files = {
-                    secrets.mask_text(name): self._file(path, secrets) for name, path in listing.files.items()
-                }
-                self._kept[originals] = KeptFiles(self._store.put(Tree(files)), originals)
-        except FileNotFoundError as error:
-            message = f"{error.filename} was removed while it was being read"
-            raise BadInput("file", message, "Harbor may be retrying that trial; import again") from error
-        return self._kept[originals]
-
-    def _file(self, path: Path, secrets: JobSecrets) -> File:
-        original = path.read_bytes()
-        data = secrets.mask(original)
-        if data != original:
-            self.done.masked.append(path)
-        return File(
-            self._store.put_bytes(data), "executable" if os.access(path, os.X_OK) else "file", len(data)
-        )
+    def add(self, root: Path, path: Path) -> None:
+        name = path.relative_to(root).as_posix()
+        plain = _allowed(path) and os.access(path, os.R_OK) and path.is_file()
+        if plain and path.stat().st_size <= limits.RECORD_BYTES:
+            self.files[name] = path
+        else:
+            self.left_out.append(path)
+        if len(self.files) > limits.ATTACHED_FILES:
+            message = f"{root} has more than {limits.ATTACHED_FILES:,} files"
+            raise BadInput("limit", message, "move what is not evidence out of that trial's folder")
 
 
-def _receipt(trial: HarborTrial, files: KeptFiles, secrets: JobSecrets) -> ImportedTrial:
-    mask = secrets.mask_text
-    rewards = trial.rewards and {
-        mask(name): value if isinstance(value, int | float | None) else mask(str(value))
-        for name, value in trial.rewards.items()
-    }
-    return ImportedTrial(
-        name=mask(trial.name),
-        task=mask(trial.task),
-        outcome=trial.outcome,
-        reason=trial.reason and mask(trial.reason),
-        reward=trial.reward,
-        rewards=encode(rewards).decode(),
-        usage=trial.usage,
-        agent=trial.agent and mask(trial.agent),
-        model=trial.model and mask(trial.model),
-        task_digest=trial.task_digest,
-        files=files,
+def read_jobs(top: Path) -> list[FoundJob]:
+    """The jobs in path order. A trial by itself is a job of one. Links are not followed."""
+    if not top.is_dir():
+        raise BadInput("file", f"{top} is not a folder", "give a Harbor job's folder, or any folder above it")
+    root = top.resolve()
+    if trial := read_trial(root):
+        return [_job(root, {root: trial}, {})]
+    jobs: list[FoundJob] = []
+    unreadable: list[OSError] = []
+    for parent, children, _ in os.walk(root, onerror=unreadable.append):
+        folder = Path(parent)
+        paths = [folder / name for name in sorted(children) if name not in _NOT_SEARCHED]
+        trials = {path: trial for path in paths if not os.path.islink(path) and (trial := read_trial(path))}
+        children[:] = [path.name for path in paths if path not in trials]
+        result = read_object(folder / "result.json")
+        result = result if "n_total_trials" in result else {}
+        if trials or result:
+            jobs.append(_job(folder, trials, result))
+    if not jobs:
+        cause = f"{unreadable[0].filename} cannot be read" if unreadable else "it has no trial's result.json"
+        hint = "give the folder that `harbor run` wrote, by default jobs/; unpack an archive first"
+        raise BadInput("empty", f"no Harbor job was found in {top}: {cause}", hint)
+    missed = [*jobs[0].left_out, *(Path(error.filename) for error in unreadable)]
+    return [replace(jobs[0], left_out=missed), *jobs[1:]]
+
+
+def _job(folder: Path, trials: dict[Path, HarborTrial], result: Json) -> FoundJob:
+    own, listings = _Listing(), {path: _trial_files(path) for path in trials}
+    for name in _JOB_FILES if result or _has_job_config(folder) else ():
+        if os.path.lexists(folder / name):
+            own.add(folder, folder / name)
+    configs = [
+        read_object(path / name) for path in (folder, *trials) for name in ("config.json", "lock.json")
+    ]
+    return FoundJob(
+        name=folder.name,
+        trials=[_trial(trial, listings[path]) for path, trial in trials.items()],
+        source_id=text_at(result, "id") or next(filter(None, (one.job_id for one in trials.values())), None),
+        planned=count_at(result, "n_total_trials"),
+        files=own.files,
+        left_out=[path for listing in (own, *listings.values()) for path in listing.left_out],
+        configs=configs + [at(read_object(path / "result.json"), "config") for path in trials],
     )
+
+
+def _trial(trial: HarborTrial, listing: _Listing) -> FoundTrial:
+    same = ("name", "outcome", "reason", "rewards", "usage", "agent", "model", "task_digest")
+    reward = None if trial.reward is None else trial.reward / ONE
+    return FoundTrial(trial.task, reward, files=listing.files, **{key: getattr(trial, key) for key in same})
+
+
+def _trial_files(root: Path) -> _Listing:
+    """A container wrote some of these, so links that lead nowhere and files that root owns are common."""
+    listing = _Listing()
+    for parent, children, names in os.walk(root, onerror=lambda e: listing.left_out.append(Path(e.filename))):
+        refused = [name for name in children if not _allowed(Path(parent, name))]
+        children[:] = sorted(set(children).difference(refused))
+        for name in sorted(names + refused):
+            listing.add(root, Path(parent, name))
+    return listing
+
+
+def _has_job_config(folder: Path) -> bool:
+    return bool(read_object(folder / "config.json").keys() & {"job_name", "jobs_dir", "agents"})
+
+
+def _allowed(path: Path) -> bool:
+    name = path.name
+    is_utf8 = name.encode(errors="replace").decode() == name
+    return is_utf8 and name not in _NEVER_KEPT and not name.startswith(".env") and not os.path.islink(path)

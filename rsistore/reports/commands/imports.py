@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from rsistore.exchange.importers.harbor import Import
+from rsistore.exchange.importers.importing import Import
 from rsistore.ledger.reader import History
 from rsistore.queries.analyses import suite_lift
 from rsistore.queries.imported_jobs import counted_rewards, current_jobs, find_job

@@ -3,17 +3,16 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
 from threading import Event
 
 from docker.types import Mount
 
-from rsistore.records.settings import HarnessSettings
 from rsistore.records.trials import Isolation
 from rsistore.sandboxes import mounts
-from rsistore.sandboxes.base import HARNESS_IMAGE, Command, Exit
+from rsistore.sandboxes.base import HARNESS_IMAGE, Command, Exit, SandboxContext
 from rsistore.sandboxes.docker import engine
 from rsistore.sandboxes.docker.containers import ROOT, Container, ContainerSpec, fresh_container
 from rsistore.sandboxes.docker.sidecars import Sidecars
@@ -21,22 +20,17 @@ from rsistore.sandboxes.pins import no_harness_image
 
 
 class DockerSandbox:
-    def __init__(
-        self,
-        settings: HarnessSettings,
-        images: Mapping[str, str],
-        environ: Mapping[str, str],
-        owner: str,
-        hidden: Sequence[Path],
-        root: Path,
-    ) -> None:
+    confines = True
+
+    def __init__(self, context: SandboxContext) -> None:
+        settings, images, hidden, owner = context.harness, context.images, context.hidden, context.owner
         self.settings = settings
         self.images = images
         self.isolation = Isolation("docker", True, settings.network or "none", images.get(HARNESS_IMAGE))
         self._hidden = hidden
-        self._requested = mounts.requested(settings.mounts, root, hidden)
+        self._requested = mounts.requested(settings.mounts, context.root, hidden)
         self._labels = engine.labels(owner)
-        self._api = engine.connect(environ)
+        self._api = engine.connect(context.environ)
         with engine.needing_engine():
             engine.remove_leftovers(self._api, owner)
             about = self._api.info()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import Any, SupportsFloat
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -17,6 +17,7 @@ from rsistore.trials.executor import TrialExecutor
 from rsistore.trials.functions.calling import call
 from rsistore.trials.functions.hashing import Described
 from rsistore.trials.functions.marks import DESCRIPTION_FILE, HARNESS_ITSELF, MARK
+from rsistore.trials.verifiers.functions import Task, printed_grade
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,16 +30,6 @@ class Trial:
     model: str | None = None
     base_url: str | None = None
     api_key: str | None = field(default=None, repr=False)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Task:
-    """What a verifier function is given. `target` is text, unless the row's is a list or a dict."""
-
-    id: str
-    input: str
-    target: Any
-    metadata: dict[str, Any]
 
 
 @dataclass
@@ -96,7 +87,7 @@ class _FunctionSandbox:
             case = msgspec.json.decode(command.stdin)
             task = Task(**{key: case[key] for key in ("id", "input", "target", "metadata")})
             return call(
-                partial(verifier.function, case["output"], task), _grade, command.timeout, stop.is_set
+                partial(verifier.function, case["output"], task), printed_grade, command.timeout, stop.is_set
             )
         if run and command.run == run_mark(run):
             called = partial(run.function, read_texts(command.folder), _trial(command))
@@ -129,12 +120,3 @@ def _answer(value: object) -> bytes:
     if value is None:
         raise TypeError("the function returned None, and not its answer")
     return value.encode(errors="replace") if isinstance(value, str) else msgspec.json.encode(value)
-
-
-def _grade(value: object) -> bytes:
-    reward, feedback = value if isinstance(value, tuple) else (value, None)
-    if not isinstance(reward, SupportsFloat):
-        raise TypeError(f"a verifier returns a number, a bool or (number, feedback), not {reward!r:.60}")
-    if feedback is None:
-        return repr(float(reward)).encode()
-    return msgspec.json.encode({"reward": float(reward), "feedback": str(feedback)})

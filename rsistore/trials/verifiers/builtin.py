@@ -4,10 +4,11 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable
+from typing import NamedTuple
 
 import msgspec
 
-from rsistore.records.settings import BuiltinVerifier
+from rsistore.trials.verifiers.functions import Task
 
 REGEX_SECONDS = 5
 
@@ -19,27 +20,24 @@ def accepted(target: object) -> list[str]:
     return [item if isinstance(item, str) else msgspec.json.encode(item).decode() for item in items]
 
 
-def passes(verifier: BuiltinVerifier, output: str, target: object) -> bool:
-    """Raises TimeoutError if a pattern backtracks for too long."""
-    return any(_CHECKS[verifier](_plain(output), _plain(answer)) for answer in accepted(target))
+class _Matcher(NamedTuple):
+    """A verifier that gives 1 if the output matches one of the accepted answers, and else 0."""
 
+    matches: Callable[[str, str], bool]
+    answer_fault: Callable[[str], str | None] = lambda answer: None
 
-def target_fault(verifier: BuiltinVerifier, target: object) -> str | None:
-    """Why no output could be graded against this target."""
-    answers = [] if target is None else accepted(target)
-    if not answers or not all(answer.strip() for answer in answers):
-        return "has no target"
-    for answer in answers:
-        if verifier == "number" and len(_numbers(answer)) != 1:
-            return "has a target that is not one number"
-        if verifier == "regex":
-            import regex
+    def __call__(self, output: str, task: Task) -> float | tuple[float, str]:
+        answers = accepted(task.target)
+        if any(self.matches(_plain(output), _plain(answer)) for answer in answers):
+            return 1
+        return 0, f"expected: {' or '.join(answers)}"
 
-            try:
-                regex.compile(answer)
-            except (regex.error, RecursionError) as error:
-                return f"has a target that is not a regular expression ({error})"
-    return None
+    def target_fault(self, target: object) -> str | None:
+        """Why no output could be graded against this target."""
+        answers = [] if target is None else accepted(target)
+        if not answers or not all(answer.strip() for answer in answers):
+            return "has no target"
+        return next(filter(None, map(self.answer_fault, answers)), None)
 
 
 def _plain(text: str) -> str:
@@ -50,10 +48,27 @@ def _numbers(text: str) -> list[float]:
     return [float(found.replace(",", "")) for found in _NUMBER.findall(text.replace("−", "-"))]
 
 
-def _matches(output: str, pattern: str) -> bool:
+def _matches(output: str, answer: str) -> bool:
     import regex  # unlike `re`, it can time out
 
-    return regex.search(pattern, output, timeout=REGEX_SECONDS) is not None
+    try:
+        return regex.search(answer, output, timeout=REGEX_SECONDS) is not None
+    except TimeoutError:
+        raise TimeoutError(f"took over {REGEX_SECONDS} s to match the pattern") from None
+
+
+def _pattern_fault(answer: str) -> str | None:
+    import regex
+
+    try:
+        regex.compile(answer)
+    except (regex.error, RecursionError) as error:
+        return f"has a target that is not a regular expression ({error})"
+    return None
+
+
+def _number_fault(answer: str) -> str | None:
+    return None if len(_numbers(answer)) == 1 else "has a target that is not one number"
 
 
 def _ends_on_number(output: str, answer: str) -> bool:
@@ -61,9 +76,7 @@ def _ends_on_number(output: str, answer: str) -> bool:
     return bool(found) and math.isclose(found[-1], wanted, rel_tol=1e-12, abs_tol=1e-9)
 
 
-_CHECKS: dict[BuiltinVerifier, Callable[[str, str], bool]] = {
-    "exact": lambda output, answer: output == answer,
-    "contains": lambda output, answer: answer.casefold() in output.casefold(),
-    "regex": _matches,
-    "number": _ends_on_number,
-}
+exact = _Matcher(lambda output, answer: output == answer)
+contains = _Matcher(lambda output, answer: answer.casefold() in output.casefold())
+pattern = _Matcher(_matches, _pattern_fault)
+number = _Matcher(_ends_on_number, _number_fault)

@@ -4,15 +4,17 @@ import math
 
 import msgspec
 
+from rsistore.config.extensions import Extension
 from rsistore.errors import Stopped
-from rsistore.records.base import ONE, scaled
-from rsistore.records.settings import BuiltinVerifier, CustomVerifier
+from rsistore.records.base import scaled
+from rsistore.records.settings import CustomVerifier
 from rsistore.records.snapshots import Tree
 from rsistore.sandboxes.base import Command, Exit
 from rsistore.store.snapshots import check_out
 from rsistore.trials.models import model_named
 from rsistore.trials.running import RunningTrial
 from rsistore.trials.verifiers import builtin
+from rsistore.trials.verifiers.functions import call_verifier
 
 
 class Grade(msgspec.Struct):
@@ -22,11 +24,12 @@ class Grade(msgspec.Struct):
     feedback: object = None
 
 
-def grade(trial: RunningTrial) -> None:
-    """Fill in the result's reward and feedback, or a fault."""
+def grade(trial: RunningTrial, function: Extension | None) -> None:
+    """Fill in the result's reward and feedback, or a fault. `function` is the verifier, if it has a name."""
     verifier, output = trial.suite.verifier, trial.result.output.decode(errors="replace")
     if isinstance(verifier, str):
-        _by_builtin(trial, verifier, output)
+        assert function
+        _take_exit(trial, call_verifier(function, output, trial.task, trial.stop.is_set))
     elif verifier.rubric:
         _by_model(trial, verifier, output)
     else:
@@ -43,17 +46,6 @@ def take_score(trial: RunningTrial, value: float) -> None:
         result.reward, result.metric = scaled(min(max((value - worst) / (best - worst), 0), 1)), repr(value)
     else:
         result.reward = scaled(value)
-
-
-def _by_builtin(trial: RunningTrial, verifier: BuiltinVerifier, output: str) -> None:
-    try:
-        passed = builtin.passes(verifier, output, trial.task.target)
-    except TimeoutError:
-        _fail(trial, f"took over {builtin.REGEX_SECONDS} s to match the pattern")
-        return
-    trial.result.reward = ONE * passed
-    if not passed:
-        trial.result.feedback = f"expected: {' or '.join(builtin.accepted(trial.task.target))}"
 
 
 def _by_command(trial: RunningTrial, verifier: CustomVerifier, output: str) -> None:

@@ -1,0 +1,70 @@
+"""A verifier that is a function `(output, task, **settings)`: built in, from a package, or from the API."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, SupportsFloat
+
+import msgspec
+
+from rsistore.config.extensions import Extension
+from rsistore.errors import BadInput
+from rsistore.records import plans
+from rsistore.sandboxes.base import Exit
+
+PLUGIN_SECONDS = 60
+
+_tried: list[Extension] = []  # the plan is checked again in every round, and a verifier may be slow
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """What a verifier function is given. `target` is text, unless the row's is a list or a dict."""
+
+    id: str
+    input: str
+    target: Any
+    metadata: dict[str, Any]
+
+
+def printed_grade(value: object) -> bytes:
+    reward, feedback = value if isinstance(value, tuple) else (value, None)
+    if not isinstance(reward, SupportsFloat):
+        raise TypeError(f"a verifier returns a number, a bool or (number, feedback), not {reward!r:.60}")
+    if feedback is None:
+        return repr(float(reward)).encode()
+    return msgspec.json.encode({"reward": float(reward), "feedback": str(feedback)})
+
+
+def call_verifier(verifier: Extension, output: str, task: plans.Task, stopped: Callable[[], bool]) -> Exit:
+    """It ends as a verifier's command would, with its grade as the output."""
+    called = partial(verifier.target, output, _shown(task), **verifier.settings)
+    if not verifier.is_built_in:
+        from rsistore.trials.functions.calling import call
+
+        return call(called, printed_grade, PLUGIN_SECONDS, stopped)
+    try:  # ours keep their own time limits, and so need no thread
+        return Exit("exited", 0, printed_grade(called()), b"", 0)
+    except TimeoutError as error:
+        return Exit("not_run", None, b"", b"", 0, str(error))
+
+
+def check_verifier(verifier: Extension, tasks: Sequence[plans.Task], source: str) -> None:
+    """Finds a missing target or a wrong setting before a trial is paid for. Train tasks come first."""
+    if target_fault := getattr(verifier.target, "target_fault", None):
+        for task in tasks:
+            if fault := target_fault(task.target):
+                hint = f'{verifier.title} needs one; `columns = {{ target = "…" }}` names its column'
+                raise BadInput("tasks", f"{source}: task {task.id} {fault}", hint)
+    if tasks and not verifier.is_built_in and verifier not in _tried:
+        answer = tasks[0].target if isinstance(tasks[0].target, str) else ""
+        ended = call_verifier(verifier, answer, tasks[0], bool)
+        if ended.ending != "exited":
+            cause = ended.stderr.decode(errors="replace").strip().rpartition("\n")[2][:300] or ended.ending
+            hint = "check its settings; a verifier must give a score to any text"
+            raise BadInput("plugin", f"{verifier.title} failed on task {tasks[0].id}: {cause}", hint)
+        _tried.append(verifier)
+
+
+def _shown(task: plans.Task) -> Task:
+    return Task(id=task.id, input=task.input, target=task.target, metadata=task.metadata)
