@@ -1,8 +1,10 @@
 """What the tables of rsis.toml have in common, and how one becomes the record that a store holds."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any, TypeVar
 
+import msgspec
 from msgspec import UNSET, Struct, field
 from msgspec.structs import fields
 
@@ -35,3 +37,18 @@ class Use(ConfigTable, frozen=True):
 
     use: str = ""
     settings: Mapping[str, Any] = field(default_factory=dict, name="_settings")  # the table's other keys
+
+
+def as_written(table: ConfigTable) -> dict[str, Any]:
+    """The plain values that would be read as this table."""
+    return dict(_as_written(msgspec.to_builtins(table, builtin_types=[Decimal])))
+
+
+def _as_written(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    if "_settings" in value:
+        name, settings = value.pop("use"), value.pop("_settings")
+        if name:
+            return {"use": name, **settings} if settings else name
+    return {key: _as_written(inner) for key, inner in value.items() if inner is not None}

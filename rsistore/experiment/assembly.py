@@ -5,7 +5,6 @@ import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ import tomli_w
 
 from rsistore.config.keys import CONFIG_FILE, Config, ProposerConfig
 from rsistore.config.loader import config_from
+from rsistore.config.tables import as_written
 from rsistore.errors import BadInput
 from rsistore.experiment.handle import Experiment
 from rsistore.ledger.writer import Ledger, now_ms
@@ -59,7 +59,7 @@ def checked(tables: Mapping[str, Any]) -> Config:
 
 def config_text(config: Config, written_in: Path, root: Path) -> str:
     """The rsis.toml for `root`, of settings whose paths start at `written_in`."""
-    tables = _as_written(msgspec.to_builtins(config, builtin_types=[Decimal]))
+    tables = as_written(config)
 
     def moved(path: str) -> str:
         keeps = os.path.isabs(path) or path.startswith("~") or "://" in path
@@ -86,16 +86,6 @@ def _path_keys(tables: Tables, written_in: Path) -> Iterator[tuple[Tables, str]]
         yield suite, "tasks"
         if isinstance(suite["verifier"], dict) and "use" not in suite["verifier"]:
             yield suite["verifier"], "path"
-
-
-def _as_written(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return value
-    if "_settings" in value:
-        name, settings = value.pop("use"), value.pop("_settings")
-        if name:
-            return {"use": name, **settings} if settings else name
-    return {key: _as_written(inner) for key, inner in value.items() if inner is not None}
 
 
 def check_own_folder(root: Path) -> None:

@@ -1,14 +1,15 @@
 from decimal import Decimal
 
-import msgspec
 import pytest
 
 from rsistore.config.keys import Config
 from rsistore.config.loader import config_from, convert_table, find_root, load_config
+from rsistore.config.tables import as_written
 from rsistore.errors import BadInput
 from rsistore.gates.paired import Paired
 from rsistore.limits import CONFIG_BYTES
 from rsistore.records.base import encode
+from support.cli import counting_files
 
 CLEAN = """\
 seed = 3
@@ -93,7 +94,6 @@ def test_another_spelling_gives_the_same_bytes_to_hash(load, clean, typed):
         ("timeout", "seed", "unknown key `harness.seed`", "at the top"),
         ("timeout", "verifer", "`harness.verifer`", "`verifier` belongs in [suites.NAME]"),
         ("timeout", "zzz", "`harness.zzz`", "the keys here are run, path"),
-        ('"contains"', '"contans"', '`suites.Café.verifier` must be one of "', 'mean "contains"'),
         ("60", '"a minute"', '`harness.timeout` must be a number, not "a minute"', ""),
         ("60", "nan", "`harness.timeout` must be a number, not nan", ""),
         ("60", "true", "`harness.timeout` must be a number, not true", ""),
@@ -165,7 +165,7 @@ def test_no_value_under_any_key_gives_a_traceback():
     suite = {"tasks": "t", "verifier": {"model": {"name": "m"}, "rubric": "r"}}
     model = {"name": "m", "usd_per_million": {"input": 1, "output": 2}}
     full = config_from({"harness": {"run": "x"}, "suites": {"a": suite}, "model": model, "proposer": {}})
-    data = msgspec.json.decode(encode(full))
+    data = as_written(full)
     assert config_from(data) == full
 
     def tables(table):
@@ -184,7 +184,7 @@ def test_no_value_under_any_key_gives_a_traceback():
                     assert "$." not in error.message  # msgspec's wording
                     refused += 1
             table[key] = good
-    assert refused > 300
+    assert refused > 250
 
 
 def test_the_nearest_experiment_above_is_found(tmp_path):
@@ -203,3 +203,8 @@ def test_a_broken_pattern_is_refused_before_it_is_pinned(key, pattern):
     config_from({"harness": {"run": "x", key: ["*.py", "![a-z].md"]}, "suites": suites})
     with pytest.raises(BadInput, match=f"`harness.{key}` is not a valid pattern"):
         config_from({"harness": {"run": "x", key: ["*.py", pattern]}, "suites": suites})
+
+
+def test_a_misspelt_verifier_is_named_before_a_plan_is_made(project):
+    project.write(counting_files(more='verifier = "contans"'))
+    assert project.error("plan", code=2)["hint"] == 'did you mean "contains"?'

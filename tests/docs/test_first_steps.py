@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -59,3 +60,11 @@ def test_the_default_template_has_a_gain_for_a_first_loop_to_find(project):
     assert "keep" in [played["verdict"] for played in project.json("loop", "--rounds", 3)["rounds"]]
     project.run("freeze")
     assert project.json("holdout", "--once", "--check")["suites"]["messages"]["finding"] == "gain"
+
+
+@pytest.mark.long
+def test_the_first_command_of_the_readme_installs_it_and_runs_the_demo(tmp_path):
+    command = re.search(r"```sh\n(.*)\n", (CHECKOUT / "README.md").read_text("utf-8"))[1]
+    output("git", "clone", "-q", CHECKOUT, tmp_path / "clone")
+    env = {**os.environ, "PATH": f"{UV.parent}:{os.defpath}", "UV_PYTHON": sys.executable}
+    assert "KEEP" in output("sh", "-c", command, cwd=tmp_path / "clone", env=env)

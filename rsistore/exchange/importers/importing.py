@@ -38,8 +38,6 @@ def import_jobs(choice: Use, path: Path, store: Path, home: Path, environment: M
     """Import what is new at `path`. The credentials in `environment` are masked wherever they occur."""
     plugin = IMPORTERS.pin(choice.use, choice.settings)
     importer = IMPORTERS.load(choice.use, plugin)
-    if not os.path.exists(path):
-        raise BadInput("file", f"{path} does not exist", "check its path")
     with importer.failures_named():
         found = list(importer(path))
     with writing(store, home, create=True) as ledger, importer.failures_named():

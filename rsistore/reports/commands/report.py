@@ -49,7 +49,7 @@ def write_report(
 
 def _form_of(path: Path) -> Callable[[ReportContent], str]:
     if path.suffix.lower() in (".md", ".markdown"):
-        from rsistore.reports.text.markdown import markdown_report
+        from rsistore.reports.markdown import markdown_report
 
         return markdown_report
     if path.suffix.lower() in (".html", ".htm"):
