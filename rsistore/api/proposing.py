@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 from rsistore.api.arguments import Soon, checked_function, write_texts
 from rsistore.errors import BadInput, Stopped
 from rsistore.proposers.base import Exhausted, Proposer, ProposerReply, ProposerTools, ProposerView
-from rsistore.trials.functions.calling import awaited
+from rsistore.trials.calling import awaited
 from rsistore.trials.functions.executor import read_texts
 
 

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from rsistore.records.trials import Isolation
 from rsistore.sandboxes.base import Command, Exit, Sandbox
 from rsistore.trials import base
+from rsistore.trials.calling import call
 from rsistore.trials.executor import TrialExecutor
-from rsistore.trials.functions.calling import call
 from rsistore.trials.functions.hashing import Described
 from rsistore.trials.functions.marks import DESCRIPTION_FILE, HARNESS_ITSELF, MARK
 from rsistore.trials.verifiers.functions import Task, printed_grade

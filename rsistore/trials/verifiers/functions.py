@@ -40,7 +40,7 @@ def call_verifier(verifier: Extension, output: str, task: plans.Task, stopped: C
     """It ends as a verifier's command would, with its grade as the output."""
     called = partial(verifier.target, output, _shown(task), **verifier.settings)
     if not verifier.is_built_in:
-        from rsistore.trials.functions.calling import call
+        from rsistore.trials.calling import call
 
         return call(called, printed_grade, PLUGIN_SECONDS, stopped)
     try:  # ours keep their own time limits, and so need no thread
