@@ -11,6 +11,7 @@ from rsistore.records.events import Recorded
 from rsistore.records.trials import Receipt
 from support.cli import Project
 from support.forgery import records_of
+from support.plugins import with_plugins
 from support.release import ROOT, python
 
 pytestmark = pytest.mark.slow
@@ -49,6 +50,17 @@ def test_the_stored_experiment_of_format_2_is_no_damage(released, tmp_path):
     assert_asks_for_an_upgrade(
         released(Project(folder, tmp_path / "home")), "verify", "log", "repair", REPAIR
     )
+
+
+def test_a_store_needs_format_2_from_its_first_use_of_a_plugin(released, job):
+    old = released(with_plugins(job))
+    assert old.json("verify")["ok"]
+    job.run("run")  # on a draft of the plan
+    job.commit("more", {"words.txt": "red\n"})
+    entries = records_of(job, Kind.ENTRY).values()
+    formats = {(entry["event"]["type"], entry["format"]) for entry in entries}
+    assert formats == {("committed", 1), ("asked", 2), ("recorded", 1)}
+    assert_asks_for_an_upgrade(old, "verify", "log", "gc", REPAIR)
 
 
 def test_the_index_does_not_hide_an_entry_of_format_2(released, later):
