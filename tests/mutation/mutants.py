@@ -52,10 +52,12 @@ def switched_off_checks(trees):
 
 
 def changed_expressions(trees):
-    """One mutant for each comparison, operator and number."""
+    """One mutant for each comparison, operator, number and truth value."""
     for path, tree in trees.items():
+        keywords = (node for node in ast.walk(tree) if isinstance(node, ast.keyword))
+        safeguards = {keyword.value for keyword in keywords if keyword.arg in ("frozen", "strict")}
         for node in ast.walk(tree):
-            for new in _variants(node):
+            for new in () if node in safeguards else _variants(node):
                 yield Mutant(path, node, new, f"{ast.unparse(node)}  →  {ast.unparse(new)}")
 
 

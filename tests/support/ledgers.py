@@ -17,7 +17,7 @@ from rsistore.records.analyses import Analyses
 from rsistore.records.base import ONE, Kind, digest, encode, object_id
 from rsistore.records.plans import HOLDOUT, JUDGE, RUN, GateSpec, Plan, Stage, Suite, TaskRef
 from rsistore.records.proposals import Proposal
-from rsistore.records.settings import DEFAULT_SPLIT, Budget, HarnessSettings, HoldoutSettings, Terms
+from rsistore.records.settings import Budget, HarnessSettings, HoldoutSettings, SplitSettings, Terms
 from rsistore.records.snapshots import Commit, File, Tree
 from rsistore.records.trials import Arm, Isolation, Receipt, Slot
 from rsistore.rules import protocol
@@ -128,7 +128,7 @@ class HandLedger:
         plan = Plan(
             seed=1,
             harness=HarnessSettings("true", editable=("prompt", "tools")),
-            suites={"suite": Suite("exact", None, DEFAULT_SPLIT, *splits)},
+            suites={"suite": Suite("exact", None, SplitSettings(), *splits)},
             stages=STAGES | (stages or {}),
             holdout=HoldoutSettings(**sealing or {}),
             baseline=self.h0.commit,
