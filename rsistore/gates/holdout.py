@@ -54,11 +54,11 @@ def reward_pairs(read: Callable[[Slot], Outcome], before: int, after: int, draws
 
 
 def lifts_by_suite(tasks: Iterable[TaskRef], pairs_of: Callable[[str], Pairs]) -> dict[str, Lift]:
-    """Copies of a task are one task: counted apart, they would narrow the interval for nothing."""
+    """A group, or the copies of a task, count once: apart, they would narrow the interval for nothing."""
     suites: dict[str, dict[str, list[tuple[int, int]]]] = defaultdict(lambda: defaultdict(list))
     for task in tasks:
-        suites[task.suite][task.fingerprint] += pairs_of(task.name)
-    return {suite: lift_of(list(copies.values())) for suite, copies in suites.items()}
+        suites[task.suite][task.unit] += pairs_of(task.name)
+    return {suite: lift_of(list(units.values())) for suite, units in suites.items()}
 
 
 def selection_reason(lifts: Sequence[Lift]) -> str:

@@ -27,6 +27,8 @@ class Task(Part, frozen=True):
     target: Any = None
     split: Split | None = None
     metadata: dict[str, Any] = {}
+    group: str | UnsetType = UNSET
+    target_alias: str | UnsetType = UNSET  # "42" beside "42.0", where the file cannot say which was meant
 
 
 class TaskRef(Part, frozen=True):
@@ -36,6 +38,12 @@ class TaskRef(Part, frozen=True):
     fingerprint: str
     content: Id
     files: Id | None = None  # the tree of a task that is a folder
+    group: str | UnsetType = UNSET  # a digest that related tasks share, and copies of them too
+
+    @property
+    def unit(self) -> str:
+        """Tasks of one unit are not independent, so every interval counts them once."""
+        return self.group or self.fingerprint
 
     @property
     def suite(self) -> str:

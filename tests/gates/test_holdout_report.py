@@ -5,7 +5,7 @@ from rsistore.gates import power
 from rsistore.gates.base import Case, Outcome
 from rsistore.gates.forecasting import worlds
 from rsistore.gates.forecasting.simulation import Simulation, task_refs
-from rsistore.gates.holdout import Holdout, interval
+from rsistore.gates.holdout import Holdout, interval, lifts_by_suite
 from rsistore.gates.sweep import Sweep
 from rsistore.records.plans import TaskRef, suite_of
 from support.gates import case_of, drive, scored
@@ -78,6 +78,23 @@ def test_the_interval_covers_the_lift_on_new_tasks():
         lift = simulation.ask(Holdout(), arms).suites["tasks"]
         covered += lift.low <= 100_000 <= lift.high
     assert 0.93 <= covered / 400 < 1
+
+
+def test_the_interval_covers_the_lift_when_tasks_come_in_groups():
+    """Twenty passages with six questions each. The edit changes each passage's chance by its own amount."""
+    rng, covered = np.random.default_rng(0), {"grouped": 0, "apart": 0}
+    tasks = {
+        "grouped": [TaskRef(f"a/{n}", str(n), "", group=f"g{n // 6}") for n in range(120)],
+        "apart": [TaskRef(f"a/{n}", str(n), "") for n in range(120)],
+    }
+    for _ in range(600):
+        chances = np.stack([np.full(20, 0.45), rng.uniform(0.1, 1, 20)], axis=1).repeat(6, axis=0)
+        rewards = (rng.binomial(3, chances) * 1_000_000 // 3).tolist()
+        pairs = {f"a/{n}": [pair] for n, pair in enumerate(rewards)}
+        for name, refs in tasks.items():
+            lift = lifts_by_suite(refs, pairs.get)["a"]
+            covered[name] += lift.low <= 100_000 <= lift.high
+    assert covered["apart"] / 600 < 0.85 and 0.94 <= covered["grouped"] / 600 < 1
 
 
 def test_a_sweep_gives_each_arms_mean_and_a_pilot_stops_at_its_limit():
