@@ -17,7 +17,9 @@ from rsistore.records.snapshots import Tree
 from rsistore.records.trials import Decision, Question, Receipt, Slot, Usage, Verdict
 
 # "ineligible" is an outage that a preset takes as final. It fills its slot, and has no score.
-OutcomeKind = Literal["scored", "unscored", "infra", "interrupted", "plumbing", "closed", "ineligible"]
+OutcomeKind = Literal[
+    "scored", "unscored", "infra", "interrupted", "plumbing", "closed", "ineligible", "ungraded"
+]
 INCUMBENT, CANDIDATE = 0, 1
 
 
@@ -31,7 +33,7 @@ class Outcome(NamedTuple):
 
     @property
     def fills_slot(self) -> bool:
-        return self.kind not in ("infra", "interrupted")
+        return self.kind not in ("infra", "interrupted", "ungraded")
 
 
 class Need(NamedTuple):
@@ -81,6 +83,8 @@ def classify(receipt: Receipt) -> Outcome:
         kind = "plumbing"
     elif sources:
         kind = "infra"
+    elif receipt.ungraded:
+        kind = "ungraded"
     else:
         kind = "unscored" if receipt.reward is None else "scored"
     return Outcome(kind, (receipt.reward or 0) if kind == "scored" else 0, receipt.usage, receipt.elapsed_ms)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import islice
 
 from msgspec.structs import asdict, replace
 
@@ -158,7 +157,8 @@ class _Reader:
         self._last_kept = ""
         self._proposed: TimelineRound | None = None  # a loop's round that has not ended
         self._abandoned: TimelineRound | None = None  # a comparison that never got a verdict
-        self._searched = 0  # how many receipts there were at the last proposal or decision
+        self._recent: list[str] = []  # the receipts since the last proposal or decision
+        self._last_gradings: dict[str, str] = {}  # by the first receipt of their attempt
 
     def start(self, campaign: Campaign, time_ms: int) -> None:
         timeline = self.timeline
@@ -204,12 +204,13 @@ class _Reader:
                 ended.candidate = event.outcome.commit or ended.candidate
                 self._close(ended)
         if isinstance(event, events.Proposed | events.Decided | events.RoundEnded):
-            self._searched = len(timeline.receipts)
+            self._recent.clear()
 
     def _note_probes(self) -> None:
         """They are train trials like any other, so they are known by their slots and by coming last."""
         hybrid_checks = cache(lambda question: HYBRID_CHECK.slots(self._asked(question).case))
-        for receipt_id, receipt in islice(self.timeline.receipts.items(), self._searched, None):
+        for receipt_id in self.timeline.receipts.keys() & self._recent:
+            receipt = self.timeline.receipts[receipt_id]
             is_run = self._question(receipt.question).stage == RUN
             if is_run and receipt.slot in hybrid_checks(receipt.question):
                 self.timeline.probes.add(receipt_id)
@@ -222,7 +223,11 @@ class _Reader:
             spent = with_trial(spent, receipt)
             question = self._question(receipt.question)
             if question.stage != HOLDOUT or self._state.decisions.get(receipt.question):
+                if receipt.grades:  # it takes the place of its attempt's last receipt
+                    timeline.receipts.pop(self._last_gradings.get(receipt.grades, receipt.grades), None)
+                    self._last_gradings[receipt.grades] = receipt_id
                 timeline.receipts[receipt_id] = receipt
+                self._recent.append(receipt_id)
         for charge in (store.get(charge_id, Charge) for charge_id in batch.charges):
             spent = with_charge(spent, charge, store.get(charge.settles, Charge) if charge.settles else None)
         timeline.spent = spent

@@ -57,7 +57,10 @@ class UsageTally:
             tool_calls=total(self._tools(one.trajectory) for one in callers if one.usage and one.usage.calls),
             seconds=sum(receipt.elapsed_ms for receipt in receipts) / 1000,
             usd=None if nano_usd is None else nano_usd / DOLLAR,
-            verifier_failures=sum("verifier" in faults for faults in sources),
+            verifier_failures=sum(
+                receipt.failed_gradings or "verifier" in faults
+                for receipt, faults in zip(receipts, sources, strict=True)
+            ),
             runner_errors=sum(bool(faults & {"sandbox", "provider"}) for faults in sources),
         )
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from msgspec import UNSET, UnsetType
+
 from rsistore.records.base import Count, Id, Kind, Part, Record, Reward
 
 
@@ -71,7 +73,11 @@ Ending = Literal[
 
 
 class Receipt(Record, frozen=True):
-    """One attempt at one slot. It records causes; a gate decides what they count as."""
+    """One attempt at one slot. It records causes; a gate decides what they count as.
+
+    An attempt is one run of the harness. If its output is stored before it has a grade, it has several
+    receipts. Each repeats what the first says of the run, and takes the place of the one before.
+    """
 
     kind = Kind.RECEIPT
 
@@ -98,9 +104,13 @@ class Receipt(Record, frozen=True):
     trajectory: Id | None = None
     metric: str | None = None  # the verifier's own number, where a range turned it into the reward
     flags: tuple[str, ...] = ()  # tasks whose hidden answers the scan found in the tool calls
+    ungraded: bool | UnsetType = UNSET  # the output is stored, and the verifier has yet to grade it
+    grades: Id | UnsetType = UNSET  # the attempt's first receipt, if this is a later one
+    failed_gradings: Count | UnsetType = UNSET  # of this output, so far
 
     def links(self) -> Iterator[str | None]:
         yield from (self.task, self.output, self.stderr, self.feedback, self.files, self.trajectory)
+        yield self.grades or None
 
 
 Finding = Literal["gain", "inconclusive", "loss"]

@@ -13,10 +13,12 @@ def is_finished(receipt: Receipt) -> bool:
 
 
 def with_trial(spent: Spent, receipt: Receipt) -> Spent:
+    """A trial counts with its first receipt. Its time and usage count with the one that has its grade."""
     if not is_finished(receipt):
         return spent
-    spent = replace(spent, trials=spent.trials + 1, trial_ms=spent.trial_ms + receipt.elapsed_ms)
-    return _with_usage(spent, receipt)
+    trial_ms = spent.trial_ms + (0 if receipt.ungraded else receipt.elapsed_ms)
+    spent = replace(spent, trials=spent.trials + (not receipt.grades), trial_ms=trial_ms)
+    return spent if receipt.ungraded else _with_usage(spent, receipt)
 
 
 def _with_usage(spent: Spent, receipt: Receipt) -> Spent:

@@ -4,7 +4,8 @@
  2. The entry is the commit point. What it names is stored before it, and it extends one chain.
  3. Entries are signed. A ref moves only by a sign-off that names its old value, plan and decision.
  4. The plan does not change during a campaign, and a sign-off replays the receipts behind it.
- 5. A question is recorded before its trials, once, with a derived seed. A filled slot stays filled.
+ 5. A question is recorded before its trials, once, with a derived seed. A filled slot stays filled,
+    and a harness does not run again in a slot that holds its output.
  6. Holdout tasks are stored only when the attempt opens. After `freeze`, nothing is judged.
  7. The holdout is consumed before its first trial, with the arms declared at `freeze`, and with a
     second person's sign-off if the plan asks for one. No score of it is shown before the last trial,
@@ -31,7 +32,7 @@ from rsistore.records.plans import HOLDOUT, RUN, Plan
 from rsistore.records.settings import SPLITS
 from rsistore.records.snapshots import Commit, Tree
 from rsistore.records.trials import Arm, Decision, Question, Receipt, Verdict
-from rsistore.rules import accounts, analyses, rounds, team
+from rsistore.rules import accounts, analyses, gradings, rounds, team
 from rsistore.rules.checks import expect, expect_commit, note_commit, update
 from rsistore.rules.questions import AskedQuestion
 from rsistore.rules.state import (
@@ -273,12 +274,13 @@ def _fill(state: State, asked: AskedQuestion, receipt_id: str, receipt: Receipt,
     expect([link for link in receipt.links() if link and link not in objects], [], f"{what} missing objects")
     before = asked.slot_state(slot)
     expect(bool(before and before.filled), False, f"an earlier result in {what} slot")
-    expect(receipt.attempt, before.attempts if before else 0, f"{what} attempt")
+    gradings.check_attempt(receipt, before, objects, what)
     outcome = asked.gate.classify(receipt)
     if outcome.kind == "closed":
         failed = before and asked.gate.classify(objects.get(before.receipt, Receipt)).kind
         expect(failed, "infra", "the last outcome of a slot that is closed")
-    state.slots[asked.key(slot)] = SlotState(receipt_id, receipt.attempt + 1, outcome.fills_slot)
+    known = SlotState(receipt_id, receipt.attempt + 1, outcome.fills_slot, bool(receipt.ungraded))
+    state.slots[asked.key(slot)] = known
 
 
 def replay(asked: AskedQuestion) -> Decision | None:

@@ -100,6 +100,7 @@ class SlotState(Struct, frozen=True, array_like=True):
     receipt: str  # of the latest attempt
     attempts: int
     filled: bool
+    ungraded: bool = False  # its output is stored, so the harness may not run again
 
 
 class Dated(Struct, frozen=True, array_like=True):

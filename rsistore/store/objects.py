@@ -35,7 +35,10 @@ class Absent(Refused):
             "lost": "if a copy of the store has it, run `rsis repair --from REMOTE`",
         }
         super().__init__(absence, f"blob {short(blob)} was {absence}", hint[absence])
-        self.blob = blob
+        self.blob, self._absence = blob, absence
+
+    def __reduce__(self) -> tuple[type["Absent"], tuple[str, frames.Absence]]:
+        return Absent, (self.blob, self._absence)  # so that it can be sent to a Ray worker
 
 
 def create_store(folder: Path) -> None:

@@ -13,9 +13,22 @@ _CREDENTIAL_NAME = re.compile(r"KEY|TOKEN(?!S)|SECRET|PASSW|CREDENTIAL", re.IGNO
 _SHORTEST_VALUE = 8
 _SHORTEST_CREDENTIAL = 6
 
+MASK_START = b"[redacted:"
+
 
 def is_credential(name: str) -> bool:
     return bool(_CREDENTIAL_NAME.search(name))
+
+
+def unmask(data: bytes, values: Mapping[str, str]) -> bytes:
+    """Put these variables' values back where they were masked, each in its plain form."""
+    for name, value in values.items():
+        data = data.replace(_mask_of(name), value.encode(errors="surrogateescape"))
+    return data
+
+
+def _mask_of(name: str) -> bytes:
+    return MASK_START + f"{name}]".encode()
 
 
 class Secrets:
@@ -78,4 +91,4 @@ class Secrets:
         return check
 
     def _label(self, match: re.Match[bytes]) -> bytes:
-        return f"[redacted:{self._names[match.group()]}]".encode()
+        return _mask_of(self._names[match.group()])

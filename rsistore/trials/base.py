@@ -1,7 +1,7 @@
 """What a runner takes and gives."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 from rsistore.errors import Stopped
 from rsistore.limits import OUTPUT_FOLDER_BYTES, OUTPUT_FOLDER_FILES
 from rsistore.records.plans import Plan, TaskRef
-from rsistore.records.trials import Ending, Fault, Isolation, Usage
+from rsistore.records.trials import Ending, Fault, Isolation, Receipt, Usage
 from rsistore.sandboxes.base import SandboxContext
 from rsistore.store.folders import Found, Selection, find_files
 from rsistore.store.snapshots import ObjectSource
@@ -38,12 +38,6 @@ class TrialContext:
         )
 
 
-class TrialSpec(NamedTuple):
-    tree: str
-    task: TaskRef
-    seed: int
-
-
 @dataclass
 class TrialResult:
     """A receipt before it is stored. Whoever takes it deletes the folder `files`."""
@@ -64,6 +58,17 @@ class TrialResult:
     trajectory: bytes | None = None
     files: Path | None = None
     stopped: Stopped | None = None  # the budget's error, if that interrupted the trial
+    ungraded: bool = False  # the harness left an output, and the verifier has not graded it
+
+
+class TrialSpec(NamedTuple):
+    """One trial to run. With `stored`, no harness runs, and that receipt's output is graded."""
+
+    tree: str
+    task: TaskRef
+    seed: int
+    stored: Receipt | None = None
+    keep: Callable[[TrialResult], None] | None = None  # makes the output durable, before it is graded
 
 
 def output_files(folder: Path) -> dict[str, Found]:

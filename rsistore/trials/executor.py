@@ -8,14 +8,16 @@ from threading import Event
 import msgspec
 
 from rsistore.config.extensions import VERIFIERS
+from rsistore.errors import Refused
 from rsistore.records.plans import Task
-from rsistore.records.trials import Fault
-from rsistore.sandboxes.base import Command, Exit
+from rsistore.records.trials import Fault, Isolation, Receipt
+from rsistore.sandboxes.base import Command, Exit, elapsed_ms
 from rsistore.sandboxes.registry import open_sandbox
 from rsistore.store.scratch import scratch_folder
 from rsistore.trials.base import TrialContext, TrialResult, TrialSpec
 from rsistore.trials.harness_copies import HarnessCopies, SetupFailed
 from rsistore.trials.running import RunningTrial
+from rsistore.trials.stored import restore_output
 from rsistore.trials.verifiers.grading import grade
 
 
@@ -36,29 +38,56 @@ class TrialExecutor:
     def close(self) -> None:
         self.sandbox.close()
 
+    def isolation_of(self, tree: str) -> Isolation:
+        return self.sandbox.isolation
+
     def run_trial(self, spec: TrialSpec, stop: Event) -> TrialResult:
         began = time.monotonic()
-        result = TrialResult(self.sandbox.isolation, time.time_ns() // 1_000_000)
+        result = TrialResult(self.isolation_of(spec.tree), time.time_ns() // 1_000_000)
         task = msgspec.json.decode(self.context.source.read(spec.task.content), type=Task)
         with scratch_folder("rsis-trial-") as scratch:
             result.files = Path(tempfile.mkdtemp(prefix="rsis-output-"))
             trial = RunningTrial(self.context, self.sandbox, spec, task, result, scratch, stop)
             try:
-                readable = self.copies.lay_out(spec.tree, trial.harness, stop)
-                if spec.task.files:
-                    from rsistore.trials.harbor.trial import run_harbor_task
-
-                    run_harbor_task(trial, readable)
+                if spec.stored:
+                    self._restore(trial, spec.stored)
                 else:
-                    _run_row(trial, readable)
-                    if _left_something_to_grade(result):
-                        grade(trial, self._verifiers.get(spec.task.suite))
+                    self._run(trial)
+                result.elapsed_ms = elapsed_ms(began)
+                if result.ungraded and not result.faults:
+                    self._grade(trial)
             except SetupFailed as failed:
                 _note_failed_setup(result, failed.ended)
             except OSError as error:
                 result.faults.append(Fault("sandbox", f"cannot prepare the trial: {error.strerror}"))
-        result.elapsed_ms = round((time.monotonic() - began) * 1000)
+        if not result.ungraded:  # or a verifier that hangs would make the harness seem slow
+            result.elapsed_ms = elapsed_ms(began)
         return result
+
+    def _run(self, trial: RunningTrial) -> None:
+        readable = self.copies.lay_out(trial.spec.tree, trial.harness, trial.stop)
+        if trial.spec.task.files:
+            from rsistore.trials.harbor.trial import run_harbor_task
+
+            run_harbor_task(trial, readable)
+        else:
+            _run_row(trial, readable)
+            trial.result.ungraded = _left_something_to_grade(trial.result)
+
+    def _restore(self, trial: RunningTrial, stored: Receipt) -> None:
+        trial.result.ungraded = True
+        try:
+            restore_output(self.context, stored, trial.result)
+        except Refused as absent:
+            trial.verifier_failed(f"cannot be given the stored output: {absent.message}")
+
+    def _grade(self, trial: RunningTrial) -> None:
+        spec, result, function = trial.spec, trial.result, self._verifiers.get(trial.spec.task.suite)
+        # A built-in verifier depends on nothing outside, so one receipt holds the output and its grade.
+        if spec.keep and not (function and function.is_built_in):
+            spec.keep(result)
+        grade(trial, function)
+        result.ungraded = result.reward is None
 
 
 def _run_row(trial: RunningTrial, readable: tuple[Path, ...]) -> None:

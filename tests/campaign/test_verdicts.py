@@ -99,7 +99,7 @@ def test_a_verifier_that_is_down_gives_no_score_and_the_comparison_goes_on_later
     stopped = job.json("judge", "--jobs", 1, code=4)
     assert (stopped["verdict"], stopped["error"]["kind"]) == ("undecided", "infra")
     assert "no route" in stopped["error"]["message"]
-    assert job.trials() == job.trials()[:1] * 2
+    assert len(job.trials()) == 1
     job.log.with_suffix(".up").touch()
     assert job.json("judge")["candidate_score"] == 1
     assert job.json("verify")["ok"]

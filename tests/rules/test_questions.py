@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from rsistore.records.events import Decided
 from rsistore.records.plans import HOLDOUT, JUDGE, RUN, GateSpec
-from rsistore.records.trials import Arm, Decision, Isolation, Slot, Usage, Verdict
+from rsistore.records.trials import Arm, Decision, Fault, Isolation, Slot, Usage, Verdict
 from support.ledgers import NOWHERE, STAGES, refused
 
 # Questions
@@ -184,6 +184,37 @@ def test_a_second_attempt_that_hides_the_first(ledger):
 @refused("a slot that is closed")
 def test_a_slot_closed_with_no_outage(ledger):
     return ledger.recorded(ledger.ask(RUN, ledger.h0), ending="closed")
+
+
+def stored_output(ledger):
+    """A question, and the receipt of an output that awaits its grade."""
+    question = ledger.ask(RUN, ledger.h0)
+    ledger.add(event := ledger.recorded(question, reward=None, ungraded=True))
+    return question, event.receipts[0]
+
+
+@refused("'s stored output")
+def test_a_second_run_in_a_slot_that_holds_an_output(ledger):
+    return ledger.recorded(stored_output(ledger)[0])
+
+
+@refused("account of the harness's run")
+def test_a_grade_for_another_output_than_the_stored_one(ledger):
+    question, output = stored_output(ledger)
+    return ledger.recorded(question, grades=output, output=ledger.task("better").content)
+
+
+@refused("'s grade")
+def test_a_failed_grading_that_frees_the_slot_for_a_second_run(ledger):
+    question, output = stored_output(ledger)
+    return ledger.recorded(question, grades=output, reward=None, faults=(Fault("verifier", "down"),))
+
+
+@refused("count of failed gradings")
+def test_a_first_failed_grading_that_passes_for_the_second(ledger):
+    question, output = stored_output(ledger)
+    failed = {"reward": None, "ungraded": True, "faults": (Fault("verifier", "down"),)}
+    return ledger.recorded(question, grades=output, failed_gradings=2, **failed)
 
 
 # Decisions

@@ -1,12 +1,15 @@
 """The one loop behind `run`, `judge`, `holdout` and every resume: ask the gate, run what is missing."""
 
 from collections import Counter, deque
-from concurrent.futures import Future
+from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import suppress
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from itertools import islice
 from queue import Empty, SimpleQueue
 
+from rsistore.campaign.execution.receipts import StoredReceipt
 from rsistore.campaign.execution.session import Session
 from rsistore.errors import RsisError, Stopped
 from rsistore.experiment.handle import Progress
@@ -17,8 +20,11 @@ from rsistore.records.events import Decided
 from rsistore.records.plans import HOLDOUT
 from rsistore.records.trials import Decision, Receipt, Slot
 from rsistore.rules import protocol
+from rsistore.rules.accounts import is_finished
 from rsistore.rules.questions import AskedQuestion
+from rsistore.store.scratch import remove_folder
 from rsistore.trials.base import TrialResult, TrialSpec
+from rsistore.trials.stored import grading_of
 
 ATTEMPTS = 2  # at a slot that infrastructure fails, by one command
 BATCH_SECONDS = 1
@@ -52,7 +58,10 @@ class Driver:
         self._failures: Counter[str] = Counter()
         self._failed: dict[str, Receipt] = {}
         self._running: dict[str, Slot] = {}
-        self._finished: SimpleQueue[tuple[str, Future[TrialResult]]] = SimpleQueue()
+        self._ungraded: dict[str, StoredReceipt] = {}  # the last receipts of outputs that await a grade
+        self._kept_ms: dict[str, int] = {}  # how long each trial in flight had run when its output was stored
+        self._reports: SimpleQueue[Callable[[], tuple[str, Slot] | None]] = SimpleQueue()
+        self._over = False
         self._key = cache(asked.key)
         self._stopped: Stopped | None = None
         self._most = gate.most_trials(asked.case)
@@ -74,7 +83,10 @@ class Driver:
                 self._session.runner.interrupt()
             raise
         finally:
-            self._finish_running()
+            try:
+                self._finish_running()
+            finally:
+                self._over = True
 
     def _finish_running(self) -> None:
         """What is in flight is paid for, so it may finish, even if some of it ends in an error."""
@@ -94,10 +106,11 @@ class Driver:
         if not missing:
             return
         jobs = self._session.runner.jobs
-        queue, ahead = deque(missing.values()), islice(need.ahead, 2 * (jobs - 1))
+        queue = deque(sorted(missing.values(), key=lambda slot: self._key(slot) not in self._ungraded))
+        ahead = islice(need.ahead, 2 * (jobs - 1))
         while missing:
             self._watch()
-            while len(self._running) < jobs and self._may_start():
+            while len(self._running) < jobs and self._may_start(queue[0] if queue else None):
                 if not (slot := queue.popleft() if queue else next(ahead, None)):
                     break
                 self._start(slot)
@@ -119,12 +132,16 @@ class Driver:
             self._attempts[key] = known.attempts if known else 0
             if filled := self._asked.filled(slot):
                 self._outcomes[key] = self._gate.classify(filled[1])
+            elif known and known.ungraded:
+                last = self._session.ledger.store.get(known.receipt, Receipt)
+                self._ungraded[key] = StoredReceipt(known.receipt, last)
         return key in self._outcomes
 
-    def _may_start(self) -> bool:
-        if not self._stopped:
+    def _may_start(self, slot: Slot | None) -> bool:
+        """A trial whose output is stored has been counted already."""
+        if not self._stopped and not (slot and self._key(slot) in self._ungraded):
             try:
-                self._session.meter.check_trial(len(self._running))
+                self._session.meter.check_trial(len(self._running.keys() - self._ungraded.keys()))
             except Stopped as stopped:
                 if self._running:  # one of them may yet be what the gate needs
                     return False
@@ -134,11 +151,34 @@ class Driver:
     def _start(self, slot: Slot) -> None:
         key = self._key(slot)
         if not (key in self._running or self._is_filled(key, slot) or self._failures[key] >= ATTEMPTS):
-            asked = self._asked
-            trial = TrialSpec(asked.question.arms[slot.arm].tree, asked.tasks[slot.task], asked.seed(slot))
+            asked, task = self._asked, self._asked.tasks[slot.task]
+            if last := self._ungraded.get(key):
+                trial = grading_of(self._session.ledger.store, last.receipt, task)
+            else:
+                tree = asked.question.arms[slot.arm].tree
+                keep = partial(self._keep, key, self._attempts[key])
+                trial = TrialSpec(tree, task, asked.seed(slot), keep=keep)
             future = self._session.runner.submit(trial)
             self._running[key] = slot
-            future.add_done_callback(lambda done: self._finished.put((key, done)))
+            future.add_done_callback(lambda done: self._reports.put(partial(self._end, key, done)))
+
+    def _keep(self, key: str, attempt: int, result: TrialResult) -> None:
+        """Called on a trial's thread, which waits until the driver's has stored the output."""
+        output, stored = replace(result, faults=[]), Future[None]()
+
+        def store() -> None:
+            try:
+                if key in self._running and self._attempts[key] == attempt:  # or its worker was lost
+                    self._store(key, self._running[key], output)
+                    self._kept_ms[key] = output.elapsed_ms
+            finally:
+                stored.set_result(None)
+
+        self._reports.put(store)
+        while not wait([stored], _POLL_SECONDS).done:
+            if self._over:
+                return
+        self._session.ledger.store.sync()
 
     def _watch(self) -> None:
         """Ctrl-C and the end of the hours stop the trials in flight too."""
@@ -153,9 +193,8 @@ class Driver:
         ended: list[tuple[str, Slot]] = []
         with suppress(Empty):
             while True:
-                key, future = self._finished.get(block=not ended, timeout=_POLL_SECONDS)
-                ended.append((key, self._running.pop(key)))
-                self._store(*ended[-1], future.result())
+                if trial := self._reports.get(block=not ended, timeout=_POLL_SECONDS)():
+                    ended.append(trial)
         if not ended:
             self._watch()
         self._session.receipts.list_batch(after_seconds=BATCH_SECONDS)
@@ -165,14 +204,41 @@ class Driver:
         self._session.experiment.observer.progress(progress)
         return ended
 
+    def _end(self, key: str, future: Future[TrialResult]) -> tuple[str, Slot]:
+        slot = self._running.pop(key)
+        result = future.result()
+        try:
+            self._stopped = self._stopped or result.stopped
+            if key in self._ungraded:
+                result.ungraded = result.reward is None  # also if its worker was lost
+            if key not in self._ungraded or not result.ungraded or result.faults:  # or nothing has changed
+                self._store(key, slot, result)
+        finally:
+            self._kept_ms.pop(key, None)
+            if result.files:
+                remove_folder(result.files)
+        return key, slot
+
+    def _write(self, key: str, slot: Slot, result: TrialResult) -> Receipt:
+        session, last = self._session, self._ungraded.get(key)
+        if last and result.ending != "closed":
+            grading_ms = max(result.elapsed_ms - self._kept_ms.get(key, 0), 0)
+            written = session.receipts.write_grading(self._asked, slot, last, result, grading_ms)
+        else:
+            written = session.receipts.write(self._asked, slot, self._attempts[key], result)
+            self._attempts[key] += 1
+            session.ran += is_finished(written.receipt)
+        session.meter.count(written.receipt)
+        if written.receipt.ungraded:
+            self._ungraded[key] = written
+        elif last:
+            del self._ungraded[key]
+        return written.receipt
+
     def _store(self, key: str, slot: Slot, result: TrialResult) -> None:
-        session = self._session
-        receipt = session.receipts.write(self._asked, slot, self._attempts[key], result)
-        session.meter.count(receipt)
-        self._attempts[key] += 1
+        session, receipt = self._session, self._write(key, slot, result)
         outcome = self._gate.classify(receipt)
         session.outcomes[outcome.kind] += 1
-        self._stopped = self._stopped or result.stopped
         if outcome.fills_slot:
             self._outcomes[key] = outcome
         elif outcome.kind == "infra":
@@ -188,6 +254,8 @@ class Driver:
         if not sealed and (log := (store.text(receipt.feedback) or store.text(receipt.stderr)).strip()):
             message += f": {log.splitlines()[-1][:300]}"
         hint = "mend the cause and run the command again; no score was given, and finished trials are kept"
+        if receipt.ungraded:
+            hint += "; this trial's output is stored, so only its verifier runs again"
         return Stopped("infra", message, hint)
 
 

@@ -3,21 +3,30 @@
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec import UNSET
+from msgspec.structs import astuple, replace
 
 from rsistore.errors import BadInput
 from rsistore.ledger.writer import Ledger
 from rsistore.records.events import Recorded
 from rsistore.records.snapshots import File, Tree
-from rsistore.records.trials import Fault, Receipt, Slot
+from rsistore.records.trials import Fault, Receipt, Slot, Usage
 from rsistore.rules.questions import AskedQuestion
 from rsistore.store.files import file_chunks
 from rsistore.store.folders import Found
-from rsistore.store.scratch import remove_folder
 from rsistore.store.secrets import Secrets
 from rsistore.trials.base import TrialResult, output_files
 
 _IDLE_SECONDS = 60  # time in which no trial ended gets an entry of its own once it is this long
+
+
+class StoredReceipt(NamedTuple):
+    id: str
+    receipt: Receipt
 
 
 class ReceiptWriter:
@@ -41,16 +50,13 @@ class ReceiptWriter:
             self._ledger.append(Recorded((), round(elapsed * 1000)))
         self._listed_at = now
 
-    def write(self, asked: AskedQuestion, slot: Slot, attempt: int, result: TrialResult) -> Receipt:
-        """Once this returns, a kill cannot lose the receipt."""
-        files = None
-        if result.files:
-            try:
-                files = self._output_files(result.files)
-            except (BadInput, OSError) as error:
-                result.stderr += f"\nrsis: RSIS_OUTPUT was not kept: {error}".encode(errors="replace")
-            finally:
-                remove_folder(result.files)
+    def write(self, asked: AskedQuestion, slot: Slot, attempt: int, result: TrialResult) -> StoredReceipt:
+        """An attempt's first receipt. Once this returns, a kill cannot lose it."""
+        files, stderr = None, result.stderr
+        try:
+            files = self._output_files(result.files)
+        except (BadInput, OSError) as error:
+            stderr += f"\nrsis: RSIS_OUTPUT was not kept: {error}".encode(errors="replace")
         receipt = Receipt(
             plan=asked.question.plan,
             question=asked.id,
@@ -64,28 +70,55 @@ class ReceiptWriter:
             elapsed_ms=result.elapsed_ms,
             ending=result.ending,
             exit_code=result.exit_code,
-            reward=result.reward,
-            metric=result.metric,
-            faults=tuple(
-                Fault(fault.source, self._secrets.mask_text(fault.detail)) for fault in result.faults
-            ),
             usage=result.usage,
             verifier_usage=result.verifier_usage,
             output=self._blob(result.output),
-            stderr=self._blob(result.stderr),
-            feedback=self._blob(result.feedback.encode(errors="replace")),
+            stderr=self._blob(stderr),
             files=files,
             trajectory=self._blob(result.trajectory),
             flags=self._scan(result.trajectory, slot.task) if result.trajectory else (),
+            **self._grade(result, 0),
         )
-        self._ledger.add_to_batch(receipt)
-        return receipt
+        return StoredReceipt(self._ledger.add_to_batch(receipt), receipt)
+
+    def write_grading(
+        self, asked: AskedQuestion, slot: Slot, last: StoredReceipt, result: TrialResult, elapsed_ms: int
+    ) -> StoredReceipt:
+        """What became of grading the output of `last`. `elapsed_ms` is the time that the grading took."""
+        before = last.receipt
+        files = before.files
+        if not result.ungraded:  # what the verifier added to RSIS_OUTPUT is kept too
+            with suppress(BadInput, OSError):
+                files = self._output_files(result.files) or files
+        receipt = replace(
+            before,
+            question=asked.id,  # two questions can share a slot
+            slot=slot,
+            grades=before.grades or last.id,
+            files=files,
+            elapsed_ms=before.elapsed_ms + (0 if result.ungraded else elapsed_ms),
+            verifier_usage=_added(before.verifier_usage, result.verifier_usage),
+            **self._grade(result, before.failed_gradings or 0),
+        )
+        return StoredReceipt(self._ledger.add_to_batch(receipt), receipt)
+
+    def _grade(self, result: TrialResult, failed_before: int) -> dict[str, Any]:
+        """The fields of a receipt that each grading sets."""
+        faults = tuple(Fault(fault.source, self._secrets.mask_text(fault.detail)) for fault in result.faults)
+        return {
+            "reward": result.reward,
+            "metric": result.metric,
+            "feedback": self._blob(result.feedback.encode(errors="replace")),
+            "faults": faults,
+            "ungraded": result.ungraded or UNSET,
+            "failed_gradings": failed_before + bool(result.ungraded and faults) or UNSET,
+        }
 
     def _blob(self, data: bytes | None) -> str | None:
         return self._store.put_bytes(self._secrets.mask(data)) if data else None
 
-    def _output_files(self, folder: Path) -> str | None:
-        if not (found := output_files(folder)):
+    def _output_files(self, folder: Path | None) -> str | None:
+        if not (folder and (found := output_files(folder))):
             return None
         files = {self._secrets.mask_text(name): self._file(file) for name, file in found.items()}
         return self._store.put(Tree(files))
@@ -99,3 +132,11 @@ class ReceiptWriter:
             masked.flush()
             blob, size = self._store.put_file(Path(masked.name))
         return File(blob, file.mode, size)
+
+
+def _added(first: Usage | None, second: Usage | None) -> Usage | None:
+    if not (first and first.calls and second and second.calls):
+        return first if first and first.calls else second or first
+    pairs = zip(astuple(first), astuple(second), strict=True)
+    totals: list[Any] = [None if None in pair else sum(pair) for pair in pairs]
+    return Usage(*totals)

@@ -51,7 +51,8 @@ class Session(ExitStack):
         self.experiment, self.ledger, self.live, self.plan = experiment, ledger, live, live.plan
         self.close_failed = close_failed
         self.interrupted = threading.Event()
-        self.outcomes: Counter[OutcomeKind] = Counter()  # of the trials that this command ran
+        self.outcomes: Counter[OutcomeKind] = Counter()  # of the receipts that this command wrote
+        self.ran = 0  # how often a harness ran to its end
         self.terms = self._terms_in_force()
         self.secrets = experiment.secrets(live.config)
         self.receipts = ReceiptWriter(
@@ -65,10 +66,6 @@ class Session(ExitStack):
             for number in (signal.SIGINT, signal.SIGTERM):
                 before = signal.signal(number, lambda *_: self.interrupted.set())
                 self.callback(signal.signal, number, before or signal.SIG_DFL)
-
-    @property
-    def ran(self) -> int:
-        return self.outcomes.total() - self.outcomes["interrupted"] - self.outcomes["closed"]
 
     @property
     def spending(self) -> Spending:

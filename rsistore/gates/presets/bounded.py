@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 from rsistore.errors import BadInput
 from rsistore.gates.base import CANDIDATE, INCUMBENT, Case, Gate, Need, Outcome, Policy, Steps
 from rsistore.gates.holdout import holdout_verdict
-from rsistore.gates.presets.common import NO_ERROR_RATE, evidence_fault, latest, tokens_of
+from rsistore.gates.presets.common import NO_ERROR_RATE, evidence_fault, is_graded_again, latest, tokens_of
 from rsistore.gates.presets.text_edits import why_not_prose
 from rsistore.gates.sweep import Sweep
 from rsistore.records.base import ONE
@@ -74,9 +74,10 @@ class _Bounded(Gate, frozen=True):
     cost: TrialCost = "tokens"
 
     def classify(self, receipt: Receipt) -> Outcome:
-        """Nothing is tried again: an outage is missing evidence, which retains the incumbent."""
+        """No harness runs again: an outage is missing evidence, which retains the incumbent."""
         outcome = super().classify(receipt)
-        return outcome._replace(kind="ineligible") if outcome.kind == "infra" else outcome
+        is_final = outcome.kind == "infra" and not is_graded_again(receipt)
+        return outcome._replace(kind="ineligible") if is_final else outcome
 
     def run(self, slots: Sequence[Slot]) -> Generator[Need, Sequence[Outcome], Trials | str]:
         """The trials in this order, or why it stopped at one."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from rsistore.gates.base import Case, Outcome
-from rsistore.records.trials import Decision, Question
+from rsistore.records.trials import Decision, Question, Receipt
 
 NO_ERROR_RATE = "the gate has no known error rate, so a KEEP may be noise"
 
@@ -14,6 +14,11 @@ def latest(case: Case, stage: str, trees: Sequence[str] = ()) -> tuple[Question,
         if question.stage == stage and [arm.tree for arm in question.arms[: len(trees)]] == list(trees):
             return question, decision
     return None
+
+
+def is_graded_again(receipt: Receipt) -> bool:
+    """A stored output gets a second grading before a preset takes an outage as final."""
+    return bool(receipt.ungraded) and (receipt.failed_gradings or 0) < 2
 
 
 def evidence_fault(outcomes: Iterable[Outcome]) -> str | None:

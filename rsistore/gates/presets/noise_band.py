@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from rsistore.errors import BadInput
 from rsistore.gates.base import CANDIDATE, INCUMBENT, Ask, Case, Gate, Need, Outcome, Policy, Steps, mean
-from rsistore.gates.presets.common import NO_ERROR_RATE, evidence_fault, latest
+from rsistore.gates.presets.common import NO_ERROR_RATE, evidence_fault, is_graded_again, latest
 from rsistore.records.base import ONE, scaled
 from rsistore.records.plans import Plan, Stage
 from rsistore.records.settings import require_positive
@@ -48,11 +48,11 @@ class _Banded(Gate, frozen=True):
     def classify(self, receipt: Receipt) -> Outcome:
         """A provider's error is the harness's failure. Other infrastructure is tried twice."""
         outcome = super().classify(receipt)
-        if outcome.kind != "infra":
+        if outcome.kind != "infra" or is_graded_again(receipt):
             return outcome
         if all(fault.source == "provider" for fault in receipt.faults):
             return outcome._replace(kind="unscored")
-        return outcome._replace(kind="ineligible") if receipt.attempt else outcome
+        return outcome._replace(kind="ineligible") if receipt.attempt or receipt.ungraded else outcome
 
 
 class Calibration(_Banded, frozen=True):

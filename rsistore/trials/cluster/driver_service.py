@@ -1,13 +1,16 @@
 """What the driver does for one worker: it serves objects, holds its reservations and takes in its files."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from rsistore.errors import Damaged
 from rsistore.gateway.meter import CallCost, Meter, Role
 from rsistore.records.base import Kind, encode
 from rsistore.records.snapshots import File, Mode, Tree
+from rsistore.store.scratch import remove_folder
 from rsistore.store.snapshots import ObjectSource
+from rsistore.trials.base import TrialResult
 from rsistore.trials.cluster.channel import PIECE_BYTES
 
 
@@ -19,6 +22,7 @@ class DriverService:
         self._streams: dict[str, Iterator[bytes]] = {}
         self._reservations: set[str] = set()
         self.folders: dict[str, Path] = {}  # where the output files of each trial in flight go
+        self.keepers: dict[str, Callable[[TrialResult], None]] = {}  # what stores its output
 
     def piece(self, object_id: str, kind: Kind, is_first: bool) -> tuple[bytes, bool]:
         """The next piece of a blob or a tree, and whether it is the last."""
@@ -42,6 +46,13 @@ class DriverService:
         with path.open("ab") as file:
             file.write(data)
         path.chmod(0o755 if mode == "executable" else 0o644)
+
+    def keep(self, ticket: str, result: TrialResult) -> None:
+        """Store an output before it is graded. Its files are sent again afterwards, with the verifier's."""
+        folder = self.folders[ticket]
+        self.keepers[ticket](replace(result, files=folder))
+        remove_folder(folder)
+        folder.mkdir(0o700)
 
     def reserve(self, role: Role, worst_case: CallCost) -> str | None:
         if reservation := self._meter.reserve(role, worst_case):

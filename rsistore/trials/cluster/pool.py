@@ -83,13 +83,17 @@ class WorkerPool:
             return _ended(lost, stop, "the Ray cluster has no worker")
         ticket, folder = os.urandom(8).hex(), Path(tempfile.mkdtemp(prefix="rsis-output-"))
         member.host.folders[ticket] = lost.files = folder
+        if trial.keep:
+            member.host.keepers[ticket] = trial.keep
         try:
-            result = _awaited(member.actor.run_trial.remote(trial, ticket), member, stop)
+            running = member.actor.run_trial.remote(trial._replace(keep=None), ticket, bool(trial.keep))
+            result = _awaited(running, member, stop)
         except RayError as error:
             self._stand_down(member)
             return _ended(lost, stop, f"its Ray worker was lost: {_cause(error)}")
         finally:
             del member.host.folders[ticket]
+            member.host.keepers.pop(ticket, None)
             with self._changed:
                 member.busy -= 1
         if isinstance(result, RsisError):

@@ -4,6 +4,7 @@ import os
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -68,19 +69,19 @@ class Worker:
     def exchange(self, answers: dict[int, object]) -> list[DriverCall]:
         return self._line.exchange(answers)
 
-    def run_trial(self, trial: TrialSpec, ticket: str) -> TrialResult | RsisError:
+    def run_trial(self, trial: TrialSpec, ticket: str, keeps_output: bool) -> TrialResult | RsisError:
+        def keep(output: TrialResult) -> None:
+            self._line.call("keep", ticket, self._with_files_sent(output, ticket))
+
         try:
-            result = self._executor.run_trial(trial, self._stop)
+            result = self._executor.run_trial(trial._replace(keep=keep if keeps_output else None), self._stop)
         except RsisError as error:
             return error
-        if folder := result.files:
-            try:
-                self._send_files(folder, ticket)
-            except (RsisError, OSError) as error:
-                result.stderr += f"\nrsis: RSIS_OUTPUT was not kept: {error}".encode(errors="replace")
-            finally:
-                remove_folder(folder)
-        return result
+        try:
+            return self._with_files_sent(result, ticket)
+        finally:
+            if result.files:
+                remove_folder(result.files)
 
     def interrupt(self) -> None:
         self._stop.set()
@@ -90,10 +91,15 @@ class Worker:
         self._models.close()
         remove_folder(self._folder)
 
-    def _send_files(self, folder: Path, ticket: str) -> None:
-        for name, found in output_files(folder).items():
-            for chunk in file_chunks(found.path) if found.size else [b""]:
-                self._line.call("write", ticket, name, found.mode, chunk)
+    def _with_files_sent(self, result: TrialResult, ticket: str) -> TrialResult:
+        try:
+            for name, found in output_files(result.files).items() if result.files else ():
+                for chunk in file_chunks(found.path) if found.size else [b""]:
+                    self._line.call("write", ticket, name, found.mode, chunk)
+        except (RsisError, OSError) as error:
+            note = f"\nrsis: RSIS_OUTPUT was not kept: {error}".encode(errors="replace")
+            return replace(result, stderr=result.stderr + note)
+        return result
 
 
 class _DriversMeter:

@@ -63,11 +63,10 @@ class FunctionExecutor(TrialExecutor):
         self._functions = functions
         self.sandbox = _FunctionSandbox(functions, self.sandbox)
 
-    def run_trial(self, spec: base.TrialSpec, stop: Event) -> base.TrialResult:
-        result = super().run_trial(spec, stop)
-        caveats = [result.isolation.caveat, *(used.caveat() for used in self._functions.used_by(spec.tree))]
-        result.isolation = replace(result.isolation, caveat=". ".join(filter(None, caveats)) or None)
-        return result
+    def isolation_of(self, tree: str) -> Isolation:
+        isolation = self.sandbox.isolation
+        caveats = [isolation.caveat, *(used.caveat() for used in self._functions.used_by(tree))]
+        return replace(isolation, caveat=". ".join(filter(None, caveats)) or None)
 
 
 class _FunctionSandbox:

@@ -25,7 +25,10 @@ class Grade(msgspec.Struct):
 
 
 def grade(trial: RunningTrial, function: Extension | None) -> None:
-    """Fill in the result's reward and feedback, or a fault. `function` is the verifier, if it has a name."""
+    """Fill in the result's reward and feedback, or a fault, or neither if the verifier was interrupted.
+
+    `function` is the verifier, if it has a name.
+    """
     verifier, output = trial.suite.verifier, trial.result.output.decode(errors="replace")
     if isinstance(verifier, str):
         assert function
@@ -60,8 +63,8 @@ def _by_command(trial: RunningTrial, verifier: CustomVerifier, output: str) -> N
 
 def _take_exit(trial: RunningTrial, ended: Exit) -> None:
     if ended.ending == "interrupted":
-        trial.result.ending = "interrupted"
-    elif ended.ending != "exited":
+        return
+    if ended.ending != "exited":
         how = f"exited with {ended.code}" if ended.ending == "crashed" else f"hit its {ended.ending}"
         _fail(trial, ended.fault or how, ended.stderr)
     elif (printed := _read_grade(ended.stdout)) is None:
@@ -101,7 +104,7 @@ def _by_model(trial: RunningTrial, verifier: CustomVerifier, output: str) -> Non
         calls = session.close()
     result.verifier_usage = calls.usage
     if calls.stopped or (reward is None and stop.is_set()):
-        result.ending, result.stopped = "interrupted", calls.stopped
+        result.reward, result.stopped = None, calls.stopped
     elif reward is None:
         trial.verifier_failed(failure)
     else:

@@ -5,6 +5,7 @@ import pytest
 
 from support.cli import Project, counting_files
 from support.cluster import ray_cluster, ray_variables
+from support.grading import GRADER, fail_gradings, with_grader
 from support.metered import MeteredProject, counts
 from support.model_server import ModelServer, Say
 
@@ -71,6 +72,22 @@ def test_both_nodes_work_and_large_files_travel_both_ways(cluster, refused, proj
     assert {row["ending"] for row in ran} == {"exited"}
     assert len({project.run("cat", f"{row['receipt']}:worker").stdout for row in ran}) == 2
     assert project.run("cat", f"{ran[0]['receipt']}:part").stdout == "0123456789" * 300_000
+
+
+def test_a_verifier_that_fails_on_a_node_grades_the_stored_output_again(cluster, refused, job):
+    job.env |= ray_variables(refused)
+    answer, grader = (
+        "echo kept >$RSIS_OUTPUT/note; cut -d' ' -f1",
+        f"grep -qx kept $RSIS_OUTPUT/note\n{GRADER}",
+    )
+    fail_gradings(with_grader(job, tasks=20, answer=answer, grader=f"set -e; {grader}"), 1)
+
+    ran = job.json("run", "--jobs", 4, *on(cluster))["tasks"]
+
+    assert {row["reward"] for row in ran} == {1} and len(job.trials()) == len(ran)
+    assert not job.log.with_suffix(".down0").exists()
+    assert job.run("cat", f"{ran[0]['receipt']}:note").stdout == "kept\n"
+    assert job.json("verify")["ok"]
 
 
 def test_a_killed_node_loses_only_its_trials_in_flight_and_the_budget_holds(cluster, refused, tmp_path):
