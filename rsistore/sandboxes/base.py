@@ -38,6 +38,13 @@ class GatewayAccess(NamedTuple):
         }
 
 
+class Base(NamedTuple):
+    """Files that a command finds in its working folder and may change, though the originals never do."""
+
+    files: Path
+    place: Path  # the working folder's path inside the sandbox
+
+
 @dataclass(frozen=True)
 class Command:
     """A shell command, and all of the host that it is given.
@@ -55,13 +62,19 @@ class Command:
     readable: tuple[Path, ...] = ()  # host folders that it may read, at their own paths
     access: GatewayAccess | None = None
     needs_network: bool = False  # for a setup command, whatever the plan says of trials
+    base: Base | None = None  # lies under `folder`; only for a sandbox in which `OverlayProbe` works
+
+    @property
+    def place(self) -> Path:
+        """The working folder, as the command sees it."""
+        return (self.base.place if self.base else self.folder).absolute()
 
     def variables(self) -> dict[str, str]:
         """For a sandbox that shows the folders and the gateway where the host has them."""
         return {
             **self.env,
             **(self.access.variables() if self.access else {}),
-            "RSIS_HARNESS": str(self.folder.absolute()),
+            "RSIS_HARNESS": str(self.place),
             **({"RSIS_OUTPUT": str(self.output.absolute())} if self.output else {}),
         }
 
@@ -104,7 +117,8 @@ class SandboxContext:
 class Sandbox(Protocol):
     """Runs shell commands. Many threads may call `execute` at once.
 
-    A class that keeps commands from the host's files says so with `confines = True`.
+    A class that keeps commands from the host's files says so with `confines = True`, and one
+    that can put a command's `base` under its folder with `overlays = True`.
     """
 
     @property

@@ -12,18 +12,23 @@ from threading import Event
 from rsistore import limits
 from rsistore.errors import BadInput, Stopped
 from rsistore.records.trials import Isolation
-from rsistore.sandboxes import mounts
+from rsistore.sandboxes import mounts, overlays
 from rsistore.sandboxes.base import KILLED, Command, Exit, SandboxContext, inherited
 from rsistore.sandboxes.relays import Relays
 from rsistore.sandboxes.supervisor_pool import SupervisorPool
 from rsistore.store.scratch import scratch_folder
 
 _HOME = "/tmp/home"
+_APPARMOR_RESTRICTS = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+# The overlay is mounted in a namespace around bwrap's own. Its `--overlay` is missing before version 0.11,
+# and cannot say `volatile`, without which each trial would end by syncing the whole disk.
+_MOUNT = '/bin/mount -t overlay -o "$1,userxattr,volatile" overlay "$2" && shift 2 && exec "$@"'
+_OVER_BASE = ("/usr/bin/unshare", "--map-root-user", "--mount", "/bin/sh", "-c", _MOUNT, "sh")
 _Mount = tuple[Path, list[str]]  # a place in the sandbox, and the options that fill it
 
 
 class BubblewrapSandbox:
-    confines = True
+    confines = overlays = True
 
     def __init__(self, context: SandboxContext) -> None:
         settings, environ, hidden = context.harness, context.environ, context.hidden
@@ -65,6 +70,10 @@ class BubblewrapSandbox:
             ]
             argv = [self._program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
             argv += ["--share-net"] * connected + ["--info-fd", "3", *self._layout(command, scratch)]
+            if command.base:
+                options = stack.enter_context(overlays.mount_options(command.base, command.folder))
+                argv = [*_OVER_BASE, options, str(command.folder.absolute()), *argv]
+                argv += ["--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]
             relay = self._relays.open(command.access) if command.access and not connected else None
             if relay:
                 descriptors += (stack.enter_context(relay.line).fileno(),) * 2
@@ -120,22 +129,29 @@ class BubblewrapSandbox:
         yield from ("--bind", str(scratch / "tmp"), "/tmp", "--bind", str(scratch / "shm"), "/dev/shm")
         yield from ("--bind", str(self._etc), str(mounts.ETC))  # writable until its mount points are made
         places = self._shown + self._show([path.absolute() for path in command.readable])
-        for folder in filter(None, (command.folder, command.output)):
-            places.append((folder.absolute(), ["--bind", *[str(folder.absolute())] * 2]))
+        places.append((command.place, ["--bind", str(command.folder.absolute()), str(command.place)]))
+        if command.output:
+            places.append((command.output.absolute(), ["--bind", *[str(command.output.absolute())] * 2]))
         for _, options in sorted(places, key=lambda place: len(place[0].parts)):
             yield from options
         # Whatever is written to a tmpfs would be memory that no process accounts for.
         masked = [str(path) for path, options in places if options[0] == "--tmpfs"]
         for place in (*masked, str(mounts.ETC), "/dev", "/"):
             yield from ("--remount-ro", place)
-        yield from ("--chdir", str(command.folder.absolute()))
+        yield from ("--chdir", str(command.place))
 
     def _check(self) -> None:
         with scratch_folder() as folder:
             result = self.execute(Command("true", folder, timeout=60), Event())
         if result.fault:
             self.close()
-            hint = 'allow unprivileged user namespaces, or set `harness.sandbox = "docker"`'
+            remedy = "allow unprivileged user namespaces"
+            if _APPARMOR_RESTRICTS.exists() and _APPARMOR_RESTRICTS.read_text().strip() == "1":
+                remedy = (
+                    f"AppArmor restricts user namespaces here: give {self._program} a profile that allows "
+                    "them, such as `bwrap-userns-restrict` of the package apparmor-profiles"
+                )
+            hint = f'{remedy}, or set `harness.sandbox = "docker"`'
             raise Stopped("sandbox", f"bubblewrap does not work here: {result.fault}", hint)
 
 

@@ -1,18 +1,29 @@
 """A fresh copy of a harness for each trial, with what its setup command made."""
 
+import os
 import shutil
 import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Literal, NamedTuple
 
+from rsistore import limits
 from rsistore.records.base import digest
 from rsistore.records.snapshots import Tree
-from rsistore.sandboxes.base import Command, Exit, Sandbox
-from rsistore.store.files import hash_file
+from rsistore.sandboxes.base import Base, Command, Exit, Sandbox
+from rsistore.sandboxes.overlays import OverlayProbe
 from rsistore.store.scratch import remove_folder
 from rsistore.store.snapshots import check_out
 from rsistore.trials.base import TrialContext
+from rsistore.trials.folder_copies import FolderCopies
+from rsistore.trials.setup_cache import SetupCache
 
 SETUP_SECONDS = 1800
+
+_SCRIPT_BYTES = 1 * limits.MIB
+# The files of a virtual environment that name the folder in which it was made.
+_NAMING_THEIR_PLACE = ("bin/*", "lib/*/site-packages/*.pth", "lib/*/site-packages/__editable__*.py")
 
 
 class SetupFailed(Exception):
@@ -20,79 +31,136 @@ class SetupFailed(Exception):
         self.ended = ended
 
 
+class HarnessLayout(NamedTuple):
+    """What a `Command` in the harness's folder needs, under the same names."""
+
+    readable: tuple[Path, ...] = ()
+    base: Base | None = None
+
+
 class HarnessCopies:
     def __init__(self, context: TrialContext, sandbox: Sandbox) -> None:
         self._context, self._sandbox = context, sandbox
-        self._lock = threading.Lock()
-        self._built: dict[str, Path] = {}
+        self._cache, self._overlays = SetupCache(context.cache / "setup"), OverlayProbe(sandbox)
+        # Compiling a large package takes seconds. Code that is confined must not leave bytecode for others.
+        self._copies = FolderCopies(keeps_bytecode=not sandbox.isolation.confined)
 
-    def lay_out(self, tree_id: str, folder: Path, stop: threading.Event) -> tuple[Path, ...]:
-        """Write the harness to `folder`. Returns the host folders that it links to."""
+    @contextmanager
+    def laid_out(
+        self,
+        tree_id: str,
+        folder: Path,
+        stop: threading.Event,
+        how: Literal["overlay", "copy", "link"] = "overlay",
+    ) -> Iterator[HarnessLayout]:
+        """The harness in `folder`, a scratch folder. Nothing that is done to it reaches a later one.
+
+        What setup made comes as an overlay if the sandbox can do that, and otherwise as a copy. With
+        `link`, for a folder that is uploaded to a container, environments are links that cannot be written.
+        """
         tree = self._context.source.get(tree_id, Tree)
         check_out(self._context.source, tree, folder)
         if not self._context.plan.harness.setup:
-            return ()
-        with self._lock:
-            if tree_id not in self._built:
-                self._built[tree_id] = self._set_up(tree, stop)
-        _overlay(self._built[tree_id], folder, set(_made_list(self._built[tree_id]).read_text().split("\0")))
-        return (self._built[tree_id],)
+            yield HarnessLayout()
+            return
+        with ExitStack() as stack:
+            base = stack.enter_context(
+                self._cache.using(self._key(tree), tree, lambda place: self._set_up(tree, place, stop))
+            )
+            if how == "link":
+                _link_environments(base, folder)
+                yield HarnessLayout(readable=(base.place,))
+            elif how == "overlay" and self._overlays.works_for(base):
+                _uncover(base.files, folder)
+                yield HarnessLayout(base=base)
+            else:
+                self._copy(base, folder, stack)
+                yield HarnessLayout(readable=(base.place,))
 
-    def _set_up(self, tree: Tree, stop: threading.Event) -> Path:
-        from pathspec import GitIgnoreSpec
+    def lay_out(self, tree_id: str, folder: Path, stop: threading.Event) -> tuple[Path, ...]:
+        with self.laid_out(tree_id, folder, stop, "link") as layout:
+            return layout.readable
 
+    def close(self) -> None:
+        self._copies.close()
+
+    def _key(self, tree: Tree) -> str:
         context, settings = self._context, self._context.plan.harness
-        patterns = GitIgnoreSpec.from_lines(settings.setup_inputs)
-        inputs = {path: file for path, file in tree.files.items() if patterns.match_file(path)}
+        inputs = _setup_inputs(tree, settings.setup_inputs)
         # The path is in the key because a virtual environment does not survive a move.
-        key = digest(settings.setup, settings.sandbox, context.plan.images, inputs, str(context.cache))
-        built = context.cache / "setup" / key[:16]
-        if not _made_list(built).exists():
-            remove_folder(built)
-            check_out(context.source, tree, built)
-            command = Command(settings.setup, built, SETUP_SECONDS, env=context.passed, needs_network=True)
-            ended = self._sandbox.execute(command, stop)
-            if ended.ending != "exited":
-                raise SetupFailed(ended)
-            draft = built.with_suffix(".new")
-            draft.write_text("\0".join(_made_below(built, "", tree)))
-            draft.replace(_made_list(built))
-        return built
+        return digest(settings.setup, settings.sandbox, context.plan.images, inputs, str(context.cache))[:16]
+
+    def _set_up(self, tree: Tree, place: Path, stop: threading.Event) -> None:
+        context = self._context
+        check_out(context.source, tree, place)
+        run = context.plan.harness.setup or ""
+        command = Command(run, place, SETUP_SECONDS, env=context.passed, needs_network=True)
+        if (ended := self._sandbox.execute(command, stop)).ending != "exited":
+            raise SetupFailed(ended)
+
+    def _copy(self, base: Base, folder: Path, stack: ExitStack) -> None:
+        owner = (base.files, base.files.stat().st_ctime_ns)  # an entry that was built again is another
+        for name in _additions(base.files, folder):
+            source, target = base.files / name, folder / name
+            if _is_folder(source):
+                stack.enter_context(self._copies.placed(owner, source, target))
+            else:
+                shutil.copy2(source, target, follow_symlinks=False)
+        for marker in (*folder.glob("*/pyvenv.cfg"), *folder.glob("*/*/pyvenv.cfg")):
+            _relocate(marker.parent, base.place, folder.absolute())
 
 
-def _made_list(built: Path) -> Path:
-    return built.with_suffix(".made")
+def _setup_inputs(tree: Tree, patterns: tuple[str, ...]) -> object:
+    from pathspec import GitIgnoreSpec
+
+    wanted = GitIgnoreSpec.from_lines(patterns)
+    return {path: file for path, file in tree.files.items() if wanted.match_file(path)}
 
 
-def _is_environment(path: Path) -> bool:
-    return path.name == "node_modules" or (path / "pyvenv.cfg").exists()
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
 
 
-def _made_below(folder: Path, lead: str, tree: Tree) -> list[str]:
-    """What the setup command added or changed. An environment counts as one thing."""
-    made = []
+def _uncover(made: Path, folder: Path) -> None:
+    """Remove each of the harness's files in whose place setup left something else."""
     for path in folder.iterdir():
-        name = lead + path.name
-        if path.name == "__pycache__":
-            continue
-        if path.is_dir() and not path.is_symlink() and not _is_environment(path):
-            made += _made_below(path, f"{name}/", tree)
-        elif name not in tree.files or (
-            not path.is_symlink() and hash_file(path)[0] != tree.files[name].blob
-        ):
-            made.append(name)
-    return made
+        if _is_folder(path) and _is_folder(made / path.name):
+            _uncover(made / path.name, path)
+        elif os.path.lexists(made / path.name):
+            remove_folder(path) if _is_folder(path) else path.unlink()
 
 
-def _overlay(built: Path, folder: Path, made: set[str]) -> None:
-    """Environments are large, so they are linked. All else is copied."""
-    for name in made - {""}:
-        source, target = built / name, folder / name
-        if target.is_dir():
-            continue
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.unlink(missing_ok=True)
-        if source.is_dir() and not source.is_symlink():
-            target.symlink_to(source)
+def _additions(made: Path, folder: Path) -> list[str]:
+    """The outermost files and folders that `folder` is to get from `made`, with their places cleared."""
+    _uncover(made, folder)
+    pending, found = os.listdir(made), []
+    while pending:
+        if (folder / (name := pending.pop())).exists():
+            pending += [f"{name}/{child}" for child in os.listdir(made / name)]
         else:
-            shutil.copy2(source, target, follow_symlinks=False)
+            found.append(name)
+    return found
+
+
+def _link_environments(base: Base, folder: Path) -> None:
+    pending = _additions(base.files, folder)
+    while pending:
+        source = base.files / (name := pending.pop())
+        if not _is_folder(source):
+            shutil.copy2(source, folder / name, follow_symlinks=False)
+        elif source.name == "node_modules" or (source / "pyvenv.cfg").exists():
+            (folder / name).symlink_to(base.place / name)
+        else:
+            (folder / name).mkdir()
+            pending += [f"{name}/{child}" for child in os.listdir(source)]
+
+
+def _relocate(environment: Path, old: Path, new: Path) -> None:
+    """Or its scripts would run the cached environment, and install into it."""
+    inside = new.resolve()
+    for path in (path for pattern in _NAMING_THEIR_PLACE for path in environment.glob(pattern)):
+        if path.is_symlink() or not path.is_file() or not path.resolve().is_relative_to(inside):
+            continue
+        text = path.read_bytes() if path.stat().st_size < _SCRIPT_BYTES else b""
+        if bytes(old) in text and b"\0" not in text:
+            path.write_bytes(text.replace(bytes(old), bytes(new)))

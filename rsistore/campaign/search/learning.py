@@ -35,8 +35,11 @@ def _learn_in(folder: Path, session: Session, tree_id: str, settings: ProposerSe
     tasks = [session.live.tasks[ref.content] for ref in session.plan.tasks("train")][: settings.train_tasks]
     session.experiment.observer.activity("a candidate is learning")
     try:
-        with closing(TrialExecutor(session.context)) as executor, watched(session, stop.set):
-            readable = executor.copies.lay_out(store.put(Tree(code)), folder, stop)
+        with (
+            closing(TrialExecutor(session.context)) as executor,
+            watched(session, stop.set),
+            executor.copies.laid_out(store.put(Tree(code)), folder, stop, "copy") as (readable, _),
+        ):
             (folder / STATE).mkdir(exist_ok=True)
             learner = _Learner(session, executor, folder, readable, stop)
             if settings.learning == "offline":
@@ -44,10 +47,12 @@ def _learn_in(folder: Path, session: Session, tree_id: str, settings: ProposerSe
             else:
                 for task in tasks:
                     learner.learn(settings, _example(task, output=learner.predict(task)))
-        if (folder / STATE).is_symlink() or not (folder / STATE).is_dir():
-            raise Inadmissible(f"`proposer.learn` left no folder {STATE}/")
-        found = {f"{STATE}/{name}": file for name, file in find_files(folder / STATE, Selection()).items()}
-        state = store.get(store_tree(store, found, session.secrets), Tree)
+            if (folder / STATE).is_symlink() or not (folder / STATE).is_dir():
+                raise Inadmissible(f"`proposer.learn` left no folder {STATE}/")
+            found = {
+                f"{STATE}/{name}": file for name, file in find_files(folder / STATE, Selection()).items()
+            }
+            state = store.get(store_tree(store, found, session.secrets), Tree)
     except SetupFailed as failed:
         session.check_running()
         raise Inadmissible(f"`harness.setup` failed: {failed.ended.ending}") from failed

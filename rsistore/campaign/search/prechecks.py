@@ -48,10 +48,10 @@ def _check(session: Session, commit: str, settings: ProposerSettings) -> tuple[s
         watched(session, stop.set),
     ):
         try:
-            readable = executor.copies.lay_out(tree, folder, stop)
-            run, timeout = settings.check or "true", float(settings.timeout)
-            command = Command(run, folder, timeout, env=session.context.passed, readable=readable)
-            what, ended = "`proposer.check`", executor.sandbox.execute(command, stop)
+            with executor.copies.laid_out(tree, folder, stop) as (readable, base):
+                run, timeout, env = settings.check or "true", float(settings.timeout), session.context.passed
+                command = Command(run, folder, timeout, env=env, readable=readable, base=base)
+                what, ended = "`proposer.check`", executor.sandbox.execute(command, stop)
         except SetupFailed as failed:
             what, ended = "`harness.setup`", failed.ended
         finally:

@@ -2,16 +2,17 @@
 
 import contextlib
 import os
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
 from threading import Event
 
-from docker.types import Mount
+from docker.types import DriverConfig, Mount
 
 from rsistore.records.trials import Isolation
-from rsistore.sandboxes import mounts
+from rsistore.sandboxes import mounts, overlays
 from rsistore.sandboxes.base import HARNESS_IMAGE, Command, Exit, SandboxContext
 from rsistore.sandboxes.docker import engine
 from rsistore.sandboxes.docker.containers import ROOT, Container, ContainerSpec, fresh_container
@@ -20,7 +21,7 @@ from rsistore.sandboxes.pins import no_harness_image
 
 
 class DockerSandbox:
-    confines = True
+    confines = overlays = True
 
     def __init__(self, context: SandboxContext) -> None:
         settings, images, hidden, owner = context.harness, context.images, context.hidden, context.owner
@@ -38,6 +39,11 @@ class DockerSandbox:
         # Files that the command writes are to be the user's own, whom a rootless engine calls root.
         rootless = "name=rootless" in (about.get("SecurityOptions") or ())
         self._user = ROOT if rootless else f"{os.getuid()}:{os.getgid()}"
+        # Other engines run in a namespace or a virtual machine, whose network is what they call the host's.
+        is_native = (
+            sys.platform == "linux" and not rootless and "Docker Desktop" not in about["OperatingSystem"]
+        )
+        self._open_network = "host" if is_native else "bridge"
         self.sidecars = Sidecars(self._api, self._labels)
 
     def execute(self, command: Command, stop: Event) -> Exit:
@@ -46,20 +52,20 @@ class DockerSandbox:
         started = time.monotonic()
         if stop.is_set():
             return Exit("interrupted", None, b"", b"", 0)
-        folders = [str(folder.absolute()) for folder in (command.folder, command.output) if folder]
-        spec = ContainerSpec(
-            self.isolation.image,
-            network="host" if command.needs_network else self.isolation.network,
-            memory_mb=self.settings.memory_mb,
-            processes=self.settings.processes,
-            cpus=self.available_cpus(self.settings.cpus),
-            mounts=[*self.read_only(command.readable), *(Mount(each, each, type="bind") for each in folders)],
-            env={"TMPDIR": "/tmp"} if self._user.startswith(ROOT) else {"TMPDIR": "/tmp", "HOME": "/tmp"},
-            folder=folders[0],
-            user=self._user,
-        )
+        is_connected = command.needs_network or self.isolation.network == "host"
         try:
             with contextlib.ExitStack() as stack:
+                spec = ContainerSpec(
+                    self.isolation.image,
+                    network=self._open_network if is_connected else "none",
+                    memory_mb=self.settings.memory_mb,
+                    processes=self.settings.processes,
+                    cpus=self.available_cpus(self.settings.cpus),
+                    mounts=[*self.read_only(command.readable), *_writable(command, stack)],
+                    env={"TMPDIR": "/tmp"} | ({} if self._user.startswith(ROOT) else {"HOME": "/tmp"}),
+                    folder=str(command.place),
+                    user=self._user,
+                )
                 container = stack.enter_context(self.container(spec))
                 if command.access and spec.network != "host":
                     stack.enter_context(self.sidecars.connect_gateway(container.id, command.access))
@@ -93,3 +99,15 @@ class DockerSandbox:
                 yield Mount(str(path), None, type="tmpfs")
             else:
                 yield Mount(str(path), os.devnull, type="bind", read_only=True)
+
+
+def _writable(command: Command, stack: contextlib.ExitStack) -> Iterator[Mount]:
+    if command.output:
+        yield Mount(str(command.output.absolute()), str(command.output.absolute()), type="bind")
+    if command.base:
+        options = stack.enter_context(overlays.mount_options(command.base, command.folder))
+        driver = DriverConfig("local", {"type": "overlay", "device": "overlay", "o": options})
+        # A volume with no name is removed with its container.
+        yield Mount(str(command.place), None, no_copy=True, driver_config=driver)
+    else:
+        yield Mount(str(command.place), str(command.place), type="bind")
