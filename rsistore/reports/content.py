@@ -1,23 +1,23 @@
 """All that a report says about a campaign, whichever form it takes."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from rsistore.audit.verify import Verification
 from rsistore.experiment.results import HoldoutReport
 from rsistore.ledger.reader import History
+from rsistore.queries.changes import changed_files
 from rsistore.queries.holdout import caveats_of, holdout_report
 from rsistore.queries.timeline import Timeline, tokens_of, usd_of
 from rsistore.queries.wording import count, dollars, joined
 from rsistore.records.base import short
 from rsistore.records.plans import Plan
-from rsistore.records.snapshots import Commit, Tree
+from rsistore.records.snapshots import Commit
 from rsistore.records.trials import Isolation
 from rsistore.reports.text.captions import fallback_text
 from rsistore.rules.state import Campaign, Spent
-from rsistore.store.diffs import FileDiff, diff_trees
+from rsistore.store.diffs import FileDiff
 
 _WITNESS = {
     "matched": "It matches this history.",
@@ -34,25 +34,12 @@ class Headline(NamedTuple):
     sentence: str
 
 
-@dataclass
-class ReportContent:
-    """Whoever leaves something out of the report says so in `left_out`."""
+class CampaignContent:
+    """What the report and the viewer both say. None of it takes a pass over the ledger."""
 
-    title: str
-    history: History
-    timeline: Timeline
-    verification: Verification
-    left_out: list[str] = field(default_factory=list)
-
-    @property
-    def campaign(self) -> Campaign:
-        assert self.timeline.campaign
-        return self.timeline.campaign
-
-    @property
-    def plan(self) -> Plan:
-        assert self.timeline.plan
-        return self.timeline.plan
+    def __init__(self, history: History, campaign: Campaign) -> None:
+        self.history, self.campaign = history, campaign
+        self.plan = history.store.get(campaign.plan, Plan)
 
     @cached_property
     def holdout(self) -> HoldoutReport | None:
@@ -69,8 +56,6 @@ class ReportContent:
     @property
     def headline(self) -> Headline:
         report, tasks = self.holdout, self.holdout_tasks
-        if not self.verification.intact:
-            return Headline("damaged", "The evidence is damaged, so this report shows no result.")
         if not report:
             state = "is unfinished" if self.campaign.holdout_consumed else "has not been opened"
             return Headline("pending", f"No result yet: {self.kept_text}, and the holdout {state}.")
@@ -91,16 +76,13 @@ class ReportContent:
 
     @property
     def kept_text(self) -> str:
-        kept, rounds = len(self.campaign.keeps), len(self.timeline.rounds)
-        return f"{count(rounds, 'round')} kept {count(kept, 'edit')}" if rounds else "no edit was judged"
+        return f"the search kept {count(len(self.campaign.keeps), 'edit')}"
 
     @property
     def cautions(self) -> list[str]:
         """What a reader must know before believing the headline."""
-        found, report, reuse = self.verification, self.holdout, self.plan.holdout.reuse
+        report, reuse = self.holdout, self.plan.holdout.reuse
         cautions = [
-            not found.trusted and "The ledger is signed by a key that this report's maker does not trust.",
-            found.witness in ("behind", "forked") and f"The witness disagrees. {self.witness_text}",
             self.history.state.summary.accepted_rollbacks and "This store was once rolled back.",
             reuse and f"The plan reuses holdout tasks, so the holdout may flatter. Its reason: {reuse}",
             report
@@ -109,6 +91,48 @@ class ReportContent:
         ]
         cautions += [f"{text[0].upper()}{text[1:]}." for text in caveats_of(self.history, self.campaign)]
         return [caution for caution in cautions if isinstance(caution, str) and caution]
+
+    def name_of(self, commit: str) -> str:
+        """H0, H1… for a commit that was kept, and otherwise its short id."""
+        checkpoints = self.campaign.checkpoints
+        return f"H{checkpoints.index(commit)}" if commit in checkpoints else short(commit)
+
+    def subject_of(self, commit: str | None) -> str:
+        subject = self.history.store.get(commit, Commit).subject if commit else "no candidate"
+        return subject if len(subject) <= 200 else subject[:199] + "…"
+
+    def changes(self, before: str, after: str, most: int) -> tuple[list[FileDiff], int]:
+        return changed_files(self.history.store, before, after, most)
+
+
+class ReportContent(CampaignContent):
+    """Whoever leaves something out of the report says so in `left_out`."""
+
+    def __init__(self, title: str, history: History, timeline: Timeline, verification: Verification) -> None:
+        assert timeline.campaign
+        super().__init__(history, timeline.campaign)
+        self.title, self.timeline, self.verification = title, timeline, verification
+        self.left_out: list[str] = []
+
+    @property
+    def headline(self) -> Headline:
+        if not self.verification.intact:
+            return Headline("damaged", "The evidence is damaged, so this report shows no result.")
+        return super().headline
+
+    @property
+    def kept_text(self) -> str:
+        kept, rounds = len(self.campaign.keeps), len(self.timeline.rounds)
+        return f"{count(rounds, 'round')} kept {count(kept, 'edit')}" if rounds else "no edit was judged"
+
+    @property
+    def cautions(self) -> list[str]:
+        found = self.verification
+        cautions = [
+            not found.trusted and "The ledger is signed by a key that this report's maker does not trust.",
+            found.witness in ("behind", "forked") and f"The witness disagrees. {self.witness_text}",
+        ]
+        return [*(caution for caution in cautions if isinstance(caution, str)), *super().cautions]
 
     @property
     def witness_text(self) -> str:
@@ -124,29 +148,6 @@ class ReportContent:
             for thing, counted in (("trial", trials), ("proposal", proposers))
             for isolation, number in counted.most_common(20)
         ]
-
-    def name_of(self, commit: str) -> str:
-        """H0, H1… for a commit that was kept, and otherwise its short id."""
-        checkpoints = self.campaign.checkpoints
-        return f"H{checkpoints.index(commit)}" if commit in checkpoints else short(commit)
-
-    def subject_of(self, commit: str | None) -> str:
-        subject = self.history.store.get(commit, Commit).subject if commit else "no candidate"
-        return subject if len(subject) <= 200 else subject[:199] + "…"
-
-    def changes(self, before: str, after: str, most: int) -> tuple[list[FileDiff], int]:
-        """The first files that differ between two commits, and how many more do."""
-        store = self.history.store
-        old, new = (store.get(store.get(commit, Commit).tree, Tree) for commit in (before, after))
-        paths, diffs = old.changed_paths(new), []
-        for path in paths[:most]:
-            sides = [Tree({path: tree.files[path]} if path in tree.files else {}) for tree in (old, new)]
-            gone = (store.absence(file.blob) for side in sides for file in side.files.values())
-            if absent := next(filter(None, gone), None):
-                diffs.append(FileDiff(path, "changed", 0, 0, f"[{absent}]\n"))
-            else:
-                diffs += diff_trees(store, sides[0], sides[1])
-        return diffs, len(paths) - len(diffs)
 
 
 def spent_text(spent: Spent) -> str:

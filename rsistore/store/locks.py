@@ -24,6 +24,15 @@ def write_lock(folder: Path, *, lengthy: bool) -> Iterator[None]:
         yield
 
 
+def is_running_trials(folder: Path) -> bool:
+    """Whether a lengthy command has the lock. This takes its turn to look, so no writer is refused for it."""
+    try:
+        with (folder / "turn.lock").open("rb") as turn, (folder / "write.lock").open("rb") as writing:
+            return _take(turn.fileno()) and not _take(writing.fileno())
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+
+
 @contextmanager
 def _locked(path: Path, seconds: float) -> Iterator[None]:
     """The system frees it when its holder dies. To import filelock would add an eighth to every commit."""

@@ -1,22 +1,19 @@
-"""Charts as inline SVG, drawn by pygal. They hold no script or colour: style.css styles each class."""
+"""The charts of the report and the viewer, as inline SVG. They hold no script or colour: see style.css."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
-from xml.etree import ElementTree
 
-import pygal
 from markupsafe import Markup
-from pygal.style import Style
 
 from rsistore.experiment.results import SuiteLift
 from rsistore.gates.base import Curve
-from rsistore.queries.texts import visible
+from rsistore.reports.html.rendering import render
 
 # Drawn about as wide as a phone, so that its text is as legible there as beside another chart.
 _WIDTH = 420
-_MOST_POINTS = 80
-_STYLE = Style(label_font_size=12, major_label_font_size=12, title_font_size=12)
+_MOST_POINTS = 200
+_MARGIN, _CHARACTER_WIDTH, _LINE_HEIGHT = 18, 7, 18
 
 Ticks = Mapping[float, str]
 
@@ -46,21 +43,25 @@ def plot(
     drawn = [one for one in series if one.points]
     xs = [*x, *(point.x for one in drawn for point in one.points)]
     ys = [*y, *(point.y for one in drawn for point in one.points)]
-    chart = pygal.XY(
-        width=_WIDTH, height=height, margin=8, margin_right=20, css=[], js=[], style=_STYLE, show_legend=False
+    left = _MARGIN + _CHARACTER_WIDTH * max(map(len, y.values()), default=0)
+    right, top, bottom = _WIDTH - _MARGIN, _MARGIN / 2, height - _LINE_HEIGHT * (2.3 if x_title else 1.3)
+    return render(
+        "chart.html",
+        description=description,
+        series=drawn,
+        x_ticks=x,
+        y_ticks=y,
+        x_title=x_title,
+        x=_scale(xs, left, right),
+        y=_scale(ys, bottom, top),
+        box={"width": _WIDTH, "height": height, "left": left, "right": right, "top": top, "bottom": bottom},
     )
-    chart.xrange, chart.range = (min(xs), max(xs)), (min(ys), max(ys))
-    chart.x_title, chart.truncate_label, chart.show_y_labels = x_title or None, -1, any(y.values())
-    chart.margin_left = 8 if chart.show_y_labels else 20
-    chart.x_labels, chart.y_labels = (
-        [{"value": v, "label": t} for v, t in ticks.items()] for ticks in (x, y)
-    )
-    for one in drawn:
-        values = [_value(point) for point in one.points]
-        chart.add(
-            "", values, stroke=not one.dots, show_dots=bool(one.dots), dots_size=one.dots, fill=one.fill
-        )
-    return _inline(chart.render_tree(), description, [one.look for one in drawn])
+
+
+def _scale(values: Sequence[float], start: float, end: float) -> Callable[[float], float]:
+    """Maps the least of the values to `start`, and the greatest to `end`."""
+    low, span = min(values), max(values) - min(values)
+    return lambda value: round(start + (end - start) * ((value - low) / span if span else 0.5), 1)
 
 
 def lift_chart(lift: SuiteLift, among: Iterable[SuiteLift]) -> Markup:
@@ -74,7 +75,7 @@ def lift_chart(lift: SuiteLift, among: Iterable[SuiteLift]) -> Markup:
         Series(lift.finding, [ChartPoint(lift.lift, 0.5, f"{lift.lift:+.3f}")], dots=7),
     ]
     return plot(
-        f"A lift of {lift.lift:+.2f}, from {low:+.2f} to {high:+.2f}", series, x, {0: "", 1: ""}, height=92
+        f"A lift of {lift.lift:+.2f}, from {low:+.2f} to {high:+.2f}", series, x, {0: "", 1: ""}, height=72
     )
 
 
@@ -109,34 +110,5 @@ def whole_ticks(low: int, high: int) -> Ticks:
 
 
 def thinned(points: Sequence[ChartPoint]) -> list[ChartPoint]:
-    """Enough points for a line of this width: each takes pygal long. The last one stays."""
+    """Enough points for a line of this width. The last one stays."""
     return list(points[:: -math.ceil(len(points) / _MOST_POINTS)])[::-1] if points else []
-
-
-def _value(point: ChartPoint) -> object:
-    if not (point.tip or point.link):
-        return point.x, point.y
-    value: dict[str, object] = {"value": (point.x, point.y)}
-    if point.tip:
-        value["tooltip"] = visible(point.tip)
-    if point.link:
-        value["xlink"] = {"href": point.link}
-    return value
-
-
-def _inline(svg: ElementTree.Element, description: str, looks: Sequence[str]) -> Markup:
-    """Without the parts that serve pygal's own script and styles."""
-    for parent in list(svg.iter()):
-        for child in list(parent):
-            classes = child.get("class", "").split()
-            unused = (
-                child.tag in ("defs", "desc", "rect", ElementTree.Comment) or "tooltip-overlay" in classes
-            )
-            if unused or (child.tag == "title" and (parent is svg or parent.get("class") == "guides")):
-                parent.remove(child)
-            elif classes[:1] == ["series"]:
-                child.set("class", f"series {looks[int(classes[1].removeprefix('serie-'))]}")
-    box = svg.attrib["viewBox"]
-    svg.attrib.clear()
-    svg.attrib.update({"class": "chart", "viewBox": box, "role": "group", "aria-label": description})
-    return Markup(ElementTree.tostring(svg, encoding="unicode"))

@@ -10,6 +10,7 @@ import msgspec
 from markupsafe import Markup
 
 from rsistore.limits import MIB
+from rsistore.queries.changes import changed_files
 from rsistore.queries.evidence import Change, Evidence, EvidenceTrial, TaskResult
 from rsistore.queries.texts import shortened, task_text
 from rsistore.queries.timeline import TimelineRound
@@ -65,7 +66,7 @@ class Details:
         if not one.candidate:
             return None
         most = 0 if self._diffs_limit.full else MOST_FILES
-        diffs, more = self._content.changes(one.incumbent, one.candidate, most)
+        diffs, more = changed_files(self._store, one.incumbent, one.candidate, most)
         files = [(diff, _hunks(shortened(diff.patch, PATCH_CHARACTERS))) for diff in diffs]
         if html := self._diffs_limit.fit(render("diff.html", files=files, more=more)):
             self._files_left_out += more
