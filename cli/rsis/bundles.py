@@ -9,7 +9,7 @@ from rsistore.store.frames import MAGIC
 
 SUFFIX = ".bundle"
 
-_READERS = {"log", "show", "diff", "cat", "restore", "report", "export", "status", "campaigns"}
+_READERS = {"log", "show", "diff", "cat", "restore", "report", "ui", "export", "status", "campaigns"}
 
 
 def with_bundle_option(command: click.Command, ctx: click.Context, args: list[str]) -> list[str]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from rsistore.queries.visibility import stored_bytes
 from rsistore.records.plans import Task
 from rsistore.store.objects import Store
 
@@ -27,7 +28,7 @@ def shortened(text: str, most: int) -> str:
 
 
 class TaskText(NamedTuple):
-    """`absent` says why there is no text: withheld, redacted, lost or unreadable."""
+    """`absent` says why there is no text: withheld, redacted, lost, damaged or unreadable."""
 
     id: str | None = None
     input: str | None = None
@@ -36,10 +37,10 @@ class TaskText(NamedTuple):
 
 
 def task_text(store: Store, blob: str) -> TaskText:
-    if absent := store.absence(blob):
-        return TaskText(absent=absent)
+    if (stored := stored_bytes(store, blob)).absent:
+        return TaskText(absent=stored.absent)
     try:
-        task = msgspec.json.decode(store.read(blob), type=Task)
+        task = msgspec.json.decode(stored.data, type=Task)
     except (ValueError, msgspec.MsgspecError):
         return TaskText(absent="unreadable")
     as_it_is = task.target is None or isinstance(task.target, str)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 
 from msgspec.structs import asdict, replace
 
 from rsistore.errors import BadInput
 from rsistore.ledger.reader import History
+from rsistore.queries.visibility import is_sealed
 from rsistore.records import events
 from rsistore.records.base import DOLLAR
 from rsistore.records.charges import Charge
@@ -153,6 +154,7 @@ def tokens_of(spent: Spent) -> int | None:
 class _Reader:
     def __init__(self, history: History) -> None:
         self._state, self._store, self._asked = history.state, history.store, history.asked
+        self._is_sealed = cache(partial(is_sealed, history))
         self.timeline = Timeline()
         self._last_kept = ""
         self._proposed: TimelineRound | None = None  # a loop's round that has not ended
@@ -221,8 +223,8 @@ class _Reader:
         for receipt_id in batch.receipts:
             receipt = store.get(receipt_id, Receipt)
             spent = with_trial(spent, receipt)
-            question = self._question(receipt.question)
-            if question.stage != HOLDOUT or self._state.decisions.get(receipt.question):
+            self._question(receipt.question)
+            if not self._is_sealed(receipt.question):
                 if receipt.grades:  # it takes the place of its attempt's last receipt
                     timeline.receipts.pop(self._last_gradings.get(receipt.grades, receipt.grades), None)
                     self._last_gradings[receipt.grades] = receipt_id

@@ -9,6 +9,7 @@ from rsistore.records.proposals import RoundOutcome
 from rsistore.records.settings import Terms
 from rsistore.records.trials import Arm
 
+Label = Literal["pass", "fail"]
 RefName = Literal["last_kept", "frozen_candidate", "holdout_consumed"]
 
 
@@ -172,6 +173,17 @@ class Approved(Event, frozen=True, tag="approved"):
     candidate: Id
 
 
+class Labelled(Event, frozen=True, tag="labelled"):
+    """The entry's signer judged a trial. It informs no verdict. Null takes the trial's label away."""
+
+    receipt: Id
+    label: Label | None
+    note: Id | None
+
+    def links(self) -> Iterator[str | None]:
+        yield self.note
+
+
 class Redacted(Event, frozen=True, tag="redacted"):
     """Blobs were removed, and tombstones stand for them. `lost`: by damage, which the user accepted."""
 
@@ -215,6 +227,7 @@ AnyEvent = (
     | HoldoutResumed
     | RollbackAccepted
     | Approved
+    | Labelled
     | Redacted
     | Merged
 )

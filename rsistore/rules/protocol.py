@@ -32,7 +32,7 @@ from rsistore.records.plans import HOLDOUT, RUN, Plan
 from rsistore.records.settings import SPLITS
 from rsistore.records.snapshots import Commit, Tree
 from rsistore.records.trials import Arm, Decision, Question, Receipt, Verdict
-from rsistore.rules import accounts, analyses, gradings, rounds, team
+from rsistore.rules import accounts, analyses, gradings, labels, rounds, team
 from rsistore.rules.checks import expect, expect_commit, note_commit, update
 from rsistore.rules.questions import AskedQuestion
 from rsistore.rules.state import (
@@ -103,6 +103,9 @@ def apply_event(state: State, event: events.AnyEvent, objects: Objects, signer: 
             check_unconsumed(campaign)
             _replay_keeps(state, campaign, objects)
             team.approve(state, campaign, event, signer, objects)
+        case events.Labelled():
+            asked = labels.note_label(state, event, objects)
+            check_visible(state, asked.id, asked.question)
         case events.Redacted():
             for blob in event.blobs:
                 state.redactions[blob] = state.summary.entries - 1

@@ -157,6 +157,7 @@ class State:
         self.proposals = self._table("proposal", str)  # by round_key
         self.rounds = self._table("round", RoundOutcome)  # by round_key
         self.rejections = self._table("rejected", int)  # commit -> seq
+        self.labels = self._table("label", int)  # receipt -> seq of its latest label
         self.redactions = self._table("redacted", int)  # blob -> seq
         self.merged = self._table("merged", int)  # entry of a diverged history -> seq of its merge
         self.imports = self._table("import", int)  # job -> seq

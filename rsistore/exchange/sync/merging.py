@@ -35,7 +35,7 @@ def may_replay(ledger: Ledger, own: History, entries: Sequence[str], theirs: Seq
     if any(entry.signer != ledger.public_key for entry in moves):
         return False
     return not any(isinstance(entry.event, events.Started | events.Amended) for entry in moves) or all(
-        isinstance(read_entry(ledger.store, one).event, _PORTABLE) for one in theirs
+        isinstance(read_entry(ledger.store, one).event, (*_PORTABLE, events.Labelled)) for one in theirs
     )
 
 

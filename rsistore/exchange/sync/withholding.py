@@ -6,7 +6,7 @@ from typing import Literal
 from rsistore.ledger.reader import read_entry
 from rsistore.records.base import Kind, Record
 from rsistore.records.catalog import RECORD_TYPES
-from rsistore.records.events import Entry, Merged, Rejected
+from rsistore.records.events import Entry, Labelled, Merged, Rejected
 from rsistore.records.imports import ImportedJob
 from rsistore.records.plans import Plan
 from rsistore.records.proposals import Proposal
@@ -55,6 +55,8 @@ def _content(record: Record) -> Iterator[tuple[Sort, Iterable[str | None]]]:
             yield "trajectories", record.links()
         case Entry(event=Rejected(detail=detail)):
             yield "feedback", (detail,)
+        case Entry(event=Labelled(note=note)):
+            yield "feedback", (note,)
         case Entry(event=Merged(others=others)):
             yield "feedback", others
 
