@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from rsistore.api.arguments import (
@@ -19,6 +18,7 @@ from rsistore.api.sources import attach_run, warn_of_uncovered
 from rsistore.campaign.compare import DEFAULT_STORE, Comparison, compare_sources, with_split
 from rsistore.errors import BadInput
 from rsistore.experiment import assembly
+from rsistore.store.scratch import scratch_folder
 
 
 def compare(
@@ -49,7 +49,7 @@ def compare(
         raise BadInput("usage", "only one of the harnesses is a function", "give two of the same kind")
     parsed, stores = parse_arguments(incumbent, tasks, run, verifier, settings), Path(store)
     caller = experiment_at(Path.cwd(), jobs, parsed.functions)
-    with TemporaryDirectory(prefix="rsis-compare-") as scratch:
+    with scratch_folder("rsis-compare-") as scratch:
         sources = [
             as_harness_source(harness, name, parsed.functions, Path(scratch, name))
             for name, harness in (("incumbent", incumbent), ("candidate", candidate))

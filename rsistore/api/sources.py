@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from rsistore.errors import Refused
 from rsistore.experiment import work_folder
@@ -10,6 +9,7 @@ from rsistore.experiment.handle import Experiment
 from rsistore.experiment.results import Judgement
 from rsistore.records.base import short
 from rsistore.records.snapshots import Commit
+from rsistore.store.scratch import scratch_folder
 from rsistore.trials.functions.executor import Functions
 from rsistore.trials.functions.hashing import Described
 from rsistore.trials.functions.marks import HARNESS_ITSELF
@@ -18,7 +18,7 @@ from rsistore.trials.functions.marks import HARNESS_ITSELF
 def attach_run(experiment: Experiment, functions: Functions, rev: str) -> None:
     """The plan has only the hash of a `run` function, so its source goes beside the baseline."""
     if functions.run:
-        with TemporaryDirectory(prefix="rsis-") as scratch:
+        with scratch_folder() as scratch:
             (path := Path(scratch, "run-function.txt")).write_bytes(functions.run.text().encode())
             work_folder.attach(experiment, path, rev)
 

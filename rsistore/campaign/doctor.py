@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from decimal import Decimal
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Event
 from typing import Literal
 
@@ -34,6 +32,7 @@ from rsistore.records.settings import SPLITS, ModelSettings
 from rsistore.rules import protocol
 from rsistore.sandboxes.base import Command, SandboxContext
 from rsistore.sandboxes.registry import open_sandbox
+from rsistore.store.scratch import scratch_folder
 from rsistore.store.secrets import is_credential
 from rsistore.store.snapshots import hash_tree
 from rsistore.trials.functions.marks import MARK
@@ -178,7 +177,7 @@ class _Doctor:
         sandbox = open_sandbox(
             SandboxContext(harness, experiment.environ, "doctor", plan.images, hidden, experiment.root)
         )
-        with closing(sandbox), TemporaryDirectory(prefix="rsis-") as scratch:
+        with closing(sandbox), scratch_folder() as scratch:
             described = (
                 f"{harness.sandbox}, {'confined' if sandbox.isolation.confined else 'which confines nothing'}"
             )
@@ -187,7 +186,7 @@ class _Doctor:
             # A setup command may itself provide what `run` needs.
             program = re.match(r"\s*([\w.+-]+)(?:\s|$)", harness.setup or harness.run)
             probe = f"command -v {program[1]}" if program else "true"
-            ended = sandbox.execute(Command(probe, Path(scratch), _PROBE_SECONDS), Event())
+            ended = sandbox.execute(Command(probe, scratch, _PROBE_SECONDS), Event())
         if ended.ending == "crashed" and program:
             key = "setup" if harness.setup else "run"
             hint = f"install it where the sandbox can see it, or correct `harness.{key}`"

@@ -10,7 +10,6 @@ import io
 import os
 import select
 import tarfile
-import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -20,6 +19,7 @@ from rsistore import limits
 from rsistore.proposers import digests
 from rsistore.proposers.base import Draft, Inadmissible, ProposerTools, ProposerView
 from rsistore.sandboxes.base import POLL_SECONDS, Exit
+from rsistore.store.scratch import scratch_folder
 
 _REQUEST_BYTES = 64 * limits.MIB
 _ANSWER_CHARACTERS = 8_000  # so that an answer fits in a pipe that nobody reads
@@ -70,8 +70,8 @@ class EvaluateTool:
         if not self._left:
             return "refused: no evaluation is left\n"
         self._left -= 1  # first, so that a call which fails is counted too
-        with tempfile.TemporaryDirectory(prefix="rsis-draft-", ignore_cleanup_errors=True) as folder:
-            draft = Draft(Path(folder).resolve())
+        with scratch_folder("rsis-draft-") as folder:
+            draft = Draft(folder.resolve())
             try:
                 _unpack(request, draft.harness)
                 lessons = self._tools.evaluate(draft, self._tasks)

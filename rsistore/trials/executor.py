@@ -1,8 +1,6 @@
 """One trial, from a stored tree to a graded result."""
 
-import tempfile
 import time
-from pathlib import Path
 from threading import Event
 
 import msgspec
@@ -13,9 +11,9 @@ from rsistore.records.plans import Task
 from rsistore.records.trials import Fault, Isolation, Receipt
 from rsistore.sandboxes.base import Command, Exit, elapsed_ms
 from rsistore.sandboxes.registry import open_sandbox
-from rsistore.store.scratch import scratch_folder
+from rsistore.store.scratch import new_scratch_folder, scratch_folder
 from rsistore.trials.base import TrialContext, TrialResult, TrialSpec
-from rsistore.trials.harness_copies import HarnessCopies, SetupFailed
+from rsistore.trials.harness_copies import HarnessCopies, HarnessLayout, SetupFailed
 from rsistore.trials.running import RunningTrial
 from rsistore.trials.stored import restore_output
 from rsistore.trials.verifiers.grading import grade
@@ -36,6 +34,7 @@ class TrialExecutor:
         self.copies = HarnessCopies(context, self.sandbox)
 
     def close(self) -> None:
+        self.copies.close()
         self.sandbox.close()
 
     def isolation_of(self, tree: str) -> Isolation:
@@ -46,7 +45,7 @@ class TrialExecutor:
         result = TrialResult(self.isolation_of(spec.tree), time.time_ns() // 1_000_000)
         task = msgspec.json.decode(self.context.source.read(spec.task.content), type=Task)
         with scratch_folder("rsis-trial-") as scratch:
-            result.files = Path(tempfile.mkdtemp(prefix="rsis-output-"))
+            result.files = new_scratch_folder("rsis-output-")
             trial = RunningTrial(self.context, self.sandbox, spec, task, result, scratch, stop)
             try:
                 if spec.stored:
@@ -65,13 +64,13 @@ class TrialExecutor:
         return result
 
     def _run(self, trial: RunningTrial) -> None:
-        readable = self.copies.lay_out(trial.spec.tree, trial.harness, trial.stop)
         if trial.spec.task.files:
             from rsistore.trials.harbor.trial import run_harbor_task
 
-            run_harbor_task(trial, readable)
+            run_harbor_task(trial, self.copies)
         else:
-            _run_row(trial, readable)
+            with self.copies.laid_out(trial.spec.tree, trial.harness, trial.stop) as layout:
+                _run_row(trial, layout)
             trial.result.ungraded = _left_something_to_grade(trial.result)
 
     def _restore(self, trial: RunningTrial, stored: Receipt) -> None:
@@ -90,7 +89,7 @@ class TrialExecutor:
         result.ungraded = result.reward is None
 
 
-def _run_row(trial: RunningTrial, readable: tuple[Path, ...]) -> None:
+def _run_row(trial: RunningTrial, layout: HarnessLayout) -> None:
     settings = trial.context.plan.harness
     with trial.gateway() as access:
         command = Command(
@@ -100,7 +99,8 @@ def _run_row(trial: RunningTrial, readable: tuple[Path, ...]) -> None:
             stdin=trial.task.input.encode(),
             env=trial.variables,
             output=trial.result.files,
-            readable=readable,
+            readable=layout.readable,
+            base=layout.base,
             access=access,
         )
         trial.note_exit(trial.sandbox.execute(command, trial.stop))

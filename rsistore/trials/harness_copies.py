@@ -77,10 +77,6 @@ class HarnessCopies:
                 self._copy(base, folder, stack)
                 yield HarnessLayout(readable=(base.place,))
 
-    def lay_out(self, tree_id: str, folder: Path, stop: threading.Event) -> tuple[Path, ...]:
-        with self.laid_out(tree_id, folder, stop, "link") as layout:
-            return layout.readable
-
     def close(self) -> None:
         self._copies.close()
 

@@ -98,3 +98,23 @@ def test_a_finished_trial_is_kept_though_two_workers_fail_before_it(job):
     with pytest.raises(Stopped, match="lost touch"):
         run(Experiment(job.root, job.home, job.env, runner=lambda *_: Workers()))
     assert job.json("status")["trials"] == 1
+
+
+def test_what_a_trial_writes_in_node_modules_is_gone_in_the_next(job):
+    script = (
+        "ls node_modules; cat node_modules/index; echo new | tee node_modules/index >node_modules/b"
+    )
+    job.set_up(
+        answer=script, harness='setup = "mkdir node_modules; echo made >node_modules/index"', more=ONE_TASK
+    )
+    ran = job.json("run", "--repeats", 3, "--jobs", 1)
+    assert [trial["output"] for trial in ran["tasks"]] == ["index\nmade\n"] * 3
+
+
+def test_the_next_command_removes_the_temporary_folders_of_a_killed_one(job, tmp_path):
+    (temporary := tmp_path / "tmp").mkdir()
+    job.set_up(more=ONE_TASK).env["TMPDIR"] = str(temporary)
+    with job.held("run", after=0):
+        assert list(temporary.rglob("answer.sh"))
+    job.run("run")
+    assert list(temporary.iterdir()) == []

@@ -1,7 +1,6 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import click
 
@@ -14,6 +13,7 @@ from rsistore.config.extensions import VERIFIERS
 from rsistore.errors import BadInput
 from rsistore.experiment import assembly
 from rsistore.queries.wording import count, joined
+from rsistore.store.scratch import scratch_folder
 
 
 @define(
@@ -69,7 +69,7 @@ def command(
         tables = assembly.merged(tables, assembly.setting(assignment))
     config = with_split(assembly.checked(tables), all_tasks=all_tasks)
     caller = app.experiment(Path.cwd())
-    with TemporaryDirectory(prefix="rsis-compare-") as scratch, app.showing_partial(view):
+    with scratch_folder("rsis-compare-") as scratch, app.showing_partial(view):
         sources = [
             harness_source(name, caller.root, Path(scratch, arm), caller.environ)
             for arm, name in (("A", incumbent), ("B", candidate))

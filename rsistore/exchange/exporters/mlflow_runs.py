@@ -1,7 +1,6 @@
 """A campaign as an MLflow run. This needs the `mlflow` extra."""
 
 import re
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +11,7 @@ from rsistore.exchange.exporters.tables import TABLES, holdout_records, round_re
 from rsistore.ledger.reader import History
 from rsistore.queries.timeline import Timeline
 from rsistore.records.plans import JUDGE
+from rsistore.store.scratch import scratch_folder
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -56,7 +56,7 @@ def _export(client: "MlflowClient", history: History, timeline: Timeline, name: 
     run = client.create_run(experiment, timeline.started_ms, tags, f"campaign {timeline.number}").info.run_id
     params = [Param(key, str(value)) for key, value in _settings(timeline).items() if value is not None]
     client.log_batch(run, [Metric(*metric) for metric in _metrics(history, timeline)], params)
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         for table, (_, rows_of) in TABLES.items():
             with replacing(Path(folder, f"{table}.jsonl")) as out:
                 write_jsonl(rows_of(history, timeline), out)

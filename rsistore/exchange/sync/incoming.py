@@ -1,6 +1,5 @@
 """Taking in another copy's entries. They go into a trial pack, which must replay before it is accepted."""
 
-import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -19,6 +18,7 @@ from rsistore.rules import protocol
 from rsistore.rules.state import State, ordinal
 from rsistore.store.index import Index
 from rsistore.store.objects import Store
+from rsistore.store.scratch import scratch_folder
 
 REFUSED_HINT = "nothing was accepted; ask whoever sent it to run `rsis verify`"
 
@@ -90,8 +90,8 @@ def fetched(remote: str, environ: Mapping[str, str]) -> Iterator[Store]:
     """All that a remote, a bundle or another experiment holds. Reading an object checks it against its id."""
     with (
         origin_at(address_of(remote, Path.cwd()), environ) as origin,
-        tempfile.TemporaryDirectory() as folder,
-        received(origin, 0, Path(folder), lambda _: None) as store,
+        scratch_folder() as folder,
+        received(origin, 0, folder, lambda _: None) as store,
     ):
         for _ in store.unindexed():
             pass

@@ -1,12 +1,10 @@
 """One worker on each node of the cluster, and a new one for each that is lost."""
 
 import os
-import tempfile
 import threading
 import time
 from collections import Counter
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import ray
@@ -16,7 +14,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from rsistore.errors import RsisError, Stopped
 from rsistore.records.trials import Fault, Isolation
 from rsistore.sandboxes.base import POLL_SECONDS
-from rsistore.store.scratch import remove_folder
+from rsistore.store.scratch import new_scratch_folder, remove_folder
 from rsistore.trials.base import TrialContext, TrialResult, TrialSpec
 from rsistore.trials.cluster.channel import answer
 from rsistore.trials.cluster.driver_service import DriverService
@@ -26,9 +24,11 @@ from rsistore.version import __version__
 _ROSTER_SECONDS = 1
 _START_SECONDS = 300
 _CLOSE_SECONDS = 30
+_SILENT_SECONDS = 120  # a worker that is well calls in every few seconds, however long its trials take
 _SPARE_THREADS = 4  # for the calls on a worker that are not trials
 _MOST_FAILED_STARTS = 3
 
+_HANGS = "it stopped answering"
 _HINT = "check that the cluster has a node with a CPU, and rsistore[ray] on each; finished trials are kept"
 
 
@@ -36,7 +36,7 @@ class _Member:
     """The driver's hold on one worker."""
 
     def __init__(self, node: str, cpus: float, context: TrialContext, jobs: int) -> None:
-        self.cpus, self.busy = cpus, 0
+        self.cpus, self.busy, self.hangs = cpus, 0, False
         self.host = DriverService(context.source, context.models.meter)
         placed = NodeAffinitySchedulingStrategy(node, soft=False)
         actor = ray.remote(Worker).options(
@@ -49,8 +49,16 @@ class _Member:
         answers: dict[int, object] = {}
         with suppress(RayError):
             while True:
-                calls = ray.get(self.actor.exchange.remote(answers))
+                calls = self.get(self.actor.exchange.remote(answers), _SILENT_SECONDS)
                 answers = {call.number: answer(getattr(self.host, call.method), call) for call in calls}
+
+    def get(self, reply: Any, seconds: int) -> Any:
+        """It waits a second at a time, so that time in which the driver was suspended does not count."""
+        for _ in range(seconds):
+            with suppress(GetTimeoutError):
+                return ray.get(reply, timeout=1)
+        self.hangs = True
+        raise GetTimeoutError(_HANGS)
 
 
 class WorkerPool:
@@ -81,7 +89,7 @@ class WorkerPool:
         lost = TrialResult(Isolation(self._context.plan.harness.sandbox), time.time_ns() // 1_000_000)
         if not (member := self._take(stop)):
             return _ended(lost, stop, "the Ray cluster has no worker")
-        ticket, folder = os.urandom(8).hex(), Path(tempfile.mkdtemp(prefix="rsis-output-"))
+        ticket, folder = os.urandom(8).hex(), new_scratch_folder("rsis-output-")
         member.host.folders[ticket] = lost.files = folder
         if trial.keep:
             member.host.keepers[ticket] = trial.keep
@@ -176,7 +184,7 @@ class WorkerPool:
             owner,
         )
         try:
-            failure: RsisError | None = ray.get(member.actor.start.remote(setup))
+            failure: RsisError | None = member.get(member.actor.start.remote(setup), _START_SECONDS)
         except RayError as error:
             return Stopped("infra", f"a Ray worker could not start: {_cause(error)}", _HINT)
         return failure
@@ -188,6 +196,8 @@ class WorkerPool:
 
 def _awaited(performing: Any, member: _Member, stop: threading.Event) -> TrialResult | RsisError:
     while not stop.is_set():
+        if member.hangs:
+            raise GetTimeoutError(_HANGS)
         with suppress(GetTimeoutError):
             return ray.get(performing, timeout=4 * POLL_SECONDS)  # type: ignore[no-any-return]
     member.actor.interrupt.remote()

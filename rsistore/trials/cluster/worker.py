@@ -1,7 +1,6 @@
 """A node's share of the trials. It runs them as the local runner does, in the plan's sandbox."""
 
 import os
-import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -14,7 +13,7 @@ from rsistore.gateway.meter import CallCost, Role
 from rsistore.records.base import Kind, R, decode, hasher, short
 from rsistore.records.plans import Plan
 from rsistore.store.files import file_chunks
-from rsistore.store.scratch import remove_folder
+from rsistore.store.scratch import new_scratch_folder, remove_folder
 from rsistore.trials.base import TrialContext, TrialResult, TrialSpec, output_files
 from rsistore.trials.cluster.channel import DriverCall, DriverChannel
 from rsistore.trials.executor import TrialExecutor
@@ -44,7 +43,7 @@ class Worker:
         if setup.version != __version__:
             message = f"a worker has rsistore {__version__}, and the driver has {setup.version}"
             return BadInput("cluster", message, "install the same version on every node")
-        self._folder = Path(tempfile.mkdtemp(prefix="rsis-worker-"))
+        self._folder = new_scratch_folder("rsis-worker-")
         self._models = Models(_DriversMeter(self._line), {**os.environ, **setup.keys})
         source = _Fetched(self._line, self._folder)
         context = TrialContext(

@@ -1,9 +1,14 @@
 import json
+import os
+import signal
+import subprocess
+import sys
 import time
+from contextlib import suppress
 
 import pytest
 
-from support.cli import Project, counting_files
+from support.cli import COUNTING_HARNESS, Project, counting_files
 from support.cluster import ray_cluster, ray_variables
 from support.grading import GRADER, fail_gradings, with_grader
 from support.metered import MeteredProject, counts
@@ -121,3 +126,21 @@ def test_without_an_address_ray_starts_on_loopback(refused, project):
 
     assert project.json("run", "--runner", "ray")["suites"]["count"]["mean"] == 1
     assert refused.read_text() == ""
+
+
+def test_a_worker_that_hangs_is_given_up_and_its_trial_runs_again(cluster, refused, project, tmp_path):
+    project.env |= ray_variables(refused)
+    noted = tmp_path / "worker"
+    hang = f"[ -e {noted} ] || kill -STOP $(cut -d' ' -f4 /proc/$PPID/stat | tee {noted})\n"
+    project.write(counting_files(tasks=20, knows=20) | {"harness/answer.sh": hang + COUNTING_HARNESS})
+    project.commit("baseline")
+    impatient = "import rsistore.trials.cluster.pool as p, rsis.main as m; p._SILENT_SECONDS = 8; m.main()"
+    command = [sys.executable, "-c", impatient, "run", "--jobs", "1", "--json", *on(cluster)]
+    try:
+        printed = subprocess.check_output(command, cwd=project.root, env=project.env, timeout=180)
+    finally:
+        with suppress(ProcessLookupError):
+            os.kill(int(noted.read_text()), signal.SIGCONT)
+
+    assert json.loads(printed)["suites"]["count"]["mean"] == 1
+    assert [row["outcome"] for row in project.json("export", "trials")["rows"]].count("infra") == 1
