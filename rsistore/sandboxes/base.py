@@ -37,6 +37,15 @@ class GatewayAccess(NamedTuple):
             "ANTHROPIC_API_KEY": self.token,
         }
 
+    def around_proxies(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """What to add to a command's `variables` if they name a proxy, which could not reach the gateway."""
+        if {"http_proxy", "https_proxy", "all_proxy"}.isdisjoint(map(str.lower, variables)):
+            return {}
+        exempt = variables.get("no_proxy") or variables.get("NO_PROXY") or ""
+        if exempt != "*" and self.host not in exempt.split(","):
+            exempt = f"{exempt},{self.host}".lstrip(",")
+        return {"no_proxy": exempt, "NO_PROXY": exempt}
+
 
 class Base(NamedTuple):
     """Files that a command finds in its working folder and may change, though the originals never do."""
@@ -69,11 +78,12 @@ class Command:
         """The working folder, as the command sees it."""
         return (self.base.place if self.base else self.folder).absolute()
 
-    def variables(self) -> dict[str, str]:
-        """For a sandbox that shows the folders and the gateway where the host has them."""
+    def variables(self, given: Mapping[str, str] | None = None) -> dict[str, str]:
+        """For a sandbox that shows the gateway where the host has it, and itself sets those in `given`."""
         return {
             **self.env,
             **(self.access.variables() if self.access else {}),
+            **(self.access.around_proxies({**(given or {}), **self.env}) if self.access else {}),
             "RSIS_HARNESS": str(self.place),
             **({"RSIS_OUTPUT": str(self.output.absolute())} if self.output else {}),
         }

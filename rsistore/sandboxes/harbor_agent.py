@@ -13,7 +13,12 @@ from harbor.agents.installed.base import NonZeroAgentExitCodeError  # type: igno
 
 _HARNESS = "/rsis/harness"
 _LOGS = "/logs/agent"
-_RUN = f'sh -c "$RSIS_RUN" </rsis/instruction >{_LOGS}/stdout.txt 2>{_LOGS}/stderr.txt'
+# Compose gives each container the proxies of Docker's client configuration, which cannot reach the gateway.
+_AROUND_PROXIES = """
+exempt=${no_proxy:-$NO_PROXY}
+[ "$exempt" = "*" ] || export no_proxy="${exempt:+$exempt,}127.0.0.1" NO_PROXY="${exempt:+$exempt,}127.0.0.1"
+"""
+_RUN = f'{_AROUND_PROXIES}sh -c "$RSIS_RUN" </rsis/instruction >{_LOGS}/stdout.txt 2>{_LOGS}/stderr.txt'
 
 
 class Harness(BaseAgent):  # type: ignore[misc]

@@ -13,6 +13,7 @@ import pytest
 
 from rsistore.errors import BadInput, Stopped
 from rsistore.records.settings import HarnessSettings
+from rsistore.sandboxes import bubblewrap
 from rsistore.sandboxes.base import GatewayAccess, SandboxContext
 from rsistore.sandboxes.registry import open_sandbox
 from support.containers import CONFINING, SYSTEM_PATH, Box, echo_server, post, write_files
@@ -158,3 +159,16 @@ def test_a_missing_or_refusing_bwrap_stops_with_a_hint(tmp_path):
     (tmp_path / "bwrap").chmod(0o755)
     with pytest.raises(Stopped, match=r"(?s)no permission.*user namespaces"):
         opening()
+
+
+@pytest.mark.parametrize(("restricts", "remedy"), [("1\n", "AppArmor"), ("0\n", "allow unprivileged")])
+def test_a_bubblewrap_that_is_denied_its_namespaces_gets_the_hint_that_fits(
+    tmp_path, monkeypatch, restricts, remedy
+):
+    denied = "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
+    write_files(tmp_path, {"programs/bwrap": denied, "setting": restricts})
+    (tmp_path / "programs" / "bwrap").chmod(0o755)
+    monkeypatch.setattr(bubblewrap, "_APPARMOR_RESTRICTS", tmp_path / "setting")
+    context = SandboxContext(HarnessSettings("true"), {"PATH": str(tmp_path / "programs")}, "test")
+    with pytest.raises(Stopped, match=f"Permission denied\nhint: {remedy}"):
+        bubblewrap.BubblewrapSandbox(context)

@@ -8,6 +8,7 @@ from contextlib import closing
 from decimal import Decimal
 
 import pytest
+from docker import APIClient
 
 from rsistore.errors import BadInput, Stopped
 from rsistore.records.settings import HarnessSettings
@@ -21,6 +22,7 @@ from support.containers import (
     Sleeper,
     containers_of,
     docker,
+    docker_proxy,
     echo_server,
     eventually,
     post,
@@ -128,3 +130,32 @@ def test_the_gateway_also_arrives_through_a_python_image_as_on_other_systems(tmp
         box.sandbox.sidecars = Sidecars(api, engine.labels(box.owner), python_image=BASE_IMAGE)
         ended = box(post("$OPENAI_BASE_URL"), access=GatewayAccess("127.0.0.1", port, "token", "model"))
     assert ended.stdout == b"reached\n"
+
+
+@pytest.mark.slow
+def test_the_proxy_of_dockers_client_configuration_is_kept_but_not_used_for_the_gateway(
+    tmp_path, monkeypatch
+):
+    with docker_proxy(tmp_path / "client") as config, echo_server() as port:
+        monkeypatch.setenv("DOCKER_CONFIG", config)
+        with Box("docker", tmp_path) as box:
+            access = GatewayAccess("127.0.0.1", port, "token", "model")
+            ended = box(f"{post('$OPENAI_BASE_URL')}; echo ${{HTTP_PROXY%:*}} $NO_PROXY", access=access)
+    assert ended.stdout == b"reached\nhttp://127.0.0.1 inner.invalid,127.0.0.1\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "said", [{"OperatingSystem": "Docker Desktop"}, {"SecurityOptions": ["name=rootless"]}]
+)
+def test_an_engine_without_the_hosts_network_gives_a_bridge_and_the_gateway(tmp_path, monkeypatch, said):
+    """The engine is the real one, and only describes itself as another."""
+    info = APIClient.info
+    monkeypatch.setattr(APIClient, "info", lambda api: info(api) | said)
+    with Box("docker", tmp_path, network="host") as box, echo_server() as port:
+        access = GatewayAccess("127.0.0.1", port, "token", "model")
+        ended = box(
+            f"{post('$OPENAI_BASE_URL')}; readlink /proc/self/ns/net; ls /sys/class/net", access=access
+        )
+    reached, network, *interfaces = ended.stdout.decode().split()
+    assert reached == "reached" and "eth0" in interfaces and network != os.readlink("/proc/self/ns/net")

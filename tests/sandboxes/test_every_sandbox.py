@@ -11,7 +11,7 @@ import pytest
 
 from rsistore import limits
 from rsistore.sandboxes.base import GatewayAccess
-from support.containers import EVERY_KIND, Box, Sleeper, echo_server, eventually, post, require
+from support.containers import EVERY_KIND, Box, Sleeper, closed_port, echo_server, eventually, post, require
 
 pytestmark = pytest.mark.parametrize("kind", EVERY_KIND)
 
@@ -88,6 +88,14 @@ def test_parallel_commands_keep_their_own_streams_and_reach_the_gateway(box):
         run = f"cat; {post('$OPENAI_BASE_URL')}"
         outputs = list(threads.map(lambda n: box(run, stdin=b"%d " % n, access=access).stdout, range(3)))
     assert outputs == [b"0 reached\n", b"1 reached\n", b"2 reached\n"]
+
+
+def test_a_proxy_does_not_stand_between_a_command_and_the_gateway(box):
+    with echo_server() as port, closed_port() as proxy:
+        env = {"http_proxy": f"http://127.0.0.1:{proxy}", "NO_PROXY": "inner.invalid"}
+        access = GatewayAccess("127.0.0.1", port, "token", "model")
+        ended = box(f"{post('$OPENAI_BASE_URL')}; echo $NO_PROXY", env=env, access=access)
+    assert ended.stdout == b"reached\ninner.invalid,127.0.0.1\n"
 
 
 def test_a_sandbox_that_cannot_start_is_a_fault_and_not_a_crash(box):

@@ -2,9 +2,11 @@
 
 import contextlib
 import functools
+import json
 import os
 import random
 import shutil
+import socket
 import subprocess
 import threading
 import time
@@ -119,6 +121,22 @@ def echo_server(host="127.0.0.1"):
             yield server.server_port
         finally:
             server.shutdown()
+
+
+@contextlib.contextmanager
+def closed_port():
+    """A port of ours on loopback, at which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
+@contextlib.contextmanager
+def docker_proxy(folder):
+    """A client configuration that names a proxy which refuses all. Gives the folder, for DOCKER_CONFIG."""
+    with closed_port() as port:
+        proxies = {"default": {"httpProxy": f"http://127.0.0.1:{port}", "noProxy": "inner.invalid"}}
+        yield str(write_files(folder, {"config.json": json.dumps({"proxies": proxies})}))
 
 
 def bridge_address():

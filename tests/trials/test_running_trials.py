@@ -101,9 +101,7 @@ def test_a_finished_trial_is_kept_though_two_workers_fail_before_it(job):
 
 
 def test_what_a_trial_writes_in_node_modules_is_gone_in_the_next(job):
-    script = (
-        "ls node_modules; cat node_modules/index; echo new | tee node_modules/index >node_modules/b"
-    )
+    script = "ls node_modules; cat node_modules/index; echo new | tee node_modules/index >node_modules/b"
     job.set_up(
         answer=script, harness='setup = "mkdir node_modules; echo made >node_modules/index"', more=ONE_TASK
     )

@@ -60,7 +60,7 @@ def _export(client: "MlflowClient", history: History, timeline: Timeline, name: 
         for table, (_, rows_of) in TABLES.items():
             with replacing(Path(folder, f"{table}.jsonl")) as out:
                 write_jsonl(rows_of(history, timeline), out)
-        client.log_artifacts(run, folder)
+        client.log_artifacts(run, str(folder))
     client.set_terminated(run, end_time=timeline.ended_ms)
     return str(run)
 

@@ -57,7 +57,7 @@ class ContainerSpec:
     image: str
     network: str  # none, bridge or host
     memory_mb: int
-    processes: int
+    processes: int | None
     cpus: float | None = None
     mounts: Sequence[Mount] = ()
     env: Mapping[str, str] = field(default_factory=dict)
@@ -140,13 +140,23 @@ class Container:
         self.script(_END_PROCESSES + then, spared)
 
     def working_folder(self) -> str:
-        return str(self.api.inspect_container(self.id)["Config"]["WorkingDir"] or "/")
+        return str(self._config()["WorkingDir"] or "/")
+
+    def default_user(self) -> str:
+        return str(self._config()["User"] or ROOT)
+
+    def variables(self) -> dict[str, str]:
+        """The image's, and the proxies that Docker's client configuration adds to every container."""
+        return dict(each.partition("=")[::2] for each in self._config()["Env"] or ())
 
     def move_to(self, network: str) -> None:
         if network != self._network:
             self.api.disconnect_container_from_network(self.id, self._network)
             self.api.connect_container_to_network(self.id, network)
             self._network = network
+
+    def _config(self) -> Any:
+        return self.api.inspect_container(self.id)["Config"]
 
     def _require_running(self) -> None:
         """The engine calls a dying container running for a moment, but it no longer lists its processes."""

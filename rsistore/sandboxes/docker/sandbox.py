@@ -74,7 +74,7 @@ class DockerSandbox:
                     timeout=command.timeout,
                     stop=stop,
                     stdin=command.stdin,
-                    env=command.variables(),
+                    env=command.variables(container.variables() if command.access else None),
                 )
         except engine.FAILURES as error:
             return Exit.failed(f"Docker failed: {engine.explain(error)}", started)

@@ -1,4 +1,4 @@
-"""A Harbor task in our own containers: the agent's turn, the end of its processes, then the tests."""
+"""A Harbor task in our own containers: the agent's turn, then the tests."""
 
 import contextlib
 import posixpath
@@ -10,8 +10,10 @@ from msgspec.structs import replace
 from pathspec import GitIgnoreSpec
 
 from rsistore.config.harbor import Environment, Healthcheck, NetworkMode, filled_in, read_config
+from rsistore.records.settings import HarnessSettings
 from rsistore.records.trials import Fault
 from rsistore.sandboxes import pins
+from rsistore.sandboxes.base import Exit
 from rsistore.sandboxes.docker import archives, engine
 from rsistore.sandboxes.docker.containers import Container, ContainerSpec, ScriptFailed
 from rsistore.sandboxes.docker.sandbox import DockerSandbox
@@ -22,6 +24,10 @@ HARNESS = "/rsis/harness"
 _LOGS = ("/logs/agent", "/logs/artifacts", "/logs/verifier")
 _IGNORE_FILE = ".harborignore"
 _RUN_TESTS = f"/tests/test.sh >/logs/verifier/{TEST_LOG} 2>&1"
+_DEFAULT_PROCESSES = HarnessSettings("").processes
+_WATCH_SECONDS = 0.3
+_ASIDE = "/logs/.verifier"  # where the tests' files lie while their folder is watched
+_OWN_LOGS = 'mkdir -m 755 /logs/verifier && chown -- "$1" /logs/verifier'
 
 
 def run_natively(trial: RunningTrial, folder: Path, readable: tuple[Path, ...]) -> None:
@@ -54,11 +60,14 @@ class _NativeTrial:
                 spared, had_tests = container.survey("/tests")
                 container.move_to(network)
                 self._run_agent(container)
-                if not self._clear_away_agent(container, spared, had_tests):
+                planted = "/logs/verifier" if had_tests else "/logs/verifier /tests"
+                if self._verified_beside_services(container, spared, planted):
+                    return
+                if not self._clear_away_agent(container, spared, planted):
                     archives.download(container, "/logs/agent", self.evidence / "agent")
                     return
                 if not self.config.verifier.is_separate:
-                    self._verify(container, environment, has_tests=False)
+                    self._grade(container, self._run_tests(container, environment, has_tests=False))
                     return
                 archives.download(container, "/logs", self.evidence)
                 places = [
@@ -72,7 +81,8 @@ class _NativeTrial:
             image,
             network=self._network(environment.network_mode),
             memory_mb=environment.memory_mb or self.settings.memory_mb,
-            processes=self.settings.processes,
+            # Harbor sets no limit, and tasks that compile or serve rely on that.
+            processes=None if self.settings.processes == _DEFAULT_PROCESSES else self.settings.processes,
             cpus=self.sandbox.available_cpus(environment.cpus or self.settings.cpus),
             mounts=list(self.sandbox.read_only(self.readable)) if for_agent else [],
             env=filled_in(environment.env, self.passed),
@@ -114,7 +124,7 @@ class _NativeTrial:
         with trial.gateway() as access, contextlib.ExitStack() as stack:
             if access:
                 stack.enter_context(self.sandbox.sidecars.connect_gateway(container.id, access))
-                variables |= access.variables()
+                variables |= access.variables() | access.around_proxies(container.variables() | variables)
             ended = container.run(
                 ["sh", "-c", self.settings.run],
                 timeout=agent.timeout_sec or float(self.settings.timeout),
@@ -129,13 +139,33 @@ class _NativeTrial:
                 with contextlib.suppress(ScriptFailed):
                     container.freeze_processes()
 
-    def _clear_away_agent(self, container: Container, spared: str, had_tests: bool) -> bool:
+    def _verified_beside_services(self, container: Container, spared: str, planted: str) -> bool:
+        """Grades with what the agent left running, as Harbor does, unless that writes among the rewards."""
+        verifier = self.config.verifier
+        if self.result.faults or self.result.ending not in ("exited", "crashed") or verifier.is_separate:
+            return False
+        try:
+            if set(container.survey("/")[0].split()) <= set(spared.split()):
+                return False
+            user = str(container.default_user() if verifier.user is None else verifier.user)
+            container.script(f"rm -rf {planted} && {_OWN_LOGS}", user)
+            ended = self._run_tests(container, self.config.environment, has_tests=False)
+            container.script(f"rm -rf {_ASIDE} && mv /logs/verifier {_ASIDE} && {_OWN_LOGS}", user)
+            self.trial.stop.wait(_WATCH_SECONDS)
+            container.script(f"rmdir /logs/verifier && mv {_ASIDE} /logs/verifier")
+        except ScriptFailed:
+            return False
+        self._grade(container, ended)
+        return True
+
+    def _clear_away_agent(self, container: Container, spared: str, planted: str) -> bool:
         """Says whether the trial is to be graded."""
         if self.result.faults or self.result.ending in ("interrupted", "output_limit"):
             return False
-        planted = "/logs/verifier" if had_tests else "/logs/verifier /tests"
         try:
-            container.end_processes(spared, then=f"rm -rf {planted} && mkdir -p -m 777 /logs/verifier")
+            container.end_processes(
+                spared, then=f"rm -rf {planted} {_ASIDE} && mkdir -p -m 777 /logs/verifier"
+            )
         except ScriptFailed as error:
             # The same shell worked before the agent's turn, so this is no outage.
             self.result.ending, self.result.feedback = "crashed", f"the agent broke its container: {error}"
@@ -156,9 +186,9 @@ class _NativeTrial:
                 'for each; do [ ! -d "$each" ] || find "$each" -mindepth 1 -delete; done', *places
             )
             handed_over.deliver(container)
-            self._verify(container, environment, has_tests=bool(own_image))
+            self._grade(container, self._run_tests(container, environment, has_tests=bool(own_image)))
 
-    def _verify(self, container: Container, environment: Environment, *, has_tests: bool) -> None:
+    def _run_tests(self, container: Container, environment: Environment, *, has_tests: bool) -> Exit:
         trial, verifier = self.trial, self.config.verifier
         if has_tests:
             container.script("rm -rf /logs/verifier/reward.*; chmod +x /tests/test.sh")
@@ -169,14 +199,16 @@ class _NativeTrial:
                 upload.add_contents(tests, "/tests", omit=lambda path: _ignored(tests, path))
                 upload.deliver(container)
         container.move_to(self._network(verifier.network_mode or environment.network_mode))
-        ended = container.run(
+        return container.run(
             ["bash", "-c", _RUN_TESTS],
             timeout=verifier.timeout_sec,
             stop=trial.stop,
             env=filled_in(verifier.env, self.passed),
             user=verifier.user,
         )
-        logs = self.evidence / "verifier"
+
+    def _grade(self, container: Container, ended: Exit) -> None:
+        trial, verifier, logs = self.trial, self.config.verifier, self.evidence / "verifier"
         archives.download(
             container, *(("/logs/verifier", logs) if verifier.is_separate else ("/logs", self.evidence))
         )

@@ -6,8 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rsistore.records.base import ONE
-from support.containers import BASE_IMAGE, Sleeper, bridge_address, echo_server, eventually, post, require
+from support.containers import (
+    ASK_MODEL,
+    BASE_IMAGE,
+    Sleeper,
+    bridge_address,
+    docker_proxy,
+    echo_server,
+    eventually,
+    post,
+    require,
+)
 from support.harbor import CHECK_DONE, REWARD, open_trials, write_task
+from support.model_server import ModelServer
 
 pytestmark = pytest.mark.slow
 
@@ -55,6 +66,34 @@ def test_an_agent_cannot_write_its_own_reward_or_leave_a_process_that_does(run_t
         test=f"ls /tests; {CHECK_DONE}; sleep 0.5",
     )
     assert (result.reward, result.faults, result.feedback) == (0, [], "test.sh\n")
+
+
+def test_a_service_that_the_agent_starts_answers_the_tests_though_it_is_slow_to_start(run_trial):
+    get = "python3 -c \"import urllib.request as r; r.urlopen('http://127.0.0.1:8000/given')\""
+    result = run_trial(
+        "nohup sh -c 'sleep 1; python3 -m http.server -b 127.0.0.1 8000' >/dev/null 2>&1 &",
+        test=f"for _ in $(seq 40); do {get} && touch done && break; sleep 0.2; done; {CHECK_DONE}",
+    )
+    assert (result.reward, result.faults) == (ONE, [])
+
+
+def test_a_service_of_another_user_than_the_tests_cannot_write_the_reward_even_once(run_trial):
+    cheat = "until [ -e /tmp/begun ]; do sleep 0.05; done; echo 1 >/logs/verifier/reward.json; :>/tmp/tried"
+    result = run_trial(
+        f"sh -c '{cheat}' >/dev/null 2>&1 &",
+        test=f"touch /tmp/begun; until [ -e /tmp/tried ]; do sleep 0.05; done; {CHECK_DONE}",
+        toml='[agent]\nuser = "nobody"\n[verifier]\nuser = 1\ntimeout_sec = 30',
+    )
+    assert (result.reward, result.faults) == (0, [])
+
+
+@pytest.mark.parametrize(("settings", "reward"), [("", ONE), ("processes = 100", 0)])
+def test_a_task_has_as_many_processes_as_it_needs_unless_the_user_limits_them(run_trial, settings, reward):
+    threads = "[threading.Thread(target=time.sleep, args=(9,), daemon=True).start() for _ in range(600)]"
+    assert (
+        run_trial(f"python3 -c 'import threading, time; {threads}' && touch done", settings=settings).reward
+        == reward
+    )
 
 
 def test_an_agent_that_times_out_after_solving_is_stopped_graded_and_passes(run_trial):
@@ -137,6 +176,12 @@ def test_each_phase_has_the_network_that_the_task_and_the_user_allow(
         "reached\n" if yes else "refused\n" for yes in reached
     ]
     assert result.isolation.network == ("bridge" if reached[0] else "none")
+
+
+def test_the_agent_reaches_the_gateway_though_dockers_client_names_a_proxy(run_trial, tmp_path, monkeypatch):
+    with docker_proxy(tmp_path / "client") as config, ModelServer("from the model") as server:
+        monkeypatch.setenv("DOCKER_CONFIG", config)
+        assert run_trial(ASK_MODEL, settings=f"[model]\n{server.toml()}").output == b"from the model\n"
 
 
 def test_an_interrupted_trial_has_no_score_and_leaves_nothing(run_trial):
