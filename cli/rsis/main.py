@@ -18,7 +18,7 @@ from rsistore.errors import BadInput, RsisError, Stopped
 from rsistore.version import __version__
 
 SECTIONS = {
-    "Try it": ["demo", "compare", "init", "doctor"],
+    "Try it": ["demo", "compare", "init", "mine", "doctor"],
     "The main job": [
         "commit",
         "plan",

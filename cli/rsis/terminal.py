@@ -55,21 +55,21 @@ class Terminal(Observer):
         print_lines(warnings([message]), sys.stderr)
 
     def activity(self, doing: str) -> None:
-        self._draw(doing, 0, None, "")
+        self.show_bar(doing, 0, None, "")
 
     def progress(self, progress: Progress | None) -> None:
         if progress is None:
             return self.close()
         spent = dollars(progress.usd) if progress.usd is not None else None
         note = joined(f"{progress.done:,} of at most {progress.most:,} trials", spent)
-        return self._draw(progress.stage, progress.done, progress.most, note)
+        return self.show_bar(progress.stage, progress.done, progress.most, note)
 
     def close(self) -> None:
         if self._bar:
             self._bar.stop()
             self._bar = None
 
-    def _draw(self, doing: str, done: int, total: int | None, note: str) -> None:
+    def show_bar(self, doing: str, done: int, total: int | None, note: str) -> None:
         if not sys.stderr.isatty():
             if time.monotonic() - self._logged_at >= _LOG_SECONDS:
                 self._logged_at = time.monotonic()

@@ -17,6 +17,12 @@ _LINKS_FOLLOWED = 40
 def check_tree(store: Store, tree: Tree, size_of: Callable[[str], int]) -> None:
     if unsafe := [path for path in tree.files if len(path) > _PATH_BYTES] or tree.unsafe_paths():
         raise Damaged("unsafe_path", f"a tree holds the unsafe path {unsafe[0]!r:.200}")
+    for part in tree.parts or ():
+        is_plain = store.absence(part) or (
+            store.kind_of(part) == Kind.TREE and not store.get(part, Tree).parts
+        )
+        if tree.files or not is_plain:
+            raise Damaged("malformed", "a workspace must be made of plain trees, and of nothing else")
     links = {}
     for path, file in tree.files.items():
         if store.kind_of(file.blob) != Kind.BLOB:
@@ -37,6 +43,8 @@ def check_tree(store: Store, tree: Tree, size_of: Callable[[str], int]) -> None:
 
 def check_harness_size(tree: Tree) -> None:
     """One blob can stand for many files, so a small pack can hold a tree that would fill a disk."""
+    if tree.parts:
+        raise Damaged("malformed", "a commit's harness is a workspace")
     if len(tree.files) > TREE_FILES or tree.size > TREE_BYTES:
         limit = f"{TREE_FILES:,} files and {size_text(TREE_BYTES)}"
         raise Damaged("too_large", f"a commit's harness is past the limit of {limit}")

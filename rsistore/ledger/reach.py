@@ -56,4 +56,4 @@ def _sealed_tasks(store: Store, question_id: str) -> Iterator[str | None]:
     question = store.get(question_id, Question)
     if question.stage == HOLDOUT:
         for task in store.get(question.plan, Plan).tasks("holdout"):
-            yield from (task.content, task.files)
+            yield from task.links()

@@ -17,6 +17,7 @@ from rsistore.records.settings import (
     Split,
     SplitSettings,
 )
+from rsistore.records.snapshots import Workspace
 
 
 class Task(Part, frozen=True):
@@ -39,6 +40,11 @@ class TaskRef(Part, frozen=True):
     content: Id
     files: Id | None = None  # the tree of a task that is a folder
     group: str | UnsetType = UNSET  # a digest that related tasks share, and copies of them too
+    workspace: Workspace | UnsetType = UNSET
+
+    def links(self) -> tuple[str | None, ...]:
+        """What is stored of it, once its split is open."""
+        return self.content, self.files, *(self.workspace.links() if self.workspace else ())
 
     @property
     def unit(self) -> str:
@@ -119,8 +125,10 @@ class Plan(Record, frozen=True):
         for suite in self.suites.values():
             yield suite.grader
             for task in suite.tasks(*self.open_splits()):
-                yield from (task.content, task.files)
+                yield from task.links()
 
+
+TESTS_VERIFIER = "tests"  # the built-in one that runs the tests of a workspace
 
 # The stages that every plan has.
 RUN = "run"

@@ -1,10 +1,10 @@
 """A folder's content, and its place in history."""
 
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from rsistore.records.base import ID_PATTERN, Count, Id, Kind, Part, Record
 
@@ -28,9 +28,10 @@ class Tree(Record, frozen=True):
     kind = Kind.TREE
 
     files: dict[str, File]
+    parts: tuple[Id, ...] | UnsetType = UNSET  # a workspace has no files of its own, but those of these trees
 
     def links(self) -> Iterator[str]:
-        return (file.blob for file in self.files.values())
+        return chain((file.blob for file in self.files.values()), self.parts or ())
 
     @property
     def size(self) -> int:
@@ -49,6 +50,24 @@ class Tree(Record, frozen=True):
             or not {"", ".", "..", ".git", ".rsis"}.isdisjoint(path.split("/"))
             or any(folder in self.files for folder in accumulate(path.split("/")[:-1], "{}/{}".format))
         ]
+
+
+class Change(Part, frozen=True):
+    """Two trees with the files of a workspace that differ. A file that only `before` has was deleted."""
+
+    before: Id
+    after: Id
+
+
+class Workspace(Part, frozen=True):
+    """The files that a task gives the harness to work on."""
+
+    tree: Id
+    git: bool  # whether it is laid out as a repository
+    tests: Change | None = None  # what the real solution did to the tests, which the harness never sees
+
+    def links(self) -> tuple[str, ...]:
+        return (self.tree, self.tests.before, self.tests.after) if self.tests else (self.tree,)
 
 
 class Commit(Record, frozen=True):

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import UNSET, UnsetType
 
 from rsistore.records.base import Count, Id, Kind, Part, Record, Reward
+from rsistore.records.snapshots import Change
 
 
 class Arm(Part, frozen=True):
@@ -107,10 +108,12 @@ class Receipt(Record, frozen=True):
     ungraded: bool | UnsetType = UNSET  # the output is stored, and the verifier has yet to grade it
     grades: Id | UnsetType = UNSET  # the attempt's first receipt, if this is a later one
     failed_gradings: Count | UnsetType = UNSET  # of this output, so far
+    change: Change | UnsetType = UNSET  # what the harness did to the task's workspace, if anything
 
     def links(self) -> Iterator[str | None]:
         yield from (self.task, self.output, self.stderr, self.feedback, self.files, self.trajectory)
         yield self.grades or None
+        yield from (self.change.before, self.change.after) if self.change else ()
 
 
 Finding = Literal["gain", "inconclusive", "loss"]

@@ -1,17 +1,20 @@
 """The difference between two trees, in Git's unified form."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Literal
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
 from rsistore import limits
 from rsistore.records.snapshots import File, Tree
-from rsistore.store.objects import Store
 
 Read = Callable[[str, File], bytes]
 
 _GIT_MODES = {"file": "100644", "executable": "100755", "link": "120000"}
+
+
+class BlobReader(Protocol):
+    def read(self, object_id: str) -> bytes: ...
 
 
 class FileDiff(Struct, frozen=True):
@@ -24,7 +27,9 @@ class FileDiff(Struct, frozen=True):
     patch: str
 
 
-def diff_trees(store: Store, before: Tree, after: Tree, read_after: Read | None = None) -> list[FileDiff]:
+def diff_trees(
+    store: BlobReader, before: Tree, after: Tree, read_after: Read | None = None
+) -> list[FileDiff]:
     """`read_after` gives the content of files that are not stored, such as the work folder's."""
 
     def read(_: str, file: File) -> bytes:

@@ -74,7 +74,7 @@ class HarnessCopies:
                 _uncover(base.files, folder)
                 yield HarnessLayout(base=base)
             else:
-                self._copy(base, folder, stack)
+                copy_made(base, folder, self._copies, stack)
                 yield HarnessLayout(readable=(base.place,))
 
     def close(self) -> None:
@@ -94,16 +94,18 @@ class HarnessCopies:
         if (ended := self._sandbox.execute(command, stop)).ending != "exited":
             raise SetupFailed(ended)
 
-    def _copy(self, base: Base, folder: Path, stack: ExitStack) -> None:
-        owner = (base.files, base.files.stat().st_ctime_ns)  # an entry that was built again is another
-        for name in _additions(base.files, folder):
-            source, target = base.files / name, folder / name
-            if _is_folder(source):
-                stack.enter_context(self._copies.placed(owner, source, target))
-            else:
-                shutil.copy2(source, target, follow_symlinks=False)
-        for marker in (*folder.glob("*/pyvenv.cfg"), *folder.glob("*/*/pyvenv.cfg")):
-            _relocate(marker.parent, base.place, folder.absolute())
+
+def copy_made(base: Base, folder: Path, copies: FolderCopies, stack: ExitStack) -> None:
+    """Give `folder` a copy of what a setup command made, until `stack` closes."""
+    owner = (base.files, base.files.stat().st_ctime_ns)  # an entry that was built again is another
+    for name in _additions(base.files, folder):
+        source, target = base.files / name, folder / name
+        if _is_folder(source):
+            stack.enter_context(copies.placed(owner, source, target))
+        else:
+            shutil.copy2(source, target, follow_symlinks=False)
+    for marker in (*folder.glob("*/pyvenv.cfg"), *folder.glob("*/*/pyvenv.cfg")):
+        _relocate(marker.parent, base.place, folder.absolute())
 
 
 def _setup_inputs(tree: Tree, patterns: tuple[str, ...]) -> object:

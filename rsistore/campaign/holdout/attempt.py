@@ -75,6 +75,10 @@ def _check_whole(store: Store, plan: Plan, campaign: Campaign) -> None:
     suites = {task.suite: plan.suites[task.suite] for task in tasks}
     trees |= {suite.grader: f"the grader of {name}" for name, suite in suites.items() if suite.grader}
     trees |= {task.files: f"task {task.name}" for task in tasks if task.files}
+    for task in tasks:
+        for top in task.workspace.links() if task.workspace else ():
+            parts = () if store.absence(top) else store.get(top, Tree).parts or ()
+            trees |= dict.fromkeys((top, *parts), f"the workspace of {task.name}")
     needed = {task.content: f"task {task.name}" for task in tasks} | trees
     for tree, owner in trees.items():
         if not store.absence(tree):

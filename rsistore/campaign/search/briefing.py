@@ -18,8 +18,9 @@ from rsistore.proposers.base import EarlierEdit, SelectionRecord, TrainTrial
 from rsistore.proposers.digests import cut
 from rsistore.queries.trials import trial_row
 from rsistore.queries.verdicts import recorded_rejection
+from rsistore.queries.workspaces import change_diffs
 from rsistore.records.base import ONE
-from rsistore.records.plans import JUDGE, RUN, Task
+from rsistore.records.plans import JUDGE, RUN, TESTS_VERIFIER, Task, suite_of
 from rsistore.records.proposals import Proposal, RoundOutcome
 from rsistore.records.settings import ProposerSettings
 from rsistore.records.snapshots import Commit
@@ -61,8 +62,7 @@ def _read_program(session: Session, settings: ProposerSettings) -> str:
 
 def lessons(session: Session, commit: str, sweep: Sweep) -> list[TrainTrial]:
     """Finished trials are reused, so an incumbent that stays is measured once."""
-    store = session.ledger.store
-    return [_lesson(store, *filled) for filled in swept(session, session.ask(RUN, [commit]), sweep)]
+    return [_lesson(session, *filled) for filled in swept(session, session.ask(RUN, [commit]), sweep)]
 
 
 def proposals(history: History) -> list[Proposal]:
@@ -164,17 +164,20 @@ def _train_score(history: History, commit: str) -> float | None:
     return fmean(rewards) / ONE if len(rewards) == len(filled) else None
 
 
-def _lesson(store: Store, receipt_id: str, receipt: Receipt) -> TrainTrial:
+def _lesson(session: Session, receipt_id: str, receipt: Receipt) -> TrainTrial:
+    store, verifier = session.ledger.store, session.plan.suites[suite_of(receipt.slot.task)].verifier
     row = trial_row(store, receipt_id, receipt)
     target = msgspec.json.decode(store.read(receipt.task), type=Task).target
+    change = cut(patch_of(change_diffs(store, receipt)), _DIFF_CHARACTERS)
     return TrainTrial(
         task=row.task,
         input=row.input,
         target=() if target is None else accepted(target),
-        output=row.output,
+        output="\n".join(filter(None, [row.output, change])),
         reward=row.reward,
         ending=row.ending,
-        feedback=row.feedback,
+        # The log of the tests quotes them, and a sealed task may have the same ones.
+        feedback=row.feedback.partition("\n")[0] if verifier == TESTS_VERIFIER else row.feedback,
         stderr=row.stderr,
         seconds=row.seconds,
         trajectory=partial(_trajectory, store, receipt.trajectory),

@@ -29,24 +29,28 @@ def blobs_to_withhold(
     """The blobs of those sorts, and how many more of them stay because they are also a harness's files."""
     chosen: set[str] = set()
     harness: set[str] = set()
+    opened: set[str] = set()
     for object_id in object_ids if sorts else ():
         if (kind := store.kind_of(object_id)) not in (Kind.BLOB, Kind.TREE, None):
             entry = read_entry(store, object_id) if kind == Kind.ENTRY else None
             record = entry or store.get(object_id, RECORD_TYPES[kind])
             if isinstance(record, Commit):
-                harness.update(_blobs(store, record.tree))
+                harness.update(_blobs(store, record.tree, set()))
             for sort, links in _content(record):
                 if sort in sorts:
-                    chosen.update(blob for link in links if link for blob in _blobs(store, link))
+                    chosen.update(blob for link in links if link for blob in _blobs(store, link, opened))
     return chosen - harness, len(chosen & harness)
 
 
 def _content(record: Record) -> Iterator[tuple[Sort, Iterable[str | None]]]:
     match record:
         case Plan():
-            yield "tasks", (link for task in record.tasks() for link in (task.content, task.files))
+            yield "tasks", (link for task in record.tasks() for link in task.links())
         case Receipt():
             yield "outputs", (record.output, record.stderr, record.files)
+            if record.change:
+                yield "tasks", (record.change.before,)
+                yield "outputs", (record.change.after,)
             yield "feedback", (record.feedback,)
             yield "trajectories", (record.trajectory,)
         case Proposal():
@@ -61,10 +65,14 @@ def _content(record: Record) -> Iterator[tuple[Sort, Iterable[str | None]]]:
             yield "feedback", others
 
 
-def _blobs(store: Store, link: str) -> Iterable[str]:
+def _blobs(store: Store, link: str, opened: set[str]) -> Iterator[str]:
+    """A tree in `opened` is passed over, since workspaces share most of their parts."""
     match store.kind_of(link):
-        case Kind.TREE:
-            return store.get(link, Tree).links()
+        case Kind.TREE if link not in opened:
+            opened.add(link)
+            tree = store.get(link, Tree)
+            yield from (file.blob for file in tree.files.values())
+            for part in tree.parts or ():
+                yield from _blobs(store, part, opened)
         case Kind.BLOB:
-            return (link,)
-    return ()
+            yield link

@@ -15,10 +15,12 @@ from rsistore.queries.evidence import Change, Evidence, EvidenceTrial, TaskResul
 from rsistore.queries.texts import shortened, task_text
 from rsistore.queries.timeline import TimelineRound
 from rsistore.queries.wording import count, dollars, duration, joined
+from rsistore.queries.workspaces import change_diffs
 from rsistore.records.base import DOLLAR, ONE
 from rsistore.records.trajectories import Message, Trajectory
 from rsistore.reports.content import ReportContent
 from rsistore.reports.html.rendering import SizeLimit, render
+from rsistore.store.diffs import patch_of
 from rsistore.store.objects import Store
 
 MOST_ROUNDS = 100
@@ -148,6 +150,7 @@ def _texts(store: Store, trial: EvidenceTrial) -> dict[str, str]:
     receipt = trial.receipt
     texts = {
         "Output": store.text(receipt.output).rstrip() or "(nothing)",
+        "Change": patch_of(change_diffs(store, receipt)),
         "Feedback": "\n".join([*(fault.detail for fault in receipt.faults), store.text(receipt.feedback)]),
         "Standard error": store.text(receipt.stderr),
     }

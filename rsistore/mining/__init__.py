@@ -1,0 +1,1 @@
+"""`rsis mine`: tasks from the history of a repository."""

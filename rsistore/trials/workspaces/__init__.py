@@ -1,0 +1,1 @@
+"""Trials of tasks that have a workspace."""

@@ -1,0 +1,90 @@
+"""Writing a stored workspace to a folder. A repository gets a history of one commit, and nothing else."""
+
+import hashlib
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from rsistore.errors import Damaged
+from rsistore.records.snapshots import Tree, Workspace
+from rsistore.store.snapshots import ObjectSource, check_out
+from rsistore.workspaces.git import MODES, finish_git, git, start_git
+from rsistore.workspaces.trees import Files, files_of, stays_inside
+
+_AUTHOR = b"rsistore <rsistore@localhost> 946684800 +0000"
+_CONFIG = "[core]\n\trepositoryformatversion = 0\n[user]\n\tname = rsistore\n\temail = rsistore@localhost\n"
+# A file is checked out as it is stored, whatever .gitattributes asks for.
+_ATTRIBUTES = "* -text -ident -filter -working-tree-encoding\n"
+
+
+class Checkouts:
+    """Git's objects are made once, in `scratch`. Each workspace gets a pack of its own commit's alone."""
+
+    def __init__(self, source: ObjectSource, scratch: Path) -> None:
+        self._source, self._shared = source, scratch
+        self._lock = threading.Lock()
+        self._blobs: dict[str, bytes] = {}  # Git's name for each that it has
+        self._commits: dict[str, str] = {}
+
+    def write(self, workspace: Workspace, folder: Path) -> Files:
+        files = files_of(self._source, workspace.tree)
+        if not workspace.git:
+            self._check(files)
+            check_out(self._source, Tree(files), folder)
+            return files
+        with self._lock:
+            if workspace.tree not in self._commits:
+                self._check(files)
+                self._commits[workspace.tree] = self._commit(files)
+        commit, own = self._commits[workspace.tree], _empty_repository(folder)
+        (own / "refs" / "heads" / "main").write_text(f"{commit}\n")
+        objects = str(self._shared / ".git" / "objects")
+        filling = start_git(
+            folder, "read-tree", "--reset", "-u", commit, ours=True, GIT_OBJECT_DIRECTORY=objects
+        )
+        try:
+            pack = ["pack-objects", "-q", "--revs", "--window=0", str(own / "objects" / "pack" / "pack")]
+            git(self._shared, *pack, stdin=f"{commit}\n".encode(), ours=True)
+        finally:
+            finish_git(filling, folder)
+        return files
+
+    def _check(self, files: Files) -> None:
+        """`verify` checks each part of a workspace, and this checks them together."""
+        links = (path for path, file in files.items() if file.mode == "link")
+        leaving = [path for path in links if not stays_inside(path, self._source.read(files[path].blob))]
+        if unsafe := leaving or Tree(files).unsafe_paths():
+            raise Damaged("unsafe_path", f"a workspace holds the unsafe path {unsafe[0]!r:.200}")
+
+    def _commit(self, files: Files) -> str:
+        if not self._shared.exists():
+            _empty_repository(self._shared)
+        # Without deltas, no object of one commit is stored in terms of another's.
+        settings = ["-c", "core.compression=1", "-c", "fastimport.unpackLimit=0"]
+        importing = start_git(self._shared, *settings, "fast-import", "--quiet", "--depth=0", ours=True)
+        names, lines = dict(self._blobs), []
+        with importing, suppress(BrokenPipeError):
+            assert importing.stdin
+            for path, file in files.items():
+                if file.blob not in names:
+                    data = self._source.read(file.blob)
+                    names[file.blob] = hashlib.sha1(b"blob %d\0%b" % (len(data), data)).hexdigest().encode()
+                    importing.stdin.write(b"blob\ndata %d\n%b\n" % (len(data), data))
+                quoted = path.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n").encode()
+                lines.append(b'M %b %b "%b"\n' % (MODES[file.mode], names[file.blob], quoted))
+            branch = b"refs/heads/%d" % len(self._commits)
+            head = b"commit %b\nmark :1\ncommitter %b\ndata 14\nInitial state\n" % (branch, _AUTHOR)
+            printed = finish_git(importing, self._shared, b"".join([head, *lines, b"\nget-mark :1\n"]))
+            self._blobs = names
+            return printed.decode().strip()
+        raise OSError(0, "Git ended while it was given a workspace")
+
+
+def _empty_repository(folder: Path) -> Path:
+    own = folder / ".git"
+    for name in ("objects/pack", "refs/heads", "info"):
+        (own / name).mkdir(parents=True)
+    (own / "HEAD").write_text("ref: refs/heads/main\n")
+    (own / "config").write_text(_CONFIG)
+    (own / "info" / "attributes").write_text(_ATTRIBUTES)
+    return own
