@@ -144,6 +144,7 @@ VERIFIERS = ExtensionPoint(
     "rsistore.verifiers",
     ("output", "task"),
     {
+        "answer": "rsistore.trials.verifiers.answers.verifier:answer",
         "exact": "rsistore.trials.verifiers.builtin:exact",
         "contains": "rsistore.trials.verifiers.builtin:contains",
         "regex": "rsistore.trials.verifiers.builtin:pattern",

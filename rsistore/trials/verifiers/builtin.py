@@ -1,18 +1,16 @@
-"""The four built-in verifiers. A target that is a list accepts any of its items."""
+"""The built-in verifiers that compare text as it stands. A target that is a list accepts any of its items."""
 
-import math
-import re
 import unicodedata
 from collections.abc import Callable
+from fractions import Fraction
 from typing import NamedTuple
 
 import msgspec
 
 from rsistore.trials.verifiers.functions import Task
+from rsistore.trials.verifiers.numbers import are_equal, in_plain_digits, numbers_in
 
 REGEX_SECONDS = 5
-
-_NUMBER = re.compile(r"(?:(?<![\w)])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?")
 
 
 def accepted(target: object) -> list[str]:
@@ -44,8 +42,8 @@ def _plain(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\r\n", "\n").strip()
 
 
-def _numbers(text: str) -> list[float]:
-    return [float(found.replace(",", "")) for found in _NUMBER.findall(text.replace("−", "-"))]
+def _numbers(text: str) -> list[Fraction]:
+    return [found.value for found in numbers_in(in_plain_digits(text))]
 
 
 def _matches(output: str, answer: str) -> bool:
@@ -57,14 +55,19 @@ def _matches(output: str, answer: str) -> bool:
         raise TimeoutError(f"took over {REGEX_SECONDS} s to match the pattern") from None
 
 
-def _pattern_fault(answer: str) -> str | None:
+def regex_error(text: str) -> str | None:
     import regex
 
     try:
-        regex.compile(answer)
+        regex.compile(text)
     except (regex.error, RecursionError) as error:
-        return f"has a target that is not a regular expression ({error})"
+        return str(error)
     return None
+
+
+def _pattern_fault(answer: str) -> str | None:
+    error = regex_error(answer)
+    return error and f"has a target that is not a regular expression ({error})"
 
 
 def _number_fault(answer: str) -> str | None:
@@ -73,7 +76,7 @@ def _number_fault(answer: str) -> str | None:
 
 def _ends_on_number(output: str, answer: str) -> bool:
     found, wanted = _numbers(output), _numbers(answer)[0]
-    return bool(found) and math.isclose(found[-1], wanted, rel_tol=1e-12, abs_tol=1e-9)
+    return bool(found) and are_equal(found[-1], wanted)
 
 
 exact = _Matcher(lambda output, answer: output == answer)

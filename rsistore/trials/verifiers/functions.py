@@ -38,6 +38,8 @@ def printed_grade(value: object) -> bytes:
 
 def call_verifier(verifier: Extension, output: str, task: plans.Task, stopped: Callable[[], bool]) -> Exit:
     """It ends as a verifier's command would, with its grade as the output."""
+    if verifier.is_built_in and task.target_alias:
+        task = msgspec.structs.replace(task, target=[task.target, task.target_alias])
     called = partial(verifier.target, output, _shown(task), **verifier.settings)
     if not verifier.is_built_in:
         from rsistore.trials.calling import call
@@ -45,12 +47,14 @@ def call_verifier(verifier: Extension, output: str, task: plans.Task, stopped: C
         return call(called, printed_grade, PLUGIN_SECONDS, stopped)
     try:  # ours keep their own time limits, and so need no thread
         return Exit("exited", 0, printed_grade(called()), b"", 0)
-    except TimeoutError as error:
+    except (TimeoutError, ChildProcessError) as error:
         return Exit("not_run", None, b"", b"", 0, str(error))
 
 
 def check_verifier(verifier: Extension, tasks: Sequence[plans.Task], source: str) -> None:
     """Finds a missing target or a wrong setting before a trial is paid for. Train tasks come first."""
+    if check_settings := getattr(verifier.target, "check_settings", None):
+        check_settings(**verifier.settings)
     if target_fault := getattr(verifier.target, "target_fault", None):
         for task in tasks:
             if fault := target_fault(task.target):
