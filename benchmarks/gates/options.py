@@ -15,7 +15,7 @@ from rsistore.gates.cheaper import CheaperPolicy
 from rsistore.gates.forecasting import worlds
 from rsistore.gates.forecasting.simulation import SimulatedHarness, Simulation, task_refs
 from rsistore.gates.holdout import Holdout
-from rsistore.gates.paired import Paired
+from rsistore.gates.kelly import Kelly
 from rsistore.records.base import ONE
 from rsistore.records.plans import JUDGE
 from rsistore.records.trials import Slot, Usage
@@ -26,7 +26,7 @@ MEDIAN_TOKENS = 10_000
 def scope_rows(runs: int) -> Iterator[list[str]]:
     """A gain is tried as the first comparison, and again after ten useless ones."""
     tasks, campaigns = task_refs(TASKS), 4 * runs
-    for gate in (Paired(), Paired(scope="campaign")):
+    for gate in (Kelly(), Kelly(scope="campaign")):
         results = []
         for seed in range(campaigns):
             rng = np.random.default_rng(seed)

@@ -1,14 +1,13 @@
-"""One comparison: how often each policy keeps each kind of edit, and for how many trials.
+"""One comparison: how often each policy but the default keeps each kind of edit, and for how many trials.
 
 Usage: python benchmarks/gates/rounds.py [--runs N]
 """
 
 import argparse
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import permutations
 
 import numpy as np
-from common import OUTCOMES, TASKS, TAU_BENCH, TERMINAL_BENCH, edited, print_table, recorded_systems
+from common import EDITS, OUTCOMES, TASKS, TAU_BENCH, edited, print_table, recorded_systems, systems_apart
 
 from rsistore.gates.bank import BankedPolicy
 from rsistore.gates.base import Case, Gate, Policy, Steps
@@ -16,7 +15,6 @@ from rsistore.gates.forecasting import worlds
 from rsistore.gates.forecasting.scenarios import Scenario, SimulatedCampaign, SimulatedRound
 from rsistore.gates.forecasting.simulation import Simulation, task_refs
 from rsistore.gates.forecasting.worlds import Chances
-from rsistore.gates.paired import PairedPolicy
 from rsistore.gates.registry import DEFAULT_POLICY, policies
 from rsistore.gates.screened import ScreenedPolicy
 from rsistore.gates.sweep import Sweep
@@ -24,16 +22,6 @@ from rsistore.records.trials import Verdict
 
 Draw = Callable[[np.random.Generator], tuple[Chances, Sequence[Chances]]]
 Judge = Callable[[int, Chances, Sequence[Chances]], Iterable[SimulatedRound]]
-
-EDITS = {
-    "no change": (0, False),
-    "reshuffle": (0, True),
-    "broad -0.10": (-0.1, False),
-    "broad +0.05": (0.05, False),
-    "broad +0.10": (0.1, False),
-    "narrow +0.10": (0.1, True),
-    "broad +0.20": (0.2, False),
-}
 
 
 class HigherScore(Gate, frozen=True):
@@ -76,7 +64,8 @@ def measure(judge: Judge, draw: Draw, runs: int) -> list[str]:
 
 
 def rows(draw: Draw, runs: int) -> Iterator[list[str]]:
-    judges = {name: by_policy(policy()) for name, policy in policies().items() if policy.reads_only_scores}
+    others = {name: policy for name, policy in policies().items() if name != DEFAULT_POLICY}
+    judges = {name: by_policy(policy()) for name, policy in others.items() if policy.reads_only_scores}
     for name, judge in (judges | {"greedy": by_gate(HigherScore())}).items():
         yield [name, *measure(judge, draw, runs)]
 
@@ -90,8 +79,7 @@ def simulated(edits: Iterable[str]) -> Draw:
 
 
 def recorded_rows(runs: int) -> Iterator[list[str]]:
-    systems, (airline,) = recorded_systems(TERMINAL_BENCH), recorded_systems(TAU_BENCH)
-    better = [(a, b) for a, b in permutations(systems, 2) if 0.075 <= round((b - a).mean(), 3) <= 0.125]
+    better, (airline,) = systems_apart(), recorded_systems(TAU_BENCH)
 
     def two_systems(rng: np.random.Generator) -> tuple[Chances, list[Chances]]:
         before, after = better[rng.integers(len(better))]
@@ -106,19 +94,16 @@ def recorded_rows(runs: int) -> Iterator[list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=10_000)
+    parser.add_argument("--runs", type=int, default=500)
     runs = parser.parse_args().runs
-    edits = ["no change", "reshuffle", "broad +0.10"]
-    row = [DEFAULT_POLICY, *measure(by_gate(PairedPolicy().gate()), simulated(edits), runs)]
-    print_table(f"Kept / trials, {TASKS} tasks, {runs:,} comparisons a cell", ["policy", *edits], [row])
-    title = f"Kept / trials, {TASKS} tasks, {runs // 20:,} comparisons a cell"
-    print_table(title, ["policy", *EDITS], rows(simulated(EDITS), runs // 20))
+    title = f"Kept / trials, {TASKS} tasks, {runs:,} comparisons a cell"
+    print_table(title, ["policy", *EDITS], rows(simulated(EDITS), runs))
     if not OUTCOMES.is_dir():
         print(f"\nNo recorded outcomes in {OUTCOMES}")
         return
     header = ["policy", "same system", "a system 0.075-0.125 better", "tau-bench, no change", "broad +0.10"]
-    title = f"Kept / trials, recorded outcomes, {runs // 20:,} comparisons a cell"
-    print_table(title, header, recorded_rows(runs // 20))
+    title = f"Kept / trials, recorded outcomes, {runs:,} comparisons a cell"
+    print_table(title, header, recorded_rows(runs))
 
 
 if __name__ == "__main__":

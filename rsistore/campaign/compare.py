@@ -12,7 +12,7 @@ from rsistore.campaign.harness_sources import HarnessSource, files_of
 from rsistore.campaign.judge import judge
 from rsistore.campaign.planning.drafting import next_draft
 from rsistore.campaign.planning.forecast import FEW_TASKS
-from rsistore.campaign.planning.planner import Planner
+from rsistore.campaign.planning.planner import Planner, policy_of
 from rsistore.campaign.planning.start import amend
 from rsistore.config.keys import CONFIG_FILE, DEFAULT_SPLIT, Config, SplitConfig
 from rsistore.config.variables import passed_variables
@@ -20,6 +20,7 @@ from rsistore.errors import BadInput, Stopped
 from rsistore.experiment import assembly, budget, work_folder
 from rsistore.experiment.handle import Experiment
 from rsistore.experiment.results import Judgement
+from rsistore.gates.registry import FORMER_DEFAULT_POLICY
 from rsistore.ledger.writer import Ledger
 from rsistore.records import events
 from rsistore.records.base import digest, encode, record_id
@@ -66,8 +67,8 @@ def compare_sources(
     budget.terms_of(config)
     plan = Planner(caller, config).draft(None).plan
     _check_plan(plan)
-    key = digest(record_id(plan), [record_id(hash_tree(one)) for one in files])
-    experiment = replace(caller, root=stores.resolve() / key[:12], saves_for_holdout=False)
+    root = _folder(stores.resolve(), config, plan, [record_id(hash_tree(one)) for one in files])
+    experiment = replace(caller, root=root, saves_for_holdout=False)
     text = assembly.config_text(config, caller.root, experiment.root)
     caller.secrets(config).guard("the settings")(text.encode())
     if config.harness.env:
@@ -89,6 +90,14 @@ def compare_sources(
         raise
     warn_if_nothing_ran(experiment, judged, f"to try again unchanged, delete {about['store']}")
     return Comparison(**structs.asdict(judged), **about)
+
+
+def _folder(stores: Path, config: Config, plan: Plan, trees: list[str]) -> Path:
+    """One that was begun under the former default policy stands, or the new one would be a second look."""
+    former = policy_of(config, FORMER_DEFAULT_POLICY)
+    plans = replace(plan, stages=plan.stages | former.stages(), protocol=former.name), plan
+    earlier, own = (stores / digest(record_id(one), trees)[:12] for one in plans)
+    return earlier if earlier.exists() else own
 
 
 def _check_plan(plan: Plan) -> None:

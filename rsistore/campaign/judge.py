@@ -10,8 +10,9 @@ from rsistore.experiment.handle import Experiment
 from rsistore.experiment.results import Judgement
 from rsistore.experiment.work_folder import uncommitted
 from rsistore.ledger.revisions import resolve_commit
-from rsistore.queries.verdicts import judgement_from, judgement_of, unmeasured
+from rsistore.queries.verdicts import judgement_from, judgement_of, unmeasured, with_pairs_so_far
 from rsistore.records.plans import JUDGE
+from rsistore.records.trials import Question
 from rsistore.rules import protocol
 from rsistore.rules.state import question_key
 from rsistore.searches.registry import search_of
@@ -38,17 +39,23 @@ def judge(experiment: Experiment, rev: str = "HEAD", *, close_failed: bool = Fal
             outcome = search.evaluate(evaluator, candidate)
         except Stopped as stopped:
             undecided = unmeasured(session.ledger, candidate, "undecided", stopped.kind)
+            if asked := session.ledger.state.questions.get(question_key(_question(session, candidate))):
+                undecided = with_pairs_so_far(undecided, session.ledger.asked(asked))
             stopped.partial = replace(undecided, trials=session.ran, ran=session.ran)
             raise
         recorded = session.ledger.state.summary.entries == entries
         return replace(judgement_from(session.ledger, outcome), ran=session.ran, recorded=recorded)
 
 
+def _question(session: Session, candidate: str) -> Question:
+    return session.question(JUDGE, SessionEvaluator(session).arms(candidate))
+
+
 def _known_judgement(session: Session, candidate: str) -> Judgement | None:
     """The answer, if it needs no trial."""
     ledger = session.ledger
     campaign = protocol.started(ledger.state)
-    question = session.question(JUDGE, SessionEvaluator(session).arms(candidate))
+    question = _question(session, candidate)
     if question.arms[0].tree == question.arms[1].tree:
         if not campaign.keeps:
             return unmeasured(ledger, candidate, "discard", "identical")

@@ -1,5 +1,7 @@
 """What each command returns. `--json` prints these, and schemas/ is generated from them."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from rsistore.experiment.findings import Findings
@@ -101,8 +103,23 @@ class Status(Struct, frozen=True):
     next: str
 
 
+DiscardKind = Literal["worse", "little_gain", "too_few_trials"]
+
+
+class SuiteTally(Struct, frozen=True):
+    """The pairs of one suite. `worse` is true if they show that the candidate is worse there."""
+
+    won: int
+    lost: int
+    pairs: int
+    worse: bool
+
+
 class Judgement(Struct, frozen=True):
-    """`trials` lie behind the verdict, and `ran` were run just now. Scores are for selection only."""
+    """`trials` lie behind the verdict, and `ran` were run just now. Scores are for selection only.
+
+    `interval` is the lift's, at 90%, and holds although the test stopped early.
+    """
 
     verdict: Result
     reason: str
@@ -121,6 +138,17 @@ class Judgement(Struct, frozen=True):
     usd: float | None = None
     detail: str = ""
     tasks: dict[str, tuple[str, ...]] = {}  # those that the gate singled out, such as "won" and "lost"
+    interval: tuple[float, float] | None = None
+    suites: dict[str, SuiteTally] = {}
+    finding: DiscardKind | None = None  # of a DISCARD on scores
+    next: str = ""  # what to do about it
+    looks_deterministic: bool = False  # and the plan does not say that it is
+    margin: float | None = None  # of a `--no-worse` question
+    reference: str | None = (
+        None  # for one, the last harness kept for a gain, which stands in for the incumbent
+    )
+    suite: str | None = None  # of a `--suite` question
+    questions: int = 0  # how many had been asked of this edit, up to and including this one
 
 
 class Round(Judgement, frozen=True, kw_only=True):

@@ -11,6 +11,7 @@ from typing import ClassVar, Literal, NamedTuple
 import msgspec
 
 from rsistore.records.base import ONE, Part
+from rsistore.records.claims import Claim
 from rsistore.records.plans import JUDGE, GateSpec, Plan, Stage, TaskRef
 from rsistore.records.settings import Split
 from rsistore.records.snapshots import Tree
@@ -57,6 +58,7 @@ class Case(NamedTuple):
     number: int = 1  # among its stage's questions in the campaign, whether decided or abandoned
     trees: Sequence[str] = ()  # by arm
     size_of: Callable[[int], int] = lambda _: 0  # the bytes in an arm's files
+    claim: Claim | None = None  # None asks whether the candidate is better
 
 
 class Curve(NamedTuple):
@@ -66,7 +68,26 @@ class Curve(NamedTuple):
     needed: float | None = None
 
 
+class SuitePairs(NamedTuple):
+    """How the candidate did in one suite's pairs. `worse` is whether the suite guard showed a loss there."""
+
+    won: int = 0
+    lost: int = 0
+    pairs: int = 0
+    worse: bool = False
+
+
+class Estimate(NamedTuple):
+    """What a comparison's pairs show. `interval` is the lift's, at 90%, and holds wherever they stopped."""
+
+    interval: tuple[float, float]
+    suites: Mapping[str, SuitePairs]
+    means: tuple[int, int]
+    figures: dict[str, int]
+
+
 Figures = Mapping[str, int]
+OutcomeOf = Callable[[Slot], Outcome | None]  # None for a slot that is not filled
 Steps = Generator[Need, Sequence[Outcome], Verdict]
 
 # Puts a simulated question to a stage. Its arms are INCUMBENT, CANDIDATE or both.
@@ -134,8 +155,16 @@ class Gate(Part, frozen=True):
         """For reports: how the evidence grew. `difference` gives the candidate's lead in a slot's pair."""
         return None
 
+    def estimate(self, case: Case, figures: Figures | None, outcome_of: OutcomeOf) -> Estimate | None:
+        """For reports: what its pairs show. `figures` are the verdict's, if there is one yet."""
+        return None
+
     def guarantee(self) -> str | None:
         """For reports: what is proven of a KEEP, as a sentence."""
+        return None
+
+    def within(self, pairs: int) -> "Gate | None":
+        """For forecasts: the same gate cut short, if it is one that suits itself to a small budget."""
         return None
 
     def false_keep_bound(self) -> float | None:
@@ -146,7 +175,7 @@ class Gate(Part, frozen=True):
         """For forecasts: whether a candidate that wins every pair is kept. None leaves it to simulation."""
         return None
 
-    def detectable_gain(self, variance: float) -> float | None:
+    def detectable_gain(self, variance: float, case: Case | None = None) -> float | None:
         """For forecasts: the smallest gain that is kept four times in five, if a formula gives it."""
         return None
 
@@ -189,6 +218,22 @@ def pair_rewards(incumbent: Outcome, candidate: Outcome) -> tuple[int, int]:
     if "closed" in (incumbent.kind, candidate.kind):
         return ONE, 0
     return incumbent.reward, candidate.reward
+
+
+def feed(steps: Steps, outcome_of: OutcomeOf) -> Verdict | None:
+    """Run a gate on outcomes that exist. Returns None as soon as it needs one that does not."""
+    try:
+        need = next(steps)
+        while True:
+            outcomes = []
+            for slot in need.slots:
+                if (outcome := outcome_of(slot)) is None:
+                    return None
+                outcomes.append(outcome)
+            need = steps.send(outcomes)
+    except StopIteration as done:
+        verdict: Verdict = done.value
+        return verdict
 
 
 def mean(values: Sequence[int]) -> int:

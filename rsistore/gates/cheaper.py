@@ -12,15 +12,13 @@ from msgspec.structs import replace
 
 from rsistore.errors import BadInput
 from rsistore.gates.base import CANDIDATE, INCUMBENT, Case, Need, Outcome, Steps, mean
+from rsistore.gates.betting.pairs import Tally, extra_unscored, repeats_exactly
 from rsistore.gates.paired import (
     Bet,
     BettingGate,
     BettingPolicy,
-    Tally,
     draw_slots,
-    extra_unscored,
     later_slots,
-    repeats_exactly,
     require_fractions,
 )
 from rsistore.records.base import DOLLAR, ONE
@@ -107,7 +105,7 @@ class Cheaper(BettingGate, frozen=True):
                 reason = reason or saving.add(outcomes[1], candidate)
             if as_good and saving.shown:
                 reason = "cheaper" if (yield from repeats_exactly(seen, saving.cost_of)) else "plumbing"
-        return _with_costs(tally.verdict(reason, quality), saving.before, saving.after)
+        return _with_costs(tally.verdict(reason, quality.wealth), saving.before, saving.after)
 
 
 class Saving:

@@ -1,8 +1,7 @@
 """`paired`: a sequential paired betting test. docs/gate.md gives the method and its guarantee."""
 
-import hashlib
 import math
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from itertools import repeat
 from typing import Annotated, Any, Literal
@@ -16,14 +15,19 @@ from rsistore.gates.base import (
     INCUMBENT,
     Case,
     Curve,
+    Estimate,
     Figures,
     Gate,
     Need,
     Outcome,
+    OutcomeOf,
     Policy,
     Steps,
-    pair_rewards,
+    SuitePairs,
 )
+from rsistore.gates.betting.draws import drawn_index
+from rsistore.gates.betting.intervals import mean_interval
+from rsistore.gates.betting.pairs import Tally, count_pair, extra_unscored, repeats_exactly
 from rsistore.gates.maths import ln
 from rsistore.records.base import ONE, scaled
 from rsistore.records.plans import Plan, Stage
@@ -63,11 +67,7 @@ class BettingGate(Gate, frozen=True):
         required.check_names(self.must_pass, plan.tasks(*stage.splits))
 
     def alpha_of(self, number: int) -> float:
-        """The bound for a campaign's comparison of this number. The shares telescope to 1."""
-        if self.scope == "comparison":
-            return float(self.alpha)
-        position = number + _EARLY_COMPARISONS
-        return float(self.alpha) * _EARLY_COMPARISONS / (position * (position - 1))
+        return alpha_share(self.alpha, self.scope, number)
 
     def most_trials(self, case: Case) -> int:
         draws = 2 * min(self.cap, len(case.tasks)) if case.deterministic else self.cap
@@ -89,13 +89,13 @@ class BettingGate(Gate, frozen=True):
             incumbent, candidate = outcomes = yield Need(slots, later_slots(case, bet.pairs + 1, self.cap))
             difference = tally.add(incumbent, candidate)
             if "plumbing" in (incumbent.kind, candidate.kind):
-                return tally.verdict("plumbing", bet)
+                return tally.verdict("plumbing", bet.wealth)
             if case.deterministic and difference:
                 differing.update(zip(slots, outcomes, strict=True))
             stop = bet.add(difference / ONE, extra_unscored(incumbent, candidate))
         if stop == "better" and not (yield from repeats_exactly(differing)):
-            return tally.verdict("plumbing", bet)
-        return tally.verdict(stop, bet)
+            return tally.verdict("plumbing", bet.wealth)
+        return tally.verdict(stop, bet.wealth)
 
     def curve(self, case: Case, figures: Figures, difference: Callable[[Slot], float | None]) -> Curve | None:
         """The test's wealth, worked out again. It is given only if it ends where the verdict says."""
@@ -110,10 +110,22 @@ class BettingGate(Gate, frozen=True):
         agrees = scaled(bet.wealth) == figures.get("wealth")
         return Curve(values, 1 / self.alpha_of(case.number)) if agrees else None
 
+    def estimate(self, case: Case, figures: Figures | None, outcome_of: OutcomeOf) -> Estimate | None:
+        """A deterministic harness's task counts once here, however often the test drew it."""
+        arms, suites, tally = (self.reference_arm(case), CANDIDATE), dict[str, SuitePairs](), Tally()
+        leads: dict[Slot, float] = {}
+        for draw in range(self.cap if figures is None else figures.get("pairs", 0)):
+            slots = draw_slots(case, draw, arms)
+            reference, candidate = map(outcome_of, slots)
+            if not (reference and candidate):
+                break
+            tally.add(reference, candidate)
+            if slots[0] not in leads:
+                leads[slots[0]] = count_pair(suites, slots[0].task, reference, candidate) / ONE
+        return Estimate(mean_interval(leads.values()), suites, tally.means, tally.figures) if leads else None
+
     def guarantee(self) -> str | None:
-        rate = f"at most {float(self.alpha) * 100:g}% of the time"
-        sentence = f"A {self.scope} keeps an edit that is no better on the validation tasks {rate}."
-        return None if self.margin else sentence
+        return None if self.margin else bound_text(self.alpha, self.scope)
 
     def false_keep_bound(self) -> float:
         return float(self.alpha)
@@ -127,10 +139,9 @@ class Paired(BettingGate, frozen=True):
 
     name = "paired"
 
-    def detectable_gain(self, variance: float) -> float | None:
+    def detectable_gain(self, variance: float, case: Case | None = None) -> float | None:
         """Futility ends most comparisons well below `target`, however large the cap."""
-        alpha = float(self.alpha)
-        by_cap = power.smallest(lambda lift: power.pairs_needed(lift, alpha, variance) <= self.cap)
+        by_cap = power.gain_found(self.cap, float(self.alpha), variance)
         return max(by_cap, 0.9 * float(self.target)) if self.can_keep() else None
 
     def simulate(self, number: int, differences: Iterator[int]) -> Verdict:
@@ -178,45 +189,17 @@ class Bet:
         return min(max(math.sqrt(2 * shortfall / (variance * (self._cap - n + 1))), 0.25), 0.9)
 
 
-class Tally:
-    """The figures that a verdict shows."""
-
-    def __init__(self) -> None:
-        self._pairs = self._won = self._lost = self._incumbent = self._candidate = 0
-        self._unscored = [0, 0]
-
-    def add(self, incumbent: Outcome, candidate: Outcome) -> int:
-        """Count one pair, and return the candidate's reward less the incumbent's."""
-        before, after = pair_rewards(incumbent, candidate)
-        self._pairs += 1
-        self._incumbent += before
-        self._candidate += after
-        self._won += after > before
-        self._lost += after < before
-        self._unscored[INCUMBENT] += incumbent.kind == "unscored"
-        self._unscored[CANDIDATE] += candidate.kind == "unscored"
-        return after - before
-
-    def verdict(self, reason: str, bet: Bet) -> Verdict:
-        keep = reason in ("better", "cheaper")
-        return Verdict(
-            "keep" if keep else "discard",
-            reason,
-            winner=CANDIDATE if keep else INCUMBENT,
-            means=(round(self._incumbent / self._pairs), round(self._candidate / self._pairs)),
-            figures={
-                "pairs": self._pairs,
-                "won": self._won,
-                "lost": self._lost,
-                "incumbent_unscored": self._unscored[INCUMBENT],
-                "candidate_unscored": self._unscored[CANDIDATE],
-                "wealth": scaled(bet.wealth),
-            },
-        )
+def alpha_share(alpha: Decimal, scope: Scope, number: int) -> float:
+    """The bound for a campaign's comparison of this number. The shares telescope to 1."""
+    if scope == "comparison":
+        return float(alpha)
+    position = number + _EARLY_COMPARISONS
+    return float(alpha) * _EARLY_COMPARISONS / (position * (position - 1))
 
 
-def drawn_index(seed: str, draw: int, tasks: int) -> int:
-    return int.from_bytes(hashlib.sha256(f"{seed}:{draw}".encode()).digest()[:8]) % tasks
+def bound_text(alpha: Decimal, scope: Scope) -> str:
+    rate = f"at most {float(alpha) * 100:g}% of the time"
+    return f"A {scope} keeps an edit that is no better on the validation tasks {rate}."
 
 
 def draw_slots(case: Case, draw: int, arms: Sequence[int] = (INCUMBENT, CANDIDATE)) -> list[Slot]:
@@ -231,21 +214,6 @@ def later_slots(
 ) -> Iterator[Slot]:
     for draw in range(first, cap):
         yield from draw_slots(case, draw, arms)
-
-
-def extra_unscored(incumbent: Outcome, candidate: Outcome) -> int:
-    return (candidate.kind == "unscored") - (incumbent.kind == "unscored")
-
-
-def repeats_exactly(
-    first: Mapping[Slot, Outcome], also: Callable[[Outcome], object] = lambda _: None
-) -> Generator[Need, Sequence[Outcome], bool]:
-    """Run these slots again. A noisy harness that is declared deterministic would often be kept."""
-    if not first:
-        return True
-    again = yield Need([Slot(slot.arm, 1, slot.task) for slot in first])
-    pairs = zip(first.values(), again, strict=True)
-    return all((a.kind, a.reward, also(a)) == (b.kind, b.reward, also(b)) for a, b in pairs)
 
 
 def require_fractions(**values: Decimal) -> None:
@@ -273,11 +241,11 @@ class BettingPolicy(Policy, frozen=True):
         return self.gate().judge_stage()
 
     def _settings(self) -> dict[str, Any]:
-        return asdict(self) | {"must_pass": tuple(sorted({str(name) for name in self.must_pass}))}
+        return asdict(self) | {"must_pass": required.normalised(self.must_pass)}
 
 
 class PairedPolicy(BettingPolicy, frozen=True):
-    """Few false keeps, and few missed gains."""
+    """The default of the first release."""
 
     name = "paired"
 

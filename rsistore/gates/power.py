@@ -6,6 +6,7 @@ from statistics import NormalDist
 
 from msgspec import Struct
 
+from rsistore.gates.betting.intervals import mean_interval
 from rsistore.gates.holdout import PRIOR_SQUARES
 
 POWER = 0.8
@@ -36,6 +37,17 @@ class PolicyForecast(Struct, frozen=True):
 def pairs_needed(lift: float, alpha: float, variance: float = TYPICAL_VARIANCE) -> int:
     """The cap with which the paired gate finds this lift, given `target = lift`."""
     return math.ceil((2 * variance + lift) * ((_z(1 - alpha) + _z(POWER) + 0.4) / lift) ** 2)
+
+
+def gain_found(pairs: int, alpha: float, variance: float) -> float:
+    """The smallest lift that so many pairs find."""
+    return smallest(lambda lift: pairs_needed(lift, alpha, variance) <= pairs)
+
+
+def interval_half_width(pairs: int, variance: float = TYPICAL_VARIANCE) -> float:
+    """Of a verdict's interval after so many pairs, for an edit that changes little."""
+    each_way = round(pairs * variance)
+    return mean_interval([1, -1] * each_way + [0] * (pairs - 2 * each_way))[1]
 
 
 def holdout_gain(tasks: int, repeats: int, variance: float) -> float | None:

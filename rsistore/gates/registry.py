@@ -17,17 +17,18 @@ from rsistore.records.base import encode
 from rsistore.records.plans import GateSpec, Plan
 from rsistore.records.unknown_names import refuse_unknown_names
 
-DEFAULT_POLICY = "paired"
+DEFAULT_POLICY = "kelly"
+FORMER_DEFAULT_POLICY = "paired"
 
 _Named = TypeVar("_Named")
 
 
 def _modules() -> list[ModuleType]:
     """In the order in which `rsis plan` lists their policies."""
-    from rsistore.gates import bank, cheaper, holdout, paired, screened, sweep
+    from rsistore.gates import bank, cheaper, holdout, kelly, paired, screened, sweep
     from rsistore.gates.presets import bounded, frontier, noise_band, repeats
 
-    return [paired, screened, bank, cheaper, noise_band, repeats, bounded, frontier, holdout, sweep]
+    return [kelly, paired, screened, bank, cheaper, noise_band, repeats, bounded, frontier, holdout, sweep]
 
 
 def _named(base: type[_Named]) -> list[type[_Named]]:
@@ -63,6 +64,11 @@ def policy_named(name: str) -> type[Policy]:
         hint = f"did you mean {nearest[0]!r}?" if nearest else f"use one of {', '.join(policies())}"
         raise BadInput("config", f"rsis.toml: `gate.policy` names no policy: {name!r}", hint)
     return policies()[name]
+
+
+def default_policy_of(plan: Plan) -> str:
+    """What an rsis.toml that names no policy means in this plan's campaign, which may predate the default."""
+    return FORMER_DEFAULT_POLICY if plan.protocol == FORMER_DEFAULT_POLICY else DEFAULT_POLICY
 
 
 def pinned_policy(plan: Plan) -> type[Policy]:

@@ -9,6 +9,11 @@ from rsistore.records.plans import TaskRef
 from rsistore.records.trials import Slot, Verdict
 
 
+def normalised(names: Sequence[str | int]) -> tuple[str, ...]:
+    """As the plan pins them, whatever their order in rsis.toml."""
+    return tuple(sorted({str(name) for name in names}))
+
+
 def check_names(names: Sequence[str], tasks: Sequence[TaskRef]) -> None:
     known = {name for task in tasks for name in _names(task)} if names else set()
     for name in names:

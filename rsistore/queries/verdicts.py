@@ -6,12 +6,14 @@ from msgspec.structs import replace
 
 from rsistore.experiment.results import Judgement
 from rsistore.ledger.reader import History
+from rsistore.queries.explanations import estimate_of, explained, looks_deterministic
 from rsistore.records.base import DOLLAR, ONE
 from rsistore.records.events import Rejected
 from rsistore.records.proposals import Result, RoundOutcome
 from rsistore.records.snapshots import Commit
 from rsistore.records.trials import Decision, Receipt
 from rsistore.rules import protocol
+from rsistore.rules.questions import AskedQuestion
 
 
 class Rejection(NamedTuple):
@@ -65,8 +67,10 @@ def judgement_of(history: History, decision_id: str) -> Judgement:
     flags = [
         f"a tool call holds hidden text of task {task}" for receipt in receipts for task in receipt.flags
     ]
+    if verdict.reason == "plumbing" and asked.plan.harness.deterministic:
+        faults.append("a task gave another result when it ran again, although `harness.deterministic` is set")
     scored = len(verdict.means) == len(arms)
-    return Judgement(
+    judged = Judgement(
         verdict="discard" if verdict.result == "measured" else verdict.result,
         reason=verdict.reason,
         decision=decision_id,
@@ -83,3 +87,23 @@ def judgement_of(history: History, decision_id: str) -> Judgement:
         usd=sum(cost or 0 for cost in costs) / DOLLAR if costs and None not in costs else None,
         detail=next(iter(flags if verdict.result == "quarantine" else faults), ""),
     )
+    if not (estimate := estimate_of(asked, verdict)):
+        return judged
+    is_declared = asked.plan.harness.deterministic
+    judged = replace(judged, looks_deterministic=not is_declared and looks_deterministic(receipts))
+    return explained(judged, estimate, deterministic=is_declared)
+
+
+def with_pairs_so_far(judged: Judgement, asked: AskedQuestion) -> Judgement:
+    """What a comparison that was stopped has shown."""
+    if not (estimate := estimate_of(asked, None)):
+        return judged
+    before, after = (mean / ONE for mean in estimate.means)
+    judged = replace(
+        judged,
+        incumbent_score=before,
+        candidate_score=after,
+        splits=asked.stage.splits,
+        figures=estimate.figures,
+    )
+    return explained(judged, estimate, deterministic=asked.plan.harness.deterministic)

@@ -10,6 +10,8 @@ from rsistore.records.base import ONE
 _REASONS = {
     "coverage": "it crashes or times out more often than the incumbent",
     "plumbing": "the evidence contradicts the plan",
+    "worse": "it scored lower",
+    "accepted": "it was accepted with no test, outside the bound on false keeps",
     "unknown_cost": "the cost of a trial is unknown",
     "identical": "it is the same harness as last_kept",
     "reward_hack": "it holds what only the verifier should know",
@@ -41,6 +43,11 @@ def figures_text(figures: Mapping[str, int]) -> str:
 def means_text(means: Sequence[int]) -> str:
     first, *others = [f"{mean / ONE:.2f}" for mean in means] or [""]
     return f"{first} → {' and '.join(others)}" if others else first
+
+
+def lift_text(lift: float) -> str:
+    """A small lift keeps one digit, so that a narrow gain does not read as none."""
+    return f"{lift:+.3f}" if 0.0005 <= abs(lift) < 0.0095 else f"{lift:+.2f}"
 
 
 def count(number: int, thing: str, things: str = "") -> str:

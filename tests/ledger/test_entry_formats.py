@@ -8,6 +8,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from rsistore.gates.paired import PairedPolicy
 from rsistore.ledger.formats import FormatFinder
 from rsistore.ledger.reader import read_entry
 from rsistore.ledger.writer import writing
@@ -86,8 +87,10 @@ PLANS = {
 
 def test_a_question_has_the_format_of_its_plan_and_its_open_tasks(ledger):
     store, campaign, found = ledger.store, ledger.state.summary.campaign, {}
+    pinned = store.get(campaign.plan, Plan)
+    released = replace(pinned, protocol="paired", stages=pinned.stages | PairedPolicy().stages())
     for name, (_, change) in PLANS.items():
-        plan = store.put(change(store.get(campaign.plan, Plan), store))
+        plan = store.put(change(released, store))
         question = store.put(replace(store.get(campaign.holdout_consumed, Question), plan=plan))
         found[name] = FormatFinder(store).of_event(events.Asked(question))
     assert found == {name: expected for name, (expected, _) in PLANS.items()}

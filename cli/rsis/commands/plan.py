@@ -6,7 +6,7 @@ from rsis.app import App, define, runner_options
 from rsis.text import Line, Piece, bold, dim, fields, table, warnings
 from rsis.views.costs import cost_text, limits_text, split_lines
 from rsistore.campaign import run
-from rsistore.campaign.planning.forecast import Forecast, forecast
+from rsistore.campaign.planning.forecast import Forecast, budget_text, forecast
 from rsistore.gates.power import FEWEST_HOLDOUT_TASKS, LIFT, PolicyForecast
 from rsistore.queries.wording import count
 
@@ -40,6 +40,7 @@ def view(plan: Forecast) -> Iterator[Line]:
         ("the holdout", cost_text(plan.holdout)),
         ("measured on", count(plan.measured_trials, "trial") if plan.measured_trials else None),
         ("budget left", limits_text(plan.left) or "no limit"),
+        ("it pays for", budget_text(plan.within_budget) if plan.within_budget else None),
         ("baseline", None if plan.baseline_score is None else f"{plan.baseline_score:.2f} on train"),
         ("can detect", _detectable_text(plan)),
     )

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from rsis.text import Line, Piece, Styled, dim, fields, heading, lines_of, named, table
 from rsis.views.diffs import patch_lines
 from rsis.views.holdouts import holdout_lines
-from rsis.views.verdicts import evidence_text, judgement_lines, verdict_word
+from rsis.views.verdicts import judgement_lines, verdict_word
 from rsistore.experiment.results import Judgement
 from rsistore.queries.wording import (
     count,
@@ -30,6 +30,7 @@ from rsistore.reports.commands.show import (
     ShownTrial,
     TaskScores,
 )
+from rsistore.reports.text.verdicts import evidence_text
 from rsistore.trials.conversation import conversation
 
 _INDENT = " " * 6

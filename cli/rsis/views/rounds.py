@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from rsis.terminal import Terminal, print_lines
 from rsis.text import Line, Piece, dim, excerpt, named, next_step
 from rsis.views.costs import spending_text
-from rsis.views.verdicts import scores_text, verdict_word, was_stopped
+from rsis.views.verdicts import verdict_word
 from rsistore.experiment.results import LoopResult, Round
 from rsistore.queries.wording import count, dollars, duration, joined, reason_text
+from rsistore.reports.text.verdicts import scores_text, was_stopped
 
 _WIDTHS = {"round": 6, "verdict": 11, "commit": 8, "selection": 12, "trials": 7, "spent": 8, "time left": 10}
 _GAP = " "

@@ -11,7 +11,7 @@ from rsistore.config.keys import CONFIG_FILE
 from rsistore.errors import BadInput
 from rsistore.experiment.handle import Experiment
 from rsistore.gates.base import spec_of
-from rsistore.gates.registry import gate_of
+from rsistore.gates.registry import default_policy_of, gate_of
 from rsistore.ledger.reader import History
 from rsistore.records.plans import HOLDOUT, RUN, Plan, Suite
 from rsistore.records.snapshots import Tree
@@ -32,7 +32,7 @@ def check_live_plan(experiment: Experiment, history: History) -> LivePlan:
         + list(changed_keys("harness", pinned.harness, config.harness.pinned()))
     )
     try:
-        planner = Planner(experiment, config)
+        planner = Planner(experiment, config, default_policy_of(pinned))
         seen = pinned.fingerprints("train", "validation")
         live = planner.draft(pinned.baseline, seen=seen, earlier=placement_of(pinned))
     except BadInput as error:

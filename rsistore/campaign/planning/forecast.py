@@ -16,8 +16,10 @@ from rsistore.experiment import budget
 from rsistore.experiment.handle import Experiment
 from rsistore.experiment.results import CostEstimate, Limits, SplitCounts
 from rsistore.gates import power
+from rsistore.gates.base import Case, Gate
 from rsistore.gates.registry import gate_of
 from rsistore.ledger.reader import History
+from rsistore.queries.wording import count
 from rsistore.records.base import ONE
 from rsistore.records.plans import HOLDOUT, JUDGE, RUN, Plan
 from rsistore.records.settings import SPLITS
@@ -33,6 +35,14 @@ if TYPE_CHECKING:
 
 FEW_TASKS = 20
 _MOST_DRAWS = 10
+
+
+class BudgetForecast(Struct, frozen=True):
+    """What a comparison can show when the budget ends it early. `gain` is null if none could be kept."""
+
+    pairs: int
+    gain: float | None  # the smallest that is kept four times in five
+    half_width: float  # of the lift's interval
 
 
 class Forecast(Struct, frozen=True):
@@ -55,6 +65,7 @@ class Forecast(Struct, frozen=True):
     warnings: list[str]
     trials_for_comparisons: int | None = None  # what the budget leaves after the holdout
     policies: list[power.PolicyForecast] = []
+    within_budget: BudgetForecast | None = None  # null if the budget pays for a whole comparison
 
 
 def forecast(experiment: Experiment) -> Forecast:
@@ -74,7 +85,8 @@ def _with_policies(experiment: Experiment, history: History | None, draft: LiveP
     from rsistore.gates.forecasting.policies import compare_policies
 
     result = forecast_of(experiment, history, draft)
-    return replace(result, policies=compare_policies(policy_of(draft.config), _scenario(draft.plan, result)))
+    policy = policy_of(draft.config, draft.plan.protocol)
+    return replace(result, policies=compare_policies(policy, _scenario(draft.plan, result)))
 
 
 def split_counts(plan: Plan) -> dict[str, SplitCounts]:
@@ -98,7 +110,10 @@ def forecast_of(experiment: Experiment, history: History | None, draft: LivePlan
     )
     repeats = 1 if plan.harness.deterministic else plan.holdout.repeats
     gate = gate_of(plan.stages[JUDGE].gate)
-    gate_gain, can_keep = gate.detectable_gain(noise), gate.can_keep()
+    case = Case("", plan.tasks(*plan.stages[JUDGE].splits), deterministic=plan.harness.deterministic)
+    gate_gain, can_keep = gate.detectable_gain(noise, case), gate.can_keep()
+    if can_keep and gate_gain is None:
+        can_keep = None  # there may be too few tasks, which the simulation will show
     sealed = [len({task.fingerprint for task in suite.holdout}) for suite in plan.suites.values()]
     holdout_gain = power.holdout_gain(max(sealed), repeats, noise)
     comparison = sum(budget.most_trials(plan, stage) for stage in plan.stages if stage not in (RUN, HOLDOUT))
@@ -123,6 +138,7 @@ def forecast_of(experiment: Experiment, history: History | None, draft: LivePlan
         warnings=[],
         trials_for_comparisons=None if affordable is None else max(affordable - holdout, 0),
     )
+    result = replace(result, within_budget=_within_budget(gate, case, noise, result))
     result.warnings.extend(_warnings(plan, result))
     if can_keep is False:
         result.warnings.append("no KEEP is possible with these gate settings: raise `gate.cap`")
@@ -136,6 +152,21 @@ def forecast_of(experiment: Experiment, history: History | None, draft: LivePlan
         if not (campaign and campaign.holdout_consumed and not is_next):
             result.warnings.append(f"{refused.message}; {refused.hint}")
     return result
+
+
+def _within_budget(gate: Gate, case: Case, noise: float, result: Forecast) -> BudgetForecast | None:
+    trials = result.trials_for_comparisons
+    if trials is None or not 2 <= trials < result.comparison.trials or not (cut := gate.within(trials // 2)):
+        return None
+    half_width = power.interval_half_width(trials // 2, noise or power.TYPICAL_VARIANCE)
+    # A deterministic harness is judged on its last task, which such a budget does not reach.
+    gain = None if case.deterministic else cut.detectable_gain(noise)
+    return BudgetForecast(trials // 2, gain, round(half_width, 3))
+
+
+def budget_text(within: BudgetForecast) -> str:
+    kept = f"can keep a gain of {within.gain:+.2f} and " if within.gain else ""
+    return f"{count(within.pairs, 'pair')}, which {kept}give the lift to about ±{within.half_width:.2f}"
 
 
 def _affordable(left: Limits, spent: Spent, jobs: int) -> int | None:
@@ -164,7 +195,7 @@ def _is_tight(result: Forecast) -> bool:
 def _why_no_keep(draft: LivePlan, result: Forecast) -> str | None:
     from rsistore.gates.forecasting.policies import keep_is_possible
 
-    policy, scenario = policy_of(draft.config), _scenario(draft.plan, result)
+    policy, scenario = policy_of(draft.config, draft.plan.protocol), _scenario(draft.plan, result)
     if not scenario.suits(policy) or keep_is_possible(policy, scenario):
         return None
     if keep_is_possible(policy, _scenario(draft.plan, result, budgeted=False)):

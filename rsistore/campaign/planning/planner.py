@@ -56,9 +56,9 @@ class LivePlan:
                 store_tree(store, self.trees[ref.files], secrets)
 
 
-def policy_of(config: Config) -> Policy:
+def policy_of(config: Config, default: str = DEFAULT_POLICY) -> Policy:
     settings = {key.lower(): value for key, value in config.gate.items()}
-    name = str(settings.pop("policy", DEFAULT_POLICY)).strip().lower()
+    name = str(settings.pop("policy", default)).strip().lower()
     return convert_table(settings, policy_named(name), "gate")
 
 
@@ -69,9 +69,9 @@ def placement_of(plan: Plan) -> dict[str, Split]:
 class Planner:
     """Reads the live files once."""
 
-    def __init__(self, experiment: Experiment, config: Config) -> None:
+    def __init__(self, experiment: Experiment, config: Config, default_policy: str = DEFAULT_POLICY) -> None:
         self._experiment, self._config = experiment, config
-        self._policy = policy_of(config)
+        self._policy = policy_of(config, default_policy)
         self._read = {
             name: read_tasks(experiment.path(suite.tasks), suite) for name, suite in config.suites.items()
         }

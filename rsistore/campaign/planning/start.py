@@ -4,7 +4,7 @@ import math
 
 from rsistore.campaign.planning.drafting import next_draft, task_histories
 from rsistore.campaign.planning.drift import changed_keys, check_live_plan
-from rsistore.campaign.planning.forecast import Forecast, forecast_of, total_cost
+from rsistore.campaign.planning.forecast import Forecast, budget_text, forecast_of, total_cost
 from rsistore.campaign.planning.seal import enrol
 from rsistore.config.keys import CONFIG_FILE
 from rsistore.errors import BadInput, Refused
@@ -47,6 +47,8 @@ def start(experiment: Experiment, *, new: bool = False, rev: str | None = None) 
             plan, forecast, budget.left_of(terms.budget, Spent()) if previous else forecast.left
         )
         warnings = [text for text in forecast.warnings if not text.startswith("one comparison")]
+        if forecast.within_budget:
+            warnings.append(f"after the holdout, the budget pays for {budget_text(forecast.within_budget)}")
         if not previous and not rev and uncommitted(experiment, ledger):
             warnings.append("the work folder has uncommitted changes; the baseline is HEAD, without them")
         secrets = experiment.secrets(draft.config)
@@ -93,6 +95,8 @@ def _check_splits(plan: Plan, *, new: bool) -> None:
 
 
 def _check_affordable(plan: Plan, forecast: Forecast, left: results.Limits) -> None:
+    if (within := forecast.within_budget) and (within.gain or within.pairs >= _SMALLEST_USEFUL_CAP):
+        return  # the gate can still keep a large gain, and gives an interval when the budget ends
     total = total_cost(forecast)
     if not (short_of := budget.shortfalls(total, left)):
         return

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsistore.gates.base import Case, Gate, Outcome
+from rsistore.gates.base import Case, Estimate, Gate, Outcome
 from rsistore.gates.forecasting.worlds import Chances
 from rsistore.records.base import ONE
+from rsistore.records.claims import Claim
 from rsistore.records.plans import JUDGE, TaskRef
 from rsistore.records.trials import Arm, Decision, Question, Slot, Verdict
 
@@ -19,9 +20,9 @@ class SimulatedHarness(NamedTuple):
     chances: Chances
 
 
-def task_refs(count: int) -> list[TaskRef]:
-    names = [f"{number:06d}" for number in range(count)]
-    return [TaskRef(f"tasks/{name}", name, name) for name in names]
+def task_refs(count: int, suite: str = "tasks") -> list[TaskRef]:
+    names = [f"{suite}/{number:06d}" for number in range(count)]
+    return [TaskRef(name, name, name) for name in names]
 
 
 class Simulation:
@@ -48,13 +49,14 @@ class Simulation:
         stage: str = JUDGE,
         tasks: Sequence[TaskRef] | None = None,
         quick: bool = False,
+        claim: Claim | None = None,
     ) -> Verdict:
         """With `quick`, a gate may use its `simulate`, which keeps no trials."""
         question, tasks = self._question(stage, arms), tasks or self._tasks
         quick = quick and not self._deterministic
         if quick and (verdict := gate.simulate(question.number, self._differences(arms, tasks))):
             return self._decide(question, verdict)
-        case = Case(
+        case = self._case = Case(
             question.seed,
             tasks,
             len(arms),
@@ -63,6 +65,7 @@ class Simulation:
             trials_of=lambda decision: self._read[decision.question].items(),
             number=question.number,
             trees=[arm.tree for arm in arms],
+            claim=claim,
         )
         read = self._read[question.seed]
         steps = gate.steps(case)
@@ -77,6 +80,10 @@ class Simulation:
                 need = steps.send(outcomes)
         except StopIteration as done:
             return self._decide(question, done.value)
+
+    def estimate(self, gate: Gate) -> Estimate | None:
+        """What the last question's pairs show. It must not have been `quick`."""
+        return gate.estimate(self._case, self.decided[-1][1].verdict.figures, self._read[self._case.seed].get)
 
     def _differences(self, arms: Sequence[SimulatedHarness], tasks: Sequence[TaskRef]) -> Iterator[int]:
         """The candidate's reward less the incumbent's, in one random pair after another."""

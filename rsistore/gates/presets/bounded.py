@@ -57,7 +57,6 @@ def _costs_text(figures: Mapping[str, int]) -> str:
 class _Bounded(Gate, frozen=True):
     reasons = {
         "eligible": "an edit passed its probe",
-        "worse": "it scored lower",
         "tie": "it is neither better nor cheaper",
         "regressed_tasks": "it lost more tasks than `gate.regressions` allows",
         "unstable_baseline": "the incumbent's results differ from run to run",

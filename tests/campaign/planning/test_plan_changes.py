@@ -94,6 +94,6 @@ def test_the_end_of_the_hours_stops_trials_in_flight_without_a_score(job):
 
 
 def test_start_refuses_a_budget_that_cannot_reach_the_holdout(job):
-    error = job.set_up(more="[budget]\ntrials = 200").refusal("start", code=2)
+    error = job.set_up(more="[budget]\ntrials = 85").refusal("start", code=2)
     cap = error["hint"].split("cap = ")[1].split("`")[0]
     job.append("rsis.toml", f"[gate]\ncap = {cap}\n[holdout]\nrepeats = 1\n").run("start")

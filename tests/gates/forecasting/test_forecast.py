@@ -48,7 +48,7 @@ def test_a_deterministic_harness_costs_about_its_tasks():
 
 def test_policies_that_cannot_be_simulated_are_left_out():
     assert "paired" not in forecasts(PairedPolicy(), validation=0)
-    assert next(iter(forecasts(CheaperPolicy(limit=Decimal(9)), validation=2, baseline=1.0))) == "paired"
+    assert next(iter(forecasts(CheaperPolicy(limit=Decimal(9)), validation=2, baseline=1.0))) == "kelly"
 
 
 @pytest.mark.parametrize("lift", [-0.1, 0.02, 0.2])

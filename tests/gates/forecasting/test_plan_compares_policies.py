@@ -24,7 +24,7 @@ def test_plan_lists_every_policy_for_these_tasks_and_this_budget(project):
     ("more", "knows", "cause"),
     [
         ("[gate]\ncap = 4", 15, "raise `gate.cap`"),
-        ("[budget]\ntrials = 100", 15, "trials that the budget leaves"),
+        ("[budget]\ntrials = 90", 15, "trials that the budget leaves"),
         pytest.param("", 60, "if the baseline scores 1.00", marks=pytest.mark.slow),
     ],
 )

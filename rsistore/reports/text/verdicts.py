@@ -1,0 +1,78 @@
+"""The sentences of a verdict, which the terminal and a pull request's summary share."""
+
+from rsistore.experiment.results import Judgement, SuiteTally
+from rsistore.queries.wording import count, dollars, joined, lift_text, reason_text
+
+DETERMINISTIC_ADVICE = (
+    "the harness looks deterministic: if it is, set `harness.deterministic`, so that each task counts once"
+)
+
+
+def was_stopped(judged: Judgement) -> bool:
+    """An undecided edit that has a decision was left open by its search, and not cut short."""
+    return judged.verdict == "undecided" and not judged.decision
+
+
+def scores_text(judged: Judgement) -> str:
+    if judged.incumbent_score is None or judged.candidate_score is None:
+        return ""
+    return f"{judged.incumbent_score:.2f} → {judged.candidate_score:.2f}"
+
+
+def evidence_text(judged: Judgement) -> str:
+    figures, scores = judged.figures, scores_text(judged)
+    split = judged.splits[-1] if judged.splits else ""
+    return joined(
+        scores and f"{scores} on {split}" + (f" of {judged.suite}" if judged.suite else ""),
+        _size_text(judged),
+        f"{figures['won']} won, {figures['lost']} lost" if "won" in figures else None,
+        f"{unscored} unscored" if (unscored := figures.get("candidate_unscored")) else None,
+        dollars(judged.usd) if judged.usd is not None else None,
+    )
+
+
+def _size_text(judged: Judgement) -> str | None:
+    if not (pairs := judged.figures.get("pairs")):
+        return count(judged.trials, "trial") if judged.trials else None
+    # Under `paired`, a deterministic harness runs a task once, however often it is drawn.
+    is_redrawn = judged.decision and judged.trials < 2 * pairs
+    return count(pairs, "pair") + (f" drawn from {count(judged.trials, 'trial')}" if is_redrawn else "")
+
+
+def interval_text(judged: Judgement) -> str:
+    if not judged.interval:
+        return ""
+    return f"the lift is between {' and '.join(map(lift_text, judged.interval))} (90% interval)"
+
+
+def conclusion_text(judged: Judgement) -> str:
+    """Why the verdict is what it is. A plain KEEP needs no words."""
+    if was_stopped(judged):
+        return "stopped before a verdict"
+    if judged.reason == "better":
+        return ""
+    if judged.reason == "no_worse":
+        return f"no worse: any loss is less than the margin of {judged.margin:g}"
+    if judged.finding == "worse" and judged.reason != "suite_worse":
+        return "it is shown to be worse"
+    detail = judged.detail
+    if judged.finding == "little_gain" and judged.interval:
+        detail = f"any gain is below {lift_text(judged.interval[1])}"
+    elif judged.finding == "too_few_trials" and judged.margin:
+        detail = f"too few trials to rule out a loss of {judged.margin:g}"
+    elif judged.finding == "too_few_trials":
+        won, lost = judged.figures["won"], judged.figures["lost"]
+        detail = "too few trials to tell" + (f", since {won} won to {lost} lost may be chance" * (won > lost))
+    return reason_text(judged.reason) + (f": {detail}" if detail else "")
+
+
+def questions_text(judged: Judgement) -> str:
+    if judged.questions < 2 or judged.reason == "accepted":
+        return ""
+    return f"question {judged.questions} of this edit: each has its own chance of a false KEEP"
+
+
+def notable_suites(judged: Judgement, most: int) -> list[tuple[str, SuiteTally]]:
+    """Where there are several: those shown to be worse, and then those that differ most."""
+    ranked = sorted(judged.suites.items(), key=lambda one: (not one[1].worse, -abs(one[1].won - one[1].lost)))
+    return ranked[:most] if len(ranked) > 1 else []
