@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -70,6 +70,18 @@ class App(Struct):
             if (folder / STORE_FOLDER).is_dir() or (folder / CONFIG_FILE).is_file():
                 return self.experiment(folder)
         return self.experiment()
+
+    def warn_if_in_harness(self, output: Path) -> None:
+        """Snapshots know an output by its ending and its first bytes, so another ending slips through."""
+        with suppress(RsisError):  # a bundle has no work folder
+            experiment, path = self.stored(), output.resolve()
+            config = experiment.config()
+            if path.is_relative_to(experiment.path(config.harness.path)) and any(
+                found.path == path for found in experiment.harness_files(config).values()
+            ):
+                self.terminal.warn(
+                    f"{output} is in the harness folder: move it, or the next commit takes it in"
+                )
 
     @contextmanager
     def history(self) -> Iterator[History]:

@@ -14,6 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from rsistore.api.home import user_home
+from rsistore.api.sources import as_pinned
 from rsistore.campaign.harness_sources import HarnessSource, folder_source
 from rsistore.config.keys import CONFIG_FILE, Columns, Config
 from rsistore.config.text import quoted
@@ -87,7 +88,12 @@ class ParsedArguments:
 
 
 def parse_arguments(
-    baseline: Harness, tasks: Tasks, run: Run | None, verifier: Verifier, settings: Mapping[str, Any] | None
+    baseline: Harness,
+    tasks: Tasks,
+    run: Run | None,
+    verifier: Verifier,
+    settings: Mapping[str, Any] | None,
+    folder: Path | None = None,
 ) -> ParsedArguments:
     if callable(baseline) != (run is None):
         hint = "give `run=` with prompts or a folder, and leave it out when the harness is a function"
@@ -95,10 +101,10 @@ def parse_arguments(
     functions, files = Functions(), {}
     suite: dict[str, Any] = {"tasks": tasks if _is_path(tasks) else TASKS_FILE, "verifier": verifier}
     if callable(run):
-        functions.run = checked_function(run, "prompts", "trial")
+        functions.run = as_pinned(checked_function(run, "prompts", "trial"), folder)
         run = run_mark(functions.run)
     if callable(verifier):
-        functions.verifier = checked_function(verifier, "output", "task")
+        functions.verifier = as_pinned(checked_function(verifier, "output", "task"), folder)
         suite["verifier"] = {"path": VERIFIER_FILE, "run": verifier_mark(functions.verifier)}
         files[VERIFIER_FILE] = functions.verifier.text().encode()
     tables = {"harness": {"run": HARNESS_ITSELF if run is None else run}, "suites": {assembly.SUITE: suite}}
@@ -124,7 +130,9 @@ def checked_function(function: Callable[..., Any], *arguments: str) -> Described
     return described
 
 
-def as_harness_source(harness: Harness, name: str, functions: Functions, scratch: Path) -> HarnessSource:
+def as_harness_source(
+    harness: Harness, name: str, functions: Functions, scratch: Path, folder: Path | None = None
+) -> HarnessSource:
     """Prompts and a function's description are written to `scratch`. A function joins `functions`."""
     if isinstance(harness, str | os.PathLike):
         if not os.path.isdir(harness):
@@ -132,7 +140,7 @@ def as_harness_source(harness: Harness, name: str, functions: Functions, scratch
             raise BadInput("file", f"the harness {quoted(os.fspath(harness))} is not a folder", hint)
         return folder_source(Path(harness), name)
     if callable(harness):
-        described = checked_function(harness, "trial")
+        described = as_pinned(checked_function(harness, "trial"), folder)
         write_texts({DESCRIPTION_FILE: described.text()}, scratch)
         functions.harnesses[record_id(hash_tree(find_files(scratch, Selection())))] = described
     else:

@@ -68,12 +68,14 @@ class Experiment:
         settings: Mapping[str, Any] | None = None,
         jobs: int = 1,
     ) -> None:
-        parsed = parse_arguments(baseline, tasks, run, verifier, settings)
+        parsed = parse_arguments(baseline, tasks, run, verifier, settings, Path(folder))
         self._functions = parsed.functions
         self._inner = experiment_at(Path(folder), jobs, self._functions)
         with TemporaryDirectory(prefix="rsis-") as scratch:
             set_up(
-                self._inner, parsed, as_harness_source(baseline, "baseline", self._functions, Path(scratch))
+                self._inner,
+                parsed,
+                as_harness_source(baseline, "baseline", self._functions, Path(scratch), self._inner.root),
             )
 
     @classmethod
@@ -188,8 +190,10 @@ class Experiment:
             message = "a function and a dict or folder cannot be compared"
             raise BadInput("usage", message, "give a harness of the same kind as the baseline")
         with TemporaryDirectory(prefix="rsis-") as scratch:
-            harness_source = as_harness_source(harness, "candidate", self._functions, Path(scratch))
-            [files] = files_of([harness_source], self._inner, config, self._inner.root)
+            harness_source = as_harness_source(
+                harness, "candidate", self._functions, Path(scratch), self._inner.root
+            )
             with self._inner.writing() as ledger:
+                [files] = files_of([harness_source], self._inner, config, self._inner.root, history=ledger)
                 secrets = self._inner.secrets(config)
                 return assembly.commit_files(ledger, files, message, secrets, moves_head=False)

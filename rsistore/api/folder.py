@@ -38,7 +38,7 @@ def set_up(experiment: Experiment, parsed: ParsedArguments, baseline: HarnessSou
         secrets.guard("the settings")(text)
         [files] = files_of([baseline], experiment, config, root)
         if assembly.has_started(experiment):
-            return _carry_on(experiment, files)
+            return _carry_on(experiment, files, baseline)
         budget.terms_of(config)
         Planner(experiment, config).draft(None)
         with experiment.writing(create=True) as ledger:
@@ -47,10 +47,13 @@ def set_up(experiment: Experiment, parsed: ParsedArguments, baseline: HarnessSou
         return attach_run(experiment, parsed.functions, commit)
 
 
-def _carry_on(experiment: Experiment, baseline: dict[str, Found]) -> None:
+def _carry_on(experiment: Experiment, baseline: dict[str, Found], source: HarnessSource) -> None:
     with experiment.reading() as history:
         pinned = tree_of(history, protocol.started(history.state).baseline)
     if changed := hash_tree(baseline).changed_paths(pinned):
+        [earlier] = files_of([source], experiment, experiment.config(), experiment.root, first_release=True)
+        changed = changed if hash_tree(earlier) != pinned else []
+    if changed:
         message = f"the experiment began with another baseline: {changed[0]} differs"
         raise Refused("plan_changed", message, f"pass a new version to `judge`; or {_NEW_FOLDER}")
     try:

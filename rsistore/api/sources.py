@@ -5,14 +5,29 @@ from pathlib import Path
 
 from rsistore.errors import Refused
 from rsistore.experiment import work_folder
-from rsistore.experiment.handle import Experiment
+from rsistore.experiment.handle import STORE_FOLDER, Experiment
 from rsistore.experiment.results import Judgement
-from rsistore.records.base import short
+from rsistore.ledger.reader import reading
+from rsistore.records.base import Kind, object_id, short
+from rsistore.records.plans import Plan
 from rsistore.records.snapshots import Commit
+from rsistore.store.objects import PACK
 from rsistore.store.scratch import scratch_folder
-from rsistore.trials.functions.executor import Functions
-from rsistore.trials.functions.hashing import Described
+from rsistore.trials.functions.executor import Functions, run_mark
+from rsistore.trials.functions.hashing import Described, describe
 from rsistore.trials.functions.marks import HARNESS_ITSELF
+
+
+def as_pinned(described: Described, root: Path | None) -> Described:
+    """The first release hashed less of a function. If the experiment at `root` has that hash, it stands."""
+    earlier = describe(described.function, first_release=True)
+    if root is None or earlier.text() == described.text() or not (root / STORE_FOLDER / PACK).exists():
+        return described
+    with reading(root / STORE_FOLDER) as history:
+        campaign = history.state.summary.campaign
+        run = history.store.get(campaign.plan, Plan).harness.run if campaign else None
+        stored = object_id(Kind.BLOB, earlier.text().encode()) in history.store
+    return earlier if stored or run == run_mark(earlier) else described
 
 
 def attach_run(experiment: Experiment, functions: Functions, rev: str) -> None:

@@ -6,10 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from rsistore.config.keys import CONFIG_FILE, Config
 from rsistore.errors import BadInput
 from rsistore.experiment.handle import Experiment
-from rsistore.store.folders import Found, Selection, find_files
+from rsistore.experiment.harness_files import find_harness, harness_selection
+from rsistore.ledger.reader import History
+from rsistore.store.folders import Found
 
 _FORMS = "give a folder, a Git revision such as `main`, or a folder in one such as `main:agent`"
 
@@ -54,7 +58,12 @@ def folder_source(folder: Path, name: str) -> HarnessSource:
 
 
 def files_of(
-    sources: list[HarnessSource], experiment: Experiment, config: Config, *also_private: Path
+    sources: list[HarnessSource],
+    experiment: Experiment,
+    config: Config,
+    *also_private: Path,
+    history: History | None = None,
+    first_release: bool = False,
 ) -> list[dict[str, Found]]:
     """A private file that lies in one of them, such as the tasks, is left out of them all."""
     private = {*experiment.private_paths(config), *also_private}
@@ -63,11 +72,11 @@ def files_of(
     }
     found = []
     for one in sources:
-        top = next((up for up in (one.folder, *one.folder.parents) if (up / ".git").exists()), one.folder)
-        omit = frozenset(private | {one.folder / path for path in inside})
-        ignores = None if one.git_revision else top  # what Git tracks, it does not ignore
-        selection = Selection(omit, config.harness.exclude, ignores, experiment.task_files(config))
-        if not (files := find_files(one.folder, selection)):
+        omit = private | {one.folder / path for path in inside}
+        selection = harness_selection(one.folder, one.folder, config, omit, experiment.task_files(config))
+        if one.git_revision:  # what Git tracks, it does not ignore
+            selection = replace(selection, gitignore_from=None, asks_git=False)
+        if not (files := find_harness(one.folder, replace(selection, first_release=first_release), history)):
             raise BadInput("file", f"the harness {one.name} has no files", "check its path, and .gitignore")
         found.append(files)
     return found

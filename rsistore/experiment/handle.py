@@ -90,9 +90,9 @@ class Experiment(Struct):
         own = [self.path(CONFIG_FILE), self.path(config.harness.env_file), self.home.resolve()]
         return [*own, *self.task_files(config), *graders]
 
-    def harness_files(self, config: Config) -> dict[str, "Found"]:
+    def harness_files(self, config: Config, history: History | None = None) -> dict[str, "Found"]:
         """The work folder's files that a commit would take in."""
-        from rsistore.store.folders import Selection, find_files
+        from rsistore.experiment.harness_files import find_harness, harness_selection
 
         folder, omit = self.path(config.harness.path), self.private_paths(config)
         if not folder.is_dir():
@@ -102,10 +102,8 @@ class Experiment(Struct):
             omit.append(self.path(proposer.program))
             if proposer.kind.use == "edits":
                 omit.append(self.path(proposer.path or EDITS_FOLDER))
-        top = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), self.root)
-        return find_files(
-            folder, Selection(frozenset(omit), config.harness.exclude, top, self.task_files(config))
-        )
+        selection = harness_selection(folder, self.root, config, omit, self.task_files(config))
+        return find_harness(folder, selection, None if config.harness.editable == ("**",) else history)
 
     def variables(self, config: Config) -> dict[str, str]:
         """The host's variables, over those of the env file."""

@@ -17,6 +17,7 @@ from rsistore.records.base import record_id
 from rsistore.records.snapshots import Commit, File, Tree
 from rsistore.store.files import hash_file
 from rsistore.store.folders import Selection, find_files
+from rsistore.store.ignores import repository_of
 from rsistore.store.scratch import remove_folder
 from rsistore.store.snapshots import check_out, hash_tree, store_tree, store_work
 
@@ -29,6 +30,8 @@ def commit(experiment: Experiment, message: str) -> results.CommitResult:
         raise BadInput("file", f"the harness folder {config.harness.path} has no files", hint)
     with experiment.writing(create=True) as ledger:
         store, head = ledger.store, ledger.state.summary.head
+        if config.harness.editable != ("**",):
+            files = experiment.harness_files(config, ledger)
         tree_id, tree = store_work(store, files, secrets)
         if head and store.get(head, Commit).tree == tree_id:
             store.commit()  # what was learnt of the files' stamps
@@ -42,7 +45,7 @@ def commit(experiment: Experiment, message: str) -> results.CommitResult:
 
 def uncommitted(experiment: Experiment, history: History) -> list[str]:
     head = history.state.summary.head
-    work = hash_tree(experiment.harness_files(experiment.config()), history.store)
+    work = hash_tree(experiment.harness_files(experiment.config(), history), history.store)
     return work.changed_paths(tree_of(history, head) if head else Tree({}))
 
 
@@ -100,7 +103,7 @@ def restore(experiment: Experiment, rev: str) -> results.RestoreResult:
     folder, saved = experiment.path(config.harness.path), None
     with experiment.writing() as ledger:
         store, source = ledger.store, resolve_commit(ledger, rev)
-        files = experiment.harness_files(config) if folder.exists() else {}
+        files = experiment.harness_files(config, ledger) if folder.exists() else {}
         work, wanted = hash_tree(files, store), tree_of(ledger, source)
         changed = work.changed_paths(wanted)
         for name in wanted.files.keys() - files.keys():
@@ -161,7 +164,7 @@ def _remove(folder: Path, name: str) -> None:
 
 
 def _git_revision(folder: Path) -> str | None:
-    if not any((above / ".git").exists() for above in (folder, *folder.parents)):
+    if not repository_of(folder):
         return None
     import subprocess
 

@@ -33,7 +33,7 @@ def _status(experiment: Experiment, history: History | None) -> results.Status:
     try:
         if not (only_a_store or experiment.folder.is_file()):  # which have no work folder
             config = experiment.config()
-            work = hash_tree(experiment.harness_files(config), history.store if history else None)
+            work = hash_tree(experiment.harness_files(config, history), history.store if history else None)
             limits = budget.budget_in_force(config, campaign)
     except BadInput as error:
         if campaign is None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from rsistore.exchange.exporters.tables import selection_scores
+from rsistore.experiment.outputs import MARKDOWN_MARK
 from rsistore.queries.analyses import described
 from rsistore.queries.texts import shortened, visible
 from rsistore.queries.wording import count, joined, reason_text
@@ -20,6 +21,7 @@ PATCH_CHARACTERS = 12_000
 def markdown_report(content: ReportContent) -> str:
     blocks = [
         f"## {content.headline.sentence}",
+        MARKDOWN_MARK,
         *(f"> **Caution:** {code(caution)}" for caution in content.cautions),
         *_holdout(content),
         *_analyses(content),

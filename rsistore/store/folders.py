@@ -3,21 +3,33 @@
 import os
 import re
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from filecmp import cmp
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from rsistore import limits
 from rsistore.errors import BadInput
 from rsistore.records.snapshots import Mode
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
+from rsistore.store.ignores import (
+    Ignore,
+    Listing,
+    first_release_matcher,
+    git_matcher,
+    inherited_ignores,
+    is_ignored,
+    listed_by_git,
+    listing_of,
+    read_ignore,
+    repository_of,
+)
 
 _NEVER = {".rsis", ".rsis-home", ".git", "__pycache__"}
+_LITTER = (
+    r"\.DS_Store|\._.+|__MACOSX|Icon\r|(?i:thumbs\.db|desktop\.ini)|\.directory|.+:Zone\.Identifier"
+    r"|.+~|\..+\.sw[a-p]|#.+#|\.#.+|\.~lock\..+#|~\$.+|\.idea|\.vscode|\.ipynb_checkpoints"
+)
 
 
 class Found(Struct, frozen=True, gc=False):
@@ -43,26 +55,22 @@ class Selection(Struct, frozen=True):
     max_bytes: int | None = limits.TREE_BYTES
     skip_links: bool = False
     hint: str = "list what the harness does not need in `harness.exclude` or .gitignore"
+    asks_git: bool = False  # only for the user's own folders, since Git obeys a repository's settings
+    tracked: Collection[str] = ()  # paths that no .gitignore leaves out
+    skip_litter: bool = False
+    first_release: bool = False  # select as that release did
 
 
-class _Ignore(Struct, frozen=True):
-    """Patterns that apply below one folder. `lead` is the path from there to the folder being walked."""
-
-    lead: str
-    patterns: "GitIgnoreSpec"
-
-    def below(self, name: str) -> "_Ignore":
-        return _Ignore(f"{self.lead}{name}/", self.patterns)
+def is_litter(path: str) -> bool:
+    """Whether an editor or a file manager left it, or the folder that it is in."""
+    return any(re.fullmatch(_LITTER, name) for name in path.split("/"))
 
 
 def find_files(root: Path, selection: Selection) -> dict[str, Found]:
     """The files below `root`, or `root` itself if it is a file. Limits are checked before any is read."""
     root = root.resolve()
     if root.is_dir():
-        excluded = [_Ignore("", _patterns(selection.exclude))] if selection.exclude else []
-        omit = {str(path) for path in selection.omit}
-        ignores = _inherited_ignores(root, selection.gitignore_from)
-        files = _walk(str(root), "", excluded, ignores, omit, selection)
+        files = _Walk(selection).files(root)
     else:
         files = iter([(root.name, _describe(str(root), root.lstat()))])
     task_sizes = {path: path.stat().st_size for path in selection.task_files if path.is_file()}
@@ -70,6 +78,8 @@ def find_files(root: Path, selection: Selection) -> dict[str, Found]:
     found: dict[str, Found] = {}
     total = 0
     for name, file in files:
+        if name in found:
+            continue
         if file.mode == "link" or file.size in suspect_sizes or not name.isascii():
             _check_file(root, name, file, task_sizes, selection)
         found[name] = file
@@ -109,35 +119,57 @@ def escapes(link: str, target: str) -> bool:
     return os.path.isabs(resolved) or resolved.split("/")[0] == ".."
 
 
-def _walk(
-    folder: str,
-    lead: str,
-    excluded: list[_Ignore],
-    ignores: list[_Ignore],
-    omit: set[str],
-    selection: Selection,
-) -> Iterator[tuple[str, Found]]:
-    with os.scandir(folder) as entries:
-        children = {entry.name: entry for entry in entries}
-    if lead and "pyvenv.cfg" in children:
-        return
-    if selection.gitignore_from and ".gitignore" in children:
-        ignores = ignores + _read_ignore(Path(folder), "")
-    rules = ignores + excluded
-    for name in sorted(children):
-        child = children[name]
-        is_folder = child.is_dir(follow_symlinks=False)
-        if name in _NEVER or name.startswith(".env") or child.path in omit:
-            continue
-        if rules and _ignored(name + "/" * is_folder, rules):
-            continue
-        if is_folder:
-            below = [[rule.below(name) for rule in some] for some in (excluded, ignores)]
-            yield from _walk(child.path, f"{lead}{name}/", below[0], below[1], omit, selection)
-        elif child.is_file(follow_symlinks=False) or (
-            child.is_symlink() and not selection.skip_links and not os.path.exists(f"{child.path}/pyvenv.cfg")
-        ):
-            yield lead + name, _describe(child.path, child.stat(follow_symlinks=False))
+class _Walk:
+    def __init__(self, selection: Selection) -> None:
+        self._selection = selection
+        self._omit = {str(path) for path in selection.omit}
+        self._matcher_of = first_release_matcher if selection.first_release else git_matcher
+        self._asks_git = selection.asks_git and not selection.first_release
+
+    def files(self, root: Path) -> Iterator[tuple[str, Found]]:
+        selection = self._selection
+        patterns = "\n".join(selection.exclude).encode()
+        excluded = [Ignore("", self._matcher_of(patterns))] if patterns else []
+        listing = listed_by_git(str(root)) if self._asks_git and repository_of(root) else None
+        ignores = [] if listing else inherited_ignores(root, selection.gitignore_from, self._matcher_of)
+        yield from self._below(str(root), "", excluded, ignores, listing)
+        if selection.tracked:
+            yield from self._below(str(root), "", excluded, [], listing_of(selection.tracked))
+
+    def _below(
+        self, folder: str, lead: str, excluded: list[Ignore], ignores: list[Ignore], listing: Listing | None
+    ) -> Iterator[tuple[str, Found]]:
+        """Without a `listing`, it takes all that `ignores` and the .gitignore files below leave in."""
+        selection, names = self._selection, os.listdir(folder)
+        if lead and "pyvenv.cfg" in names:
+            return
+        if lead and ".git" in names and self._asks_git and not listing:  # a submodule, or another repository
+            listing, ignores = listed_by_git(folder), []
+        if listing is None and selection.gitignore_from and ".gitignore" in names:
+            ignores = ignores + read_ignore(Path(folder), self._matcher_of)
+        rules = ignores + excluded
+        for name in sorted(names if listing is None else listing):
+            path = f"{folder}/{name}"
+            if name in _NEVER or name.startswith(".env") or path in self._omit:
+                continue
+            if selection.skip_litter and is_litter(name):
+                continue
+            try:
+                status = os.lstat(path)
+            except FileNotFoundError:  # Git also lists what it tracks and was deleted
+                continue
+            is_folder = stat.S_ISDIR(status.st_mode)
+            if rules and is_ignored(name, is_folder, rules):
+                continue
+            if is_folder:
+                below = [[rule.below(name) for rule in some] for some in (excluded, ignores)]
+                inner = None if listing is None else listing[name]
+                yield from self._below(path, f"{lead}{name}/", below[0], below[1], inner)
+            elif stat.S_ISREG(status.st_mode) or (
+                stat.S_ISLNK(status.st_mode)
+                and not (selection.skip_links or os.path.exists(f"{path}/pyvenv.cfg"))
+            ):
+                yield lead + name, _describe(path, status)
 
 
 def _describe(location: str, status: os.stat_result) -> Found:
@@ -152,35 +184,3 @@ def _describe(location: str, status: os.stat_result) -> Found:
     return Found(
         location, mode, size, changed_ns, hash((changed_ns, status.st_mtime_ns, status.st_ino, size))
     )
-
-
-def _patterns(lines: Sequence[str]) -> "GitIgnoreSpec":
-    from pathspec import GitIgnoreSpec
-
-    return GitIgnoreSpec.from_lines(lines)
-
-
-def _ignored(name: str, ignores: list[_Ignore]) -> bool:
-    """As in Git, the nearest file that has an opinion decides."""
-    for ignore in reversed(ignores):
-        opinion = ignore.patterns.check_file(ignore.lead + name).include
-        if opinion is not None:
-            return opinion
-    return False
-
-
-def _read_ignore(folder: Path, lead: str) -> list[_Ignore]:
-    file = folder / ".gitignore"
-    if not file.is_file():
-        return []
-    try:
-        return [_Ignore(lead, _patterns(file.read_text("utf-8-sig", "replace").splitlines()))]
-    except (ValueError, re.error) as error:
-        raise BadInput("file", f"{file}: {error}", "mend or remove that line") from error
-
-
-def _inherited_ignores(root: Path, top: Path | None) -> list[_Ignore]:
-    above = [folder for folder in reversed(root.parents) if top and folder.is_relative_to(top)]
-    ignores = [rule for folder in above for rule in _read_ignore(folder, f"{root.relative_to(folder)}/")]
-    # An experiment in a folder that Git ignores as a whole still has a harness.
-    return [ignore for ignore in ignores if not ignore.patterns.match_file(ignore.lead)]

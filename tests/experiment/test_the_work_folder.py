@@ -125,6 +125,6 @@ def test_restore_saves_work_that_only_an_attachment_holds(started):
     assert started.json("restore", "H0")["saved"]
 
 
-def test_a_broken_line_in_gitignore_is_named(job):
-    job.set_up().write({"harness/.gitignore": "[z-a]\n"})
-    assert ".gitignore" in job.refusal("commit", "-m", "broken", code=2)["message"]
+def test_a_broken_line_in_gitignore_matches_nothing_as_in_git(job):
+    job.set_up().write({"harness/.gitignore": "[a\n*.log", "harness/a": "", "harness/a.log": ""})
+    assert job.json("commit", "-m", "broken")["changed"] == [".gitignore", "a"]

@@ -140,6 +140,5 @@ def test_where_a_report_may_go(searched, tmp_path):
     project = searched.copy(tmp_path)
     assert ".html" in project.error("report", "-o", "rsis.toml", code=2)["hint"]
     assert "inside a store" in project.error("report", "-o", ".rsis/r.md", code=2)["message"]
-    assert "next commit takes it in" in project.run("report", "-o", "harness/r.md").stderr
     assert not project.run("report", "-o", "new/folder/R.MD").stderr
     assert (project.root / "new/folder/R.MD").read_text().startswith("## No result yet")

@@ -44,7 +44,9 @@ def command(app: App, output: Path, withhold: list[Sort]) -> None:
 
     It holds the store's whole history. `verify`, `log`, `show`, `diff` and `report` read it.
     """
-    app.show(bundle(app.stored(), output, withhold), view)
+    made = bundle(app.stored(), output, withhold)
+    app.warn_if_in_harness(output)
+    app.show(made, view)
 
 
 def view(made: Bundled) -> Iterator[Line]:

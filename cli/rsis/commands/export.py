@@ -84,7 +84,10 @@ def command(app: App, /, what: str, to: str | None, **options: Any) -> None:
     elif what == "mlflow":
         app.show(_run(app, to, options["campaign"], options["experiment"]), view)
     else:
-        app.show(_table(app, what, None if to == "-" else to, options["format"], options["campaign"]), view)
+        done = _table(app, what, None if to == "-" else to, options["format"], options["campaign"])
+        if done.to:
+            app.warn_if_in_harness(Path(done.to))
+        app.show(done, view)
 
 
 def _table(app: App, table: str, to: str | None, form: str | None, campaign: int | None) -> Exported:

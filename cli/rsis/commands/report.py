@@ -1,5 +1,4 @@
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -7,8 +6,7 @@ import click
 from rsis.app import App, define
 from rsis.signers import keys_in, signers_option
 from rsis.text import Line, bold, dim, warnings
-from rsistore.errors import Damaged, RsisError
-from rsistore.experiment.handle import Experiment
+from rsistore.errors import Damaged
 from rsistore.ledger.keys import own_keys
 from rsistore.reports.commands.report import Reported, write_report
 
@@ -35,23 +33,12 @@ def command(app: App, output: Path, campaign: int | None, title: str | None, sig
     keys = keys_in(signers) if signers else own_keys(experiment.home)
     app.terminal.activity("verifying and drawing")
     written = write_report(experiment, output, keys, campaign=campaign, title=title)
-    if _would_be_committed(experiment, output):
-        app.terminal.warn(f"{output} is in the harness folder: move it, or the next commit takes it in")
     with app.showing_partial(view):
         if written.finding == "damaged":
             error = Damaged("damaged", f"the evidence is damaged, and {output} says so")
             error.partial = written
             raise error
     app.show(written, view)
-
-
-def _would_be_committed(experiment: Experiment, output: Path) -> bool:
-    """A harness that held the report would hold validation targets."""
-    with suppress(RsisError):  # a bundle has no work folder
-        config, path = experiment.config(), output.resolve()
-        if path.is_relative_to(experiment.path(config.harness.path)):
-            return any(found.path == path for found in experiment.harness_files(config).values())
-    return False
 
 
 def view(written: Reported) -> Iterator[Line]:

@@ -195,7 +195,8 @@ class ProposerCall:
         if draft.harness.resolve() != draft.harness or not draft.harness.is_dir():
             raise Inadmissible("harness/ is no longer a folder")
         task_files = session.experiment.task_files(session.live.config)
-        selection = Selection(frozenset(), session.plan.harness.exclude, draft.harness, task_files)
+        exclude, tracked = session.plan.harness.exclude, tree_of(self._ledger, self._parent).files
+        selection = Selection(frozenset(), exclude, draft.harness, task_files, tracked=tracked)
         try:
             if not (files := find_files(draft.harness, selection)):
                 raise Inadmissible("harness/ is empty")

@@ -26,7 +26,7 @@ def between(history: History, before: str, after: str) -> Changes:
 
 
 def since(experiment: Experiment, history: History, rev: str) -> Changes:
-    commit, files = resolve_commit(history, rev), experiment.harness_files(experiment.config())
+    commit, files = resolve_commit(history, rev), experiment.harness_files(experiment.config(), history)
 
     def read(name: str, file: File) -> bytes:
         path = files[name].path

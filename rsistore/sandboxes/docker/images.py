@@ -12,6 +12,7 @@ from blake3 import blake3
 from docker.utils.build import exclude_paths
 
 from rsistore.errors import Stopped
+from rsistore.store.folders import is_litter
 
 _LOG_LINES = 15
 _LOCAL_PREFIX = "rsistore-"  # no registry has these, so none is asked
@@ -121,4 +122,5 @@ def _context_files(dockerfile: Path) -> set[str]:
     ignore = dockerfile.parent / ".dockerignore"
     lines = ignore.read_text("utf-8-sig", "replace").splitlines() if ignore.is_file() else []
     patterns = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
-    return set(exclude_paths(str(dockerfile.parent), patterns, dockerfile.name))
+    names = exclude_paths(str(dockerfile.parent), patterns, dockerfile.name)
+    return {name for name in names if not is_litter(name)}  # which would give the image another id

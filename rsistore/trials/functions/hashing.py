@@ -1,14 +1,19 @@
-"""What identifies a function: its bytecode and the plain values that it reads. The rest is named."""
+"""What identifies a function: its bytecode and the values that it reads. The rest is named."""
 
 import dis
 import inspect
+import re
 import sys
 import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from types import CodeType, FunctionType, ModuleType
+from datetime import date, timedelta
+from enum import Enum
+from functools import cached_property, partial
+from numbers import Number
+from pathlib import PurePath
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from rsistore.errors import BadInput
@@ -19,6 +24,8 @@ _NAME_STORES = {"STORE_GLOBAL", "STORE_DEREF"}
 _NAME_LOADS = {"LOAD_GLOBAL", "LOAD_DEREF", "LOAD_NAME"}
 _ATTRIBUTE_LOADS = {"LOAD_ATTR", "LOAD_METHOD"}
 _NAMES_SHOWN = 12
+_RECORD_MARKS = ("__dataclass_fields__", "__attrs_attrs__", "__pydantic_fields__", "__struct_fields__")
+_DEEPEST = 12
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,7 @@ class Described:
     uncovered: list[str]
     written: set[str]  # those of them that the function itself changes
     source: str
+    first_release: bool = False  # which did not look into objects
 
     @property
     def digest(self) -> str:
@@ -54,21 +62,27 @@ class Described:
 
     def changes(self) -> list[str]:
         """The covered names that stand for something else by now."""
-        now = describe(self.function).covered
+        now = describe(self.function, first_release=self.first_release).covered
         return sorted(name for name in self.covered.keys() | now if self.covered.get(name) != now.get(name))
 
 
-def describe(function: Callable[..., Any]) -> Described:
+def describe(function: Callable[..., Any], *, first_release: bool = False) -> Described:
     walk = _Walk()
     name = walk.enter(function)
     covered: dict[str, str] = {}
     for label, value in walk.values:
         plain = None if label in walk.written else _plain(value)
-        if plain is None:
+        if plain is not None:
+            covered[label] = digest(covered.get(label), plain)
+        elif first_release or label in walk.assigned or (label in walk.written and not walk.is_record(value)):
             walk.uncovered.add(label)
         else:
-            covered[label] = digest(covered.get(label), plain)
-    return Described(function, name, covered, sorted(walk.uncovered), walk.written, "\n".join(walk.sources))
+            parts = list(walk.parts(label, value))
+            if known := [(part, spelled) for part, spelled in parts if spelled is not None]:
+                covered[label] = digest(covered.get(label), known)
+            walk.uncovered.update([part for part, spelled in parts if spelled is None] if known else [label])
+    source = "\n".join(walk.sources)
+    return Described(function, name, covered, sorted(walk.uncovered), walk.written, source, first_release)
 
 
 class _Walk:
@@ -77,6 +91,7 @@ class _Walk:
     def __init__(self) -> None:
         self.values: list[tuple[str, object]] = []
         self.written: set[str] = set()  # counters, logs and caches, which differ after every call
+        self.assigned: set[str] = set()  # those of them that are given another value
         self.uncovered: set[str] = set()
         self.sources: list[str] = []
         self._entered: set[FunctionType] = set()
@@ -143,6 +158,40 @@ class _Walk:
         if (home or "").partition(".")[0] not in sys.stdlib_module_names:
             self.values.append((label, value))
 
+    def is_record(self, value: object) -> bool:
+        """Whether it is an object that its fields describe: declared so, or of the function's own module."""
+        kind = type(value)
+        own = any(kind.__module__ == function.__module__ for function in self._entered)
+        return not isinstance(value, type) and (own or any(hasattr(kind, mark) for mark in _RECORD_MARKS))
+
+    def parts(
+        self, label: str, value: object, above: tuple[int, ...] = ()
+    ) -> Iterator[tuple[str, str | None]]:
+        """What a value holds, down to plain values. None stands for one that cannot be hashed."""
+        inner: list[tuple[str, object]] = []
+        if (plain := _plain(value)) is not None or id(value) in above or len(above) > _DEEPEST:
+            yield label, plain
+        elif isinstance(value, Enum | PurePath | Number | date | timedelta | range):
+            yield label, repr(value)
+        elif isinstance(value, re.Pattern):
+            yield label, _plain((value.pattern, value.flags))
+        elif isinstance(value, list | tuple | dict):
+            pairs = value.items() if isinstance(value, dict) else enumerate(value)
+            # A key may be a secret, so no label names it.
+            inner = [(label, item) for pair in pairs for item in pair]
+        elif isinstance(value, SimpleNamespace) or self.is_record(value):
+            written = self.written | _written_by_methods(type(value))
+            fields = _fields(value)
+            inner = [(f"{label}.{name}", item) for name, item in fields if f"self.{name}" not in written]
+            for part in (f"{label}.{name}" for name, _ in fields if f"self.{name}" in written):
+                self.written.add(part)
+                yield part, None
+            yield label, type(value).__qualname__ if inner else None
+        else:
+            yield label, None
+        for part, item in inner:
+            yield from self.parts(part, item, (*above, id(value)))
+
     def _reads(self, code: CodeType) -> Iterator[tuple[str, bool]]:
         steps = list(dis.get_instructions(code))
         # `log.append(x)` and `cache[key] = x` begin at the same place in the source as the name does.
@@ -156,12 +205,41 @@ class _Walk:
             is_attribute = step.opname in _ATTRIBUTE_LOADS or step.opname == "STORE_ATTR"
             if is_attribute or step.opname in _NAME_LOADS | _NAME_STORES:
                 stores = step.opname == "STORE_ATTR" or step.opname in _NAME_STORES
-                if (stores and step.argval not in code.co_cellvars) or _start(step) in changed_at - {None}:
-                    self.written.add(f"self.{step.argval}" if is_attribute else step.argval)
+                label = f"self.{step.argval}" if is_attribute else step.argval
+                if stores and step.argval not in code.co_cellvars:
+                    self.assigned.add(label)
+                if label in self.assigned or _start(step) in changed_at - {None}:
+                    self.written.add(label)
                 yield step.argval, is_attribute
         for inner in code.co_consts:
             if isinstance(inner, CodeType):
                 yield from self._reads(inner)
+
+
+def _fields(value: object) -> list[tuple[str, object]]:
+    """The public ones: a library keeps its caches and connections in the others."""
+    slots = (
+        name
+        for kind in type(value).__mro__
+        for name, one in vars(kind).items()
+        if inspect.ismemberdescriptor(one)
+    )
+    names = sorted({*getattr(value, "__dict__", ()), *slots})
+    return [
+        (name, getattr(value, name, None))
+        for name in names
+        if not (name.startswith("_") or isinstance(getattr(type(value), name, None), cached_property))
+    ]
+
+
+def _written_by_methods(kind: type) -> set[str]:
+    """What an object counts or logs by itself, after it has been made."""
+    walk = _Walk()
+    for base in kind.__mro__:
+        for name, method in vars(base).items():
+            if isinstance(method, FunctionType) and name not in ("__init__", "__post_init__"):
+                list(walk._reads(getattr(inspect.unwrap(method), "__code__", method.__code__)))
+    return walk.written
 
 
 def _own_attributes(value: object) -> dict[str, Any]:

@@ -84,3 +84,56 @@ def test_the_hash_is_the_same_in_another_process():
         text=True,
     )
     assert ended.stdout.strip() == describe(defined(CELL, "agent")).digest, ended.stderr
+
+
+HOLDING = """
+import dataclasses, decimal, enum, pathlib, re, threading, types, msgspec
+
+@dataclasses.dataclass
+class Style:
+    tone: object
+    client: object = dataclasses.field(default_factory=threading.Lock)
+    calls: int = 0
+    seen: list = dataclasses.field(default_factory=list)
+    def count(self):
+        self.calls += 1
+
+class Plain:
+    def __init__(self, tone):
+        self.tone = tone
+
+Slotted = dataclasses.make_dataclass("Slotted", ["tone"], slots=True, frozen=True)
+Struct, Tone = msgspec.defstruct("Struct", ["tone"]), enum.Enum("Tone", {"one": 1, "two": 2})
+
+def holding(held):
+    return lambda trial: held
+
+def counting(style):
+    def agent(trial):
+        style.count()
+        style.seen.append(trial)
+        return style.tone
+    return agent
+"""
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        *("Style(1)", "Slotted(1)", "Struct(1)", "Plain(1)", "types.SimpleNamespace(tone=1)", "Tone(1)"),
+        *("[Style(1)]", "{'a': Style(Plain(1))}", "[threading.Lock(), 1]"),
+        *("pathlib.Path('1')", "decimal.Decimal(1)", "re.compile('1')"),
+    ],
+)
+def test_closures_that_differ_only_in_an_object_that_they_hold(held):
+    cells = (f"{HOLDING}\nagent = holding({one})" for one in (held, held, held.replace("1", "2")))
+    first, again, other = (describe(defined(cell, "agent")).digest for cell in cells)
+    assert first == again != other
+
+
+def test_what_an_object_counts_or_logs_is_left_out_and_named():
+    terse, wordy = (defined(f"{HOLDING}\nagent = counting(Style({tone}))", "agent") for tone in (1, 2))
+    described = describe(terse)
+    terse("a trial")
+    assert described.changes() == [] and described.digest != describe(wordy).digest
+    assert described.uncovered == ["style.calls", "style.client", "style.seen"]
