@@ -9,11 +9,11 @@ from rsistore.store.frames import MAGIC
 
 SUFFIX = ".bundle"
 
-_READERS = {"log", "show", "diff", "cat", "restore", "report", "ui", "export", "status", "campaigns"}
+READERS = {"log", "show", "diff", "cat", "restore", "report", "ui", "export", "status", "campaigns"}
 
 
 def with_bundle_option(command: click.Command, ctx: click.Context, args: list[str]) -> list[str]:
-    if ctx.info_name not in _READERS:
+    if ctx.info_name not in READERS:
         return args
     options = [param for param in command.get_params(ctx) if isinstance(param, click.Option)]
     take_values = {name for option in options if not option.is_flag for name in option.opts}

@@ -12,9 +12,11 @@ import click
 import msgspec
 
 from rsis.app import App, shared_options
+from rsis.bundles import READERS
 from rsis.terminal import print_json, print_lines
 from rsis.text import Styled, dim
 from rsistore.errors import BadInput, RsisError, Stopped
+from rsistore.store.locks import has_posix, require_posix
 from rsistore.version import __version__
 
 SECTIONS = {
@@ -36,6 +38,7 @@ SECTIONS = {
     "Upkeep": ["gc", "redact", "repair", "completion"],
 }
 
+_ANY_SYSTEM = {"verify", *READERS}
 _READER_GONE = 141  # as if SIGPIPE had ended it
 _LEFT_OUT = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EMFILE, errno.ENOMEM)
 
@@ -55,6 +58,8 @@ class Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] in self.list_commands(ctx) and args[0] not in _ANY_SYSTEM:
+            require_posix(f"`rsis {args[0]}`")
         if not (ctx.resilient_parsing or args[0].startswith("-") or self.get_command(ctx, args[0])):
             from difflib import get_close_matches
 
@@ -71,7 +76,9 @@ class Commands(click.Group):
             sys.exit(_READER_GONE)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in SECTIONS.items():
+        for title, listed in SECTIONS.items():
+            if not (names := [name for name in listed if name in _ANY_SYSTEM or has_posix()]):
+                continue
             commands = {name: command for name in names if (command := self.get_command(ctx, name))}
             with formatter.section(title):
                 formatter.write_dl(

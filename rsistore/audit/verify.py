@@ -152,7 +152,7 @@ def _remarks(replay: Replay) -> Iterator[str]:
         blobs = f"{len(event.blobs):,} blob{'s' * (len(event.blobs) != 1)}"
         yield f"entry {seq} {'accepts the loss of' if event.lost else 'redacts'} {blobs}: {event.reason}"
         if not event.lost and any(blob in store and not store.absence(blob) for blob in event.blobs):
-            yield f"what entry {seq} redacts is still in the pack; `rsis gc` removes it"
+            yield f"what entry {seq} redacts is still in the pack; `rsis gc` removes it, if trusted"
 
 
 def _index_problems(state: State, indexed: Summary) -> list[Problem]:

@@ -3,14 +3,15 @@
 import os
 import re
 import shlex
-from datetime import UTC, datetime
-from fnmatch import fnmatchcase
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from rsistore.config.text import read_text
 from rsistore.errors import BadInput
-from rsistore.ledger.signing import NAMESPACE, AgentSigner, KeySigner, Signer
+from rsistore.ledger.allowed_signers import allowed_lines
+from rsistore.ledger.signing import AgentSigner, KeySigner, Signer
 from rsistore.limits import CONFIG_BYTES
+from rsistore.records.events import Entry, Redacted
 from rsistore.store.durable import create_once
 
 KEY_FILE = "signing_key"
@@ -21,10 +22,6 @@ SIGNERS_FILE = "allowed_signers"
 _OWN_KEY = "rsistore-ed25519-private-key"
 _KEY_HINT = "rsistore signs with an Ed25519 OpenSSH key; `ssh-keygen -t ed25519` makes one"
 _KEY_LINE = re.compile(r"(.*?)(?<!\S)ssh-ed25519\s+([A-Za-z0-9+/]{68})(?!\S)")
-_OPTION = re.compile(
-    r'(?<![^\s,])(cert-authority|namespaces|valid-after|valid-before)(?:="([^"]*)"|=([^\s,]*)|(?![^\s,]))',
-    re.I,
-)
 
 
 def own_signer(home: Path) -> Signer:
@@ -86,54 +83,28 @@ def choose_key(home: Path, path: Path) -> Signer:
 def own_keys(home: Path) -> set[str]:
     """The keys that the user trusts: all their own, and those in their list. Looking does not make one."""
     made = {signer_at(home / KEY_FILE).public_key} if (home / KEY_FILE).exists() else set()
-    listed = listed_keys(home / SIGNERS_FILE) if (home / SIGNERS_FILE).exists() else set()
-    return made | listed | {public_key for public_key, _ in _chosen(home)}
+    listed = allowed_lines(home / SIGNERS_FILE, bare_keys=True) if (home / SIGNERS_FILE).exists() else {}
+    return made | listed.keys() | {public_key for public_key, _ in _chosen(home)}
+
+
+def redacted_by(entries: Iterable[Entry], trusted_keys: Collection[str]) -> set[str]:
+    """The blobs that these entries redact. What another key signed removes nothing."""
+    events = (entry.event for entry in entries if entry.signer in trusted_keys)
+    return {
+        blob for event in events if isinstance(event, Redacted) and not event.lost for blob in event.blobs
+    }
 
 
 def trust(home: Path, path: Path) -> list[str]:
     """Add a file's keys to the user's list. Returns those that are new to it."""
-    new = {key: line for key, line in _allowed_lines(path).items() if key not in own_keys(home)}
+    new = {key: line for key, line in allowed_lines(path).items() if key not in own_keys(home)}
     _append(home / SIGNERS_FILE, list(new.values()))
     return sorted(new)
 
 
 def listed_keys(path: Path) -> set[str]:
     """The Ed25519 keys that an allowed_signers file, or a .pub file, allows to sign for rsistore today."""
-    return set(_allowed_lines(path))
-
-
-def _allowed_lines(path: Path) -> dict[str, str]:
-    lines = [line.strip() for line in read_text(path, CONFIG_BYTES).splitlines()]
-    matches = (_KEY_LINE.match(line) for line in lines if not line.startswith("#"))
-    return {f"ssh-ed25519 {match[2]}": match.string for match in matches if match and _allows(match[1], path)}
-
-
-def _allows(options: str, path: Path) -> bool:
-    """Reads the options as ssh-keygen(1) does."""
-    for name, quoted, bare in _OPTION.findall(options):
-        value = quoted or bare
-        match name.lower():
-            case "namespaces":
-                matching = [one for one in value.split(",") if fnmatchcase(NAMESPACE, one.lstrip("!"))]
-                allowed = bool(matching) and not any(one.startswith("!") for one in matching)
-            case "valid-after":
-                allowed = datetime.now(UTC) >= _moment(value, path)
-            case "valid-before":
-                allowed = datetime.now(UTC) <= _moment(value, path)
-            case _:
-                allowed = False  # an authority signs certificates, not entries
-        if not allowed:
-            return False
-    return True
-
-
-def _moment(text: str, path: Path) -> datetime:
-    digits = text.upper().removesuffix("Z")
-    try:
-        moment = datetime.strptime(digits.ljust(14, "0"), "%Y%m%d%H%M%S")
-        return moment.astimezone() if digits == text else moment.replace(tzinfo=UTC)
-    except ValueError as error:
-        raise BadInput("signers", f"{path}: {text!r} is not a time", "write YYYYMMDD[HHMM[SS]][Z]") from error
+    return set(allowed_lines(path))
 
 
 def _chosen(home: Path) -> list[tuple[str, Path]]:

@@ -5,6 +5,7 @@ All that they agree on rests on one operation: creating a name that does not exi
 
 import os
 import re
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
@@ -30,6 +31,7 @@ DOCUMENT_BYTES = 64 * MIB
 DAMAGED_HINT = "nothing of it was accepted; push a sound copy of the store to a new place"
 
 _TRIES = 4
+_FIRST_WAIT_SECONDS = 0.1
 _S3_VARIABLES = {
     "AWS_ACCESS_KEY_ID": "access_key_id",
     "AWS_SECRET_ACCESS_KEY": "secret_access_key",
@@ -122,7 +124,13 @@ class Place:
                     self._store.put(self._inside(name), data, mode="create", use_multipart=False)
                     break
                 except AlreadyExistsError:
-                    return False
+                    # obstore says this of a 409 too, which means that another write is under way.
+                    if self.size(name) is not None:
+                        return False
+                    if not tries_left:
+                        message = f"{self.address} keeps answering that another write to {name} is under way"
+                        raise Stopped("unreachable", message, "run the command again") from None
+                    time.sleep(_FIRST_WAIT_SECONDS * 2 ** (_TRIES - 1 - tries_left))
                 except GenericError:
                     if not tries_left:
                         raise

@@ -72,7 +72,9 @@ class History:
 
     def redactions(self) -> Iterator[tuple[Entry, Redacted]]:
         """The entries that remove blobs on purpose, oldest first."""
-        for seq in sorted(set(self.state.redactions.below())):
+        summary, latest = self.state.summary, sorted(set(self.state.redactions.below()))
+        # The state has only the latest entry for each blob.
+        for seq in latest if len(latest) == summary.redactions else range(summary.entries):
             _, entry = self.entry(seq)
             if isinstance(entry.event, Redacted) and not entry.event.lost:
                 yield entry, entry.event

@@ -7,6 +7,7 @@ tells this pack from the one that it replaced, and dictionaries.
 
 import os
 import struct
+import threading
 import zlib
 from collections.abc import Iterable, Iterator
 from typing import Literal
@@ -107,8 +108,20 @@ def new_preface(dictionaries: Iterable[bytes] = ()) -> bytes:
     return b"".join([frame(LABEL, PLAIN, True, label, 0, b""), *copies, *copies])
 
 
+_SEEKING = threading.Lock()
+
+
+def _seek_and_read(fd: int, size: int, offset: int) -> bytes:
+    with _SEEKING:
+        os.lseek(fd, offset, os.SEEK_SET)
+        return os.read(fd, size)
+
+
+_read_at = getattr(os, "pread", _seek_and_read)  # Windows has none, and a reader may be there
+
+
 def read_header(fd: int, offset: int) -> Header:
-    data = os.pread(fd, HEADER_SIZE, offset)
+    data = _read_at(fd, HEADER_SIZE, offset)
     if len(data) < HEADER_SIZE:
         raise damage(offset, "is cut off", "cut_off")
     magic, frame_type, codec, last, raw_id, size, stored_size, crc, header_crc = _HEADER.unpack(data)
@@ -130,7 +143,7 @@ def read_header(fd: int, offset: int) -> Header:
 
 
 def read_payload(fd: int, header: Header) -> bytes:
-    payload = os.pread(fd, header.stored_size, header.offset + HEADER_SIZE)
+    payload = _read_at(fd, header.stored_size, header.offset + HEADER_SIZE)
     if len(payload) < header.stored_size:
         raise damage(header.offset, "is cut off", "cut_off")
     # A flipped bit in a zstd frame need not change what it expands to, so the id alone would miss it.

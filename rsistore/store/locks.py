@@ -1,21 +1,35 @@
 """One writer at a time. Readers take no lock."""
 
-import fcntl
 import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from rsistore.errors import Refused
+from rsistore.errors import BadInput, Refused
 
 _QUEUE_SECONDS = 120
 _POLL_SECONDS = 0.02
 
 
+def has_posix() -> bool:
+    try:
+        import fcntl  # noqa: F401
+    except ImportError:
+        return False
+    return True
+
+
+def require_posix(what: str) -> None:
+    if not has_posix():
+        hint = "use Linux, macOS or WSL; here, `rsis verify`, `log`, `show` and `report` can read a bundle"
+        raise BadInput("platform", f"{what} needs a POSIX system", hint)
+
+
 @contextmanager
 def write_lock(folder: Path, *, lengthy: bool) -> Iterator[None]:
     """Brief commands queue for their turn. Nobody queues behind a lengthy one, which runs trials."""
+    require_posix("writing to a store")
     with ExitStack() as turn, ExitStack() as writing:
         turn.enter_context(_locked(folder / "turn.lock", _QUEUE_SECONDS))
         writing.enter_context(_locked(folder / "write.lock", 0))
@@ -36,6 +50,8 @@ def is_running_trials(folder: Path) -> bool:
 @contextmanager
 def _locked(path: Path, seconds: float) -> Iterator[None]:
     """The system frees it when its holder dies. To import filelock would add an eighth to every commit."""
+    import fcntl
+
     fd, deadline = os.open(path, os.O_RDWR | os.O_CREAT, 0o666), time.monotonic() + seconds
     try:
         while not _take(fd):
@@ -50,6 +66,8 @@ def _locked(path: Path, seconds: float) -> Iterator[None]:
 
 
 def _take(fd: int) -> bool:
+    import fcntl
+
     try:
         fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -57,7 +57,7 @@ class Store:
     def __init__(self, pack: Path, index: Index, *, writable: bool = False) -> None:
         self.pack = pack
         self.index = index
-        self.fd = os.open(pack, os.O_RDWR if writable else os.O_RDONLY)
+        self.fd = os.open(pack, os.O_RDWR if writable else os.O_RDONLY | getattr(os, "O_BINARY", 0))
         self.preface = frames.read_preface(self.fd)
         self._dictionaries = Dictionaries(partial(frames.sound_payloads, self.fd, self.preface.dictionaries))
         try:

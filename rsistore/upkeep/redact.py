@@ -9,15 +9,15 @@ from msgspec import Struct
 from rsistore.errors import BadInput
 from rsistore.exchange.sync.pulling import INCOMING
 from rsistore.experiment.handle import Experiment
+from rsistore.ledger.keys import own_keys, redacted_by
 from rsistore.ledger.reader import History
 from rsistore.ledger.revisions import names_of, tree_of
 from rsistore.ledger.writer import TORN, Ledger
 from rsistore.records import events
 from rsistore.records.base import Kind, short
-from rsistore.rules import protocol
 from rsistore.store.objects import Store
 from rsistore.store.secrets import Secrets
-from rsistore.upkeep.gc import repack
+from rsistore.upkeep.gc import repack, spared_blobs
 from rsistore.upkeep.repair import DAMAGED
 
 
@@ -48,39 +48,30 @@ def redact(
         warnings += _old_packs_warning(experiment)
         if present and not dry_run:
             entry = ledger.append(events.Redacted(tuple(present), secrets.mask_text(reason.strip())))
-            _leave_out_redacted(experiment, ledger)
+            _leave_out_redacted(experiment, ledger, own_keys(experiment.home))
         if not dry_run:
             _remove_leftovers(experiment)
         return Redaction(present, entry, warnings)
 
 
 def follow_redactions(experiment: Experiment, trusted_keys: Collection[str]) -> list[str]:
-    """Remove what teammates redacted. Returns the blobs that stay instead.
-
-    A new pack leaves out all that is redacted, so one untrusted signer holds back the rest too.
-    """
-    held: set[str] = set()
-    signers: set[str] = set()
+    """Remove what trusted teammates redacted. Returns the blobs that others redacted, which stay."""
     with experiment.reading() as history:
-        store = history.store
-        for entry, event in history.redactions():
-            if blobs := {blob for blob in event.blobs if blob in store and not store.absence(blob)}:
-                held |= blobs
-                signers.add(entry.signer)
-    if protocol.untrusted_signers(signers, trusted_keys):
-        return sorted(held)
+        store, spared = history.store, spared_blobs(history, trusted_keys)
+        redacted = redacted_by((entry for entry, _ in history.redactions()), trusted_keys)
+        held = any(blob in store and not store.absence(blob) for blob in redacted)
     if held:
         with experiment.writing() as ledger:
-            _leave_out_redacted(experiment, ledger)
+            _leave_out_redacted(experiment, ledger, trusted_keys)
             _remove_leftovers(experiment)
         for warning in _old_packs_warning(experiment):
             experiment.observer.warn(warning)
-    return []
+    return spared
 
 
-def _leave_out_redacted(experiment: Experiment, ledger: Ledger) -> None:
+def _leave_out_redacted(experiment: Experiment, ledger: Ledger, trusted_keys: Collection[str]) -> None:
     experiment.observer.activity("repacking")
-    repack(experiment.folder, ledger, thorough=bool(ledger.store.preface.dictionaries))
+    repack(experiment.folder, ledger, trusted_keys, thorough=bool(ledger.store.preface.dictionaries))
 
 
 def _old_packs_warning(experiment: Experiment) -> Iterator[str]:

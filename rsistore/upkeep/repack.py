@@ -6,14 +6,13 @@ index follows costs one replay and nothing else.
 """
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from rsistore.audit.replay import Replay
 from rsistore.ledger.reader import INDEX
 from rsistore.records.base import Kind
-from rsistore.records.events import Entry, Redacted
 from rsistore.store import frames
 from rsistore.store.codecs import compress_quickly
 from rsistore.store.durable import sync_folder
@@ -23,13 +22,6 @@ from rsistore.store.parallel import in_order
 from rsistore.store.training import Training, train
 
 DRAFT = PACK.with_name("draft")
-
-
-def redacted_by(entries: Iterable[Entry]) -> set[str]:
-    events = (entry.event for entry in entries)
-    return {
-        blob for event in events if isinstance(event, Redacted) and not event.lost for blob in event.blobs
-    }
 
 
 @contextmanager

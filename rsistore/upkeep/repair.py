@@ -17,6 +17,7 @@ from rsistore.audit.covers import FRESH_COPY_HINT
 from rsistore.audit.replay import Replay
 from rsistore.errors import Damaged, Refused, RsisError
 from rsistore.experiment.handle import Experiment
+from rsistore.ledger.keys import own_keys, redacted_by
 from rsistore.ledger.reader import INDEX, open_index, require_store
 from rsistore.ledger.witness import Head, Witness, standing
 from rsistore.ledger.writer import open_ledger
@@ -32,7 +33,7 @@ from rsistore.store.locks import write_lock
 from rsistore.store.objects import PACK, Store
 from rsistore.store.salvage import Salvage
 from rsistore.upkeep import mending
-from rsistore.upkeep.repack import drafted, install, redacted_by, write_index
+from rsistore.upkeep.repack import drafted, install, write_index
 
 DAMAGED = "damaged"
 
@@ -102,10 +103,11 @@ def repair(experiment: Experiment, fetch: Fetch, consent: Consent) -> Repair:
 
 
 class _Known:
-    """What the index and the witness remember of the store."""
+    """What the index and the witness remember of the store, and whom the user trusts."""
 
     def __init__(self, folder: Path, home: Path) -> None:
         self.store_id: str | None = None
+        self.trusted_keys = own_keys(home)
         self.indexed: Head | None = None
         with closing(Witness(home)) as witness:
             self._witnessed = witness.heads()
@@ -136,7 +138,7 @@ def _mend(folder: Path, salvage: Salvage, known: _Known, consent: Consent, repor
     entries = mending.sound_entries(salvage, known.store_id)
     heads = known.heads(next((entry.store for entry in entries.values()), None))
     mending.add_missing_entries(salvage, entries, (head.entry for head in heads))
-    chain, redacted = mending.longest_chain(entries), redacted_by(entries.values())
+    chain, redacted = mending.longest_chain(entries), redacted_by(entries.values(), known.trusted_keys)
     report.damaged_bytes = sum(gap.end - gap.start for gap in salvage.gaps)
     while True:
         layout = mending.Layout(salvage, chain)

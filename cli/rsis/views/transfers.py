@@ -25,7 +25,7 @@ def pulled_lines(pulled: Pulled) -> Iterator[Line]:
     if pulled.not_removed:
         blobs = count(len(pulled.not_removed), "redacted blob")
         yield from warnings(
-            [f"this copy keeps {blobs}, since a signer is not trusted; `rsis gc` would remove them for good"]
+            [f"this copy keeps {blobs}, since a signer is not trusted (`rsis key --trust FILE`)"]
         )
     elif pulled.redactions:
         yield "what is redacted is gone from this copy"

@@ -124,8 +124,8 @@ class SessionTools:
         if settings.unconfined:
             own = replace(harness, sandbox="process", network=None, plugin=UNSET)
         else:
-            mounts, network = (*harness.mounts, *settings.mounts), settings.network or "none"
-            own = replace(harness, mounts=mounts, network=network)
+            # Not `harness.mounts`, which may hold each task's data, the holdout's included.
+            own = replace(harness, mounts=settings.mounts, network=settings.network or "none")
         return open_sandbox(
             dataclasses.replace(context.sandbox_context(), harness=own, owner=f"{context.owner}-p")
         )

@@ -5,8 +5,9 @@ any others. Where both sides moved the campaign they cannot be: then the harness
 the rest is set aside. Either way, a last entry keeps the originals as they were signed.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
+from rsistore.errors import Refused
 from rsistore.ledger.reach import reachable
 from rsistore.ledger.reader import History, read_entry
 from rsistore.ledger.writer import Ledger
@@ -23,6 +24,15 @@ _PORTABLE = (
     events.RollbackAccepted,
     events.Merged,
 )
+
+
+def check_redactions(own: History, shared: int, trusted_keys: Collection[str]) -> None:
+    """A merge signs this store's entries again, which would make a stranger's redaction the user's own."""
+    for entry, _ in own.redactions():
+        if entry.seq >= shared and entry.signer not in trusted_keys:
+            message = f"a merge would sign entry {entry.seq}, a redaction by a key that you do not trust"
+            hint = f"if you trust {entry.signer}, use `rsis key --trust FILE`; or clone the remote afresh"
+            raise Refused("untrusted", message, hint)
 
 
 def may_replay(ledger: Ledger, own: History, entries: Sequence[str], theirs: Sequence[str]) -> bool:

@@ -161,6 +161,7 @@ class _Pull:
 
     def _merge(self, own: History, shared: int, theirs: Sequence[str]) -> None:
         entries, seen = own.state.entries.below(), set[str]()
+        merging.check_redactions(own, shared, {*own_keys(self.experiment.home), *(self.required or ())})
         self._trial.write_bytes(frames.new_preface())
         with self._opened() as store:
             for one in reachable(own.store, entries[:shared], seen):

@@ -12,6 +12,7 @@ from rsistore.errors import BadInput, Damaged, Refused
 from rsistore.exchange.sync.bundles import absence_of, frames_of
 from rsistore.exchange.sync.remotes import PushStep, Remote, chosen_address, remember
 from rsistore.experiment.handle import Experiment
+from rsistore.ledger.keys import own_keys, redacted_by
 from rsistore.ledger.places import DAMAGED_HINT, Place
 from rsistore.ledger.reach import reachable
 from rsistore.ledger.reader import History
@@ -105,10 +106,11 @@ def _uploaded(
 
 def _purge_redacted(experiment: Experiment, remote: Remote, history: History) -> None:
     """Only once the entry that redacts is there, or the remote would not verify in between."""
+    trusted = redacted_by((entry for entry, _ in history.redactions()), own_keys(experiment.home))
     steps = [remote.step(start) for start in remote.starts]
     groups = _groups(history, *(step.entries for step in steps))
     for start, step, objects in zip(remote.starts, steps, groups, strict=True):
-        if _redacted(objects) > step.redacted:
+        if _redacted(objects) > step.redacted and any(one in trusted for one, _ in objects):
             remote.rewrite(start, _uploaded(experiment, remote, history, step.entries, objects))
 
 

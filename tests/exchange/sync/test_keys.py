@@ -1,10 +1,11 @@
 import subprocess
 import textwrap
 import time
+from contextlib import suppress
 
 import pytest
 
-from rsistore.errors import Refused
+from rsistore.errors import BadInput, Refused
 from rsistore.ledger.keys import listed_keys
 from rsistore.ledger.reader import split_entry
 from rsistore.records.base import Kind
@@ -12,7 +13,7 @@ from rsistore.records.events import HoldoutOpened
 from rsistore.rules import protocol
 from support.sharing import begun, experiment_of, key_of, person, signers, summary, teammate
 
-KEY = "ssh-ed25519 " + "A" * 68
+KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI" + "A" * 43
 
 
 def keygen(path, *, kind="ed25519", passphrase=""):
@@ -20,7 +21,7 @@ def keygen(path, *, kind="ed25519", passphrase=""):
     return " ".join(path.with_suffix(".pub").read_text().split()[:2])
 
 
-def ssh_keygen_accepts(project, line, folder, *, changed=b""):
+def ssh_keygen_accepts(project, line, folder, *, changed=b"", principal=None):
     with experiment_of(project).reading() as history:
         signed, signature = split_entry(history.store.read(history.state.summary.tip, Kind.ENTRY))
     armoured = [
@@ -37,7 +38,7 @@ def ssh_keygen_accepts(project, line, folder, *, changed=b""):
         "-f",
         "allowed",
         "-I",
-        line.split()[0],
+        principal or line.split()[0],
         "-n",
         "rsistore",
         "-s",
@@ -105,6 +106,39 @@ def test_a_key_with_a_passphrase_signs_through_the_agent(author, tmp_path, tmp_p
 def test_a_signers_file_is_read_with_its_options(line, allowed, encoding, tmp_path):
     (tmp_path / "signers").write_text(f"{line}\n\n", encoding)
     assert listed_keys(tmp_path / "signers") == ({KEY} if allowed else set())
+
+
+LINES = """
+a KEY | "a" KEY | b,a KEY more words | * KEY | !a KEY | "a KEY | a b KEY | a KEY= | a KEYx | a,KEY | a\xa0KEY
+a ssh-rsa AAAA KEY | a # KEY | b OTHER KEY | b OTHER\\nKEY | b OTHER\\na KEY | b OTHER\x0ca KEY
+a namespaces="rsistore" KEY | a namespaces=rsistore KEY | a namespace="git" KEY | a no-touch-required KEY
+a namespaces="rsi[s]tore" KEY | a namespaces="rsi?tore" KEY | a namespaces="" KEY
+a namespaces="git, rsistore" KEY | a namespaces="*,!!rsistore" KEY | a namespaces="*",namespaces="*" KEY
+a namespaces="*", KEY | a namespaces="*"x KEY | a namespaces="* KEY | a namespaces = "git" KEY
+a namespaces="*" valid-after="20200101" KEY | a NameSpaces="*",Valid-After="20200101" KEY
+a valid-after="2020" KEY | a valid-after="2020010112" KEY | a valid-after="202001011200z" KEY
+a valid-after="20200101UTC" KEY | a valid-after=20200101 KEY | a valid-after="19600101" KEY
+a valid-before="29990101" KEY | a valid-before="20200101" KEY | a valid_before="20200101" KEY
+a valid-after="29990101" KEY | a valid-after="20201301" KEY | a cert-authority KEY
+a namespaces="RSISTORE" KEY
+"""
+
+
+def test_a_signers_file_allows_just_what_ssh_keygen_allows(started, tmp_path):
+    key, ours, theirs = key_of(started), [], []
+    for line in LINES.strip().replace("\n", " | ").split(" | "):
+        text = line.replace("KEY", key).replace("OTHER", KEY).replace("\\n", "\n") + "\n"
+        if ssh_keygen_accepts(started, text, tmp_path, principal="a"):
+            theirs.append(line)
+        with suppress(BadInput):
+            ours += [line] * (key in listed_keys(tmp_path / "allowed"))
+    assert ours == theirs and len(theirs) > 10
+
+
+def test_a_public_keys_file_can_be_trusted_beside_other_lines(author, stranger, tmp_path):
+    (tmp_path / "id.pub").write_text(f"{key_of(author)} a comment\n")
+    stranger.write({"../home/allowed_signers": f"a {KEY}\n"}).run("key", "--trust", tmp_path / "id.pub")
+    assert listed_keys(stranger.home / "allowed_signers") == {KEY, key_of(author)}
 
 
 @pytest.mark.slow

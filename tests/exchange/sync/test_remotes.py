@@ -211,14 +211,15 @@ def test_a_strangers_redaction_removes_nothing_even_beside_a_trusted_one(author,
     mate.run("redact", first, "--reason", "spite")
     push(experiment_of(mate))
     said = author.run("pull").stdout
-    assert "redacts 1 blob: spite" in said and "`rsis gc` would remove" in said
+    assert "redacts 1 blob: spite" in said and "this copy keeps 1 redacted blob" in said
     friend.run("pull", tmp_path / "remote")
     friend.run("redact", second, "--reason", "private")
     friend.run("push", tmp_path / "remote")
     pulled = author.json("pull", "--signers", signers(tmp_path, friend))
     assert [one["blobs"] for one in pulled["redactions"]] == [[second]]
-    assert pulled["not_removed"] == sorted([first, second])
+    assert pulled["not_removed"] == [first]
     assert author.run("cat", first).stdout == "first\n"
+    assert author.json("verify", code=5)["redacted"] == [second]
 
 
 @pytest.mark.slow
