@@ -8,12 +8,17 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from rsistore import limits
 from rsistore.sandboxes import supervisor
 from rsistore.sandboxes.base import POLL_SECONDS, Exit, elapsed_ms
+
+SUPERVISOR_LOST = "the process that watches the command was killed"
+
+_OVERDUE_SECONDS = 10
 
 
 def start_program(path: str, kind: int = socket.SOCK_STREAM) -> tuple[socket.socket, subprocess.Popen[bytes]]:
@@ -36,19 +41,35 @@ class _Supervisor:
     def __init__(self) -> None:
         self.line, self.process = start_program(supervisor.__file__)
 
-    def wait(self, should_stop: Callable[[], bool]) -> bool:
-        """Waits for the report, and says whether it came unasked."""
+    def polls(self) -> Iterator[None]:
+        """Yields now and then, until there is a message. A supervisor that was stopped is made to go on."""
         with selectors.PollSelector() as selector:
             selector.register(self.line, selectors.EVENT_READ)
             while not selector.select(POLL_SECONDS):
-                if should_stop():
-                    self.line.shutdown(socket.SHUT_WR)
-                    return False
-        return True
+                self.process.send_signal(signal.SIGCONT)
+                yield
+
+    def wait(self, should_stop: Callable[[], bool], command: int, seconds: float) -> bool:
+        """Waits for the report, which is due in `seconds`, and says whether it came unasked."""
+        unasked = True
+        for number, _ in enumerate(self.polls()):
+            if unasked and should_stop():
+                self.line.shutdown(socket.SHUT_WR)
+                unasked = False
+            # Counted in polls, of which there are none while this process is stopped.
+            if number * POLL_SECONDS > seconds + _OVERDUE_SECONDS:
+                _kill_group(command)
+        return unasked
 
     def dismiss(self) -> None:
         self.line.close()
+        self.process.send_signal(signal.SIGCONT)
         self.process.wait()
+
+
+def _kill_group(leader: int) -> None:
+    with contextlib.suppress(OSError):
+        os.killpg(leader, signal.SIGKILL)
 
 
 class SupervisorPool:
@@ -90,18 +111,20 @@ class SupervisorPool:
         try:
             keeper = self._take()
             supervisor.send(keeper.line, order, descriptors)
+            deque(keeper.polls(), 0)
             pid, _ = supervisor.receive(keeper.line)
             if isinstance(pid, str):
                 return Exit.failed(f"the command could not be started: {pid}", started)
-            unasked = keeper.wait(should_stop)
+            unasked = keeper.wait(should_stop, pid, timeout + grace)
             (ending, code, stdout, stderr), _ = supervisor.receive(keeper.line)
             reusable = unasked
             return Exit(ending, code, stdout, stderr, elapsed_ms(started))
         except (EOFError, OSError) as error:
             if isinstance(pid, int):
-                with contextlib.suppress(OSError):
-                    os.killpg(pid, signal.SIGKILL)
-            return Exit.failed(f"the process that watches the command was lost: {error!r}", started)
+                _kill_group(pid)
+            if keeper is None:
+                return Exit.failed(f"the command could not be started: {error}", started)
+            return Exit.failed(SUPERVISOR_LOST, started)
         finally:
             if keeper and reusable:
                 self._idle.append(keeper)

@@ -8,22 +8,29 @@ import atexit
 import os
 import stat
 import zlib
-from _thread import allocate_lock
+from _thread import allocate_lock, get_ident
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _roots: dict[tuple[int, str], Path] = {}  # by process and temporary folder
 _making_root = allocate_lock()
+_holders: dict[Path, int] = {}  # the thread that is within each `scratch_folder`
 
 
 @contextmanager
 def scratch_folder(prefix: str = "rsis-") -> Iterator[Path]:
     folder = new_scratch_folder(prefix)
+    _holders[folder] = get_ident()
     try:
         yield folder
     finally:
         remove_folder(folder)
+        del _holders[folder]
+
+
+def folders_held_by(thread: int) -> list[Path]:
+    return [folder for folder, holder in _holders.copy().items() if holder == thread]
 
 
 def new_scratch_folder(prefix: str = "rsis-") -> Path:

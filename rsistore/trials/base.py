@@ -15,6 +15,7 @@ from rsistore.records.trials import Ending, Fault, Isolation, Receipt, Usage
 from rsistore.sandboxes.base import SandboxContext
 from rsistore.store.folders import Found, Selection, find_files
 from rsistore.store.snapshots import ObjectSource
+from rsistore.trials.machine import MachineWatch
 from rsistore.trials.models import Models
 
 
@@ -31,6 +32,7 @@ class TrialContext:
     cache: Path
     owner: str  # names the store, for the labels of containers
     hidden: tuple[Path, ...]  # what a confining sandbox must keep out of reach
+    machine: MachineWatch
 
     def sandbox_context(self) -> SandboxContext:
         return SandboxContext(
@@ -59,6 +61,7 @@ class TrialResult:
     files: Path | None = None
     stopped: Stopped | None = None  # the budget's error, if that interrupted the trial
     ungraded: bool = False  # the harness left an output, and the verifier has not graded it
+    suspect: bool = False  # the harness could have caused its fault, so the same command does not retry it
 
 
 class TrialSpec(NamedTuple):
@@ -69,6 +72,7 @@ class TrialSpec(NamedTuple):
     seed: int
     stored: Receipt | None = None
     keep: Callable[[TrialResult], None] | None = None  # makes the output durable, before it is graded
+    compared: bool = False  # a verdict rests on it
 
 
 def output_files(folder: Path) -> dict[str, Found]:

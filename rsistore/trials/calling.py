@@ -13,6 +13,7 @@ from typing import Any
 from rsistore import limits
 from rsistore.records.trials import Ending
 from rsistore.sandboxes.base import POLL_SECONDS, Exit, elapsed_ms
+from rsistore.trials.machine import SHORTAGES
 
 
 def call(
@@ -45,6 +46,8 @@ def call(
         log = "".join(traceback.format_exception(error)).encode(errors="replace")[-limits.KEPT_LOG_BYTES :]
         if isinstance(error, ConnectionError):
             return Exit("not_run", None, b"", log, elapsed_ms(began), "raised ConnectionError")
+        if isinstance(error, OSError) and error.errno in SHORTAGES:
+            return Exit("not_run", None, b"", log, elapsed_ms(began), SHORTAGES[error.errno])
         return Exit("crashed", 1, b"", log, elapsed_ms(began))
     output = returned.result()
     ending: Ending = "output_limit" if len(output) > limits.OUTPUT_BYTES else "exited"

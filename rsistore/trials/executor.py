@@ -9,11 +9,13 @@ from rsistore.config.extensions import VERIFIERS
 from rsistore.errors import Refused
 from rsistore.records.plans import Task
 from rsistore.records.trials import Fault, Isolation, Receipt
-from rsistore.sandboxes.base import Command, Exit, elapsed_ms
+from rsistore.sandboxes.base import Command
 from rsistore.sandboxes.registry import open_sandbox
 from rsistore.store.scratch import new_scratch_folder, scratch_folder
+from rsistore.trials import blame
 from rsistore.trials.base import TrialContext, TrialResult, TrialSpec
 from rsistore.trials.harness_copies import HarnessCopies, HarnessLayout, SetupFailed
+from rsistore.trials.machine import shortage
 from rsistore.trials.running import RunningTrial
 from rsistore.trials.stored import restore_output
 from rsistore.trials.verifiers.grading import grade
@@ -41,7 +43,8 @@ class TrialExecutor:
         return self.sandbox.isolation
 
     def run_trial(self, spec: TrialSpec, stop: Event) -> TrialResult:
-        began = time.monotonic()
+        clock = self.context.machine.clock
+        began = clock()
         result = TrialResult(self.isolation_of(spec.tree), time.time_ns() // 1_000_000)
         task = msgspec.json.decode(self.context.source.read(spec.task.content), type=Task)
         with scratch_folder("rsis-trial-") as scratch:
@@ -52,26 +55,29 @@ class TrialExecutor:
                     self._restore(trial, spec.stored)
                 else:
                     self._run(trial)
-                result.elapsed_ms = elapsed_ms(began)
+                result.elapsed_ms = round((clock() - began) * 1000)
                 if result.ungraded and not result.faults:
                     self._grade(trial)
             except SetupFailed as failed:
-                _note_failed_setup(result, failed.ended)
+                blame.note_failed_setup(result, failed.ended)
             except OSError as error:
-                result.faults.append(Fault("sandbox", f"cannot prepare the trial: {error.strerror}"))
+                blame.note_own_error(result, error)
         if not result.ungraded:  # or a verifier that hangs would make the harness seem slow
-            result.elapsed_ms = elapsed_ms(began)
+            result.elapsed_ms = round((clock() - began) * 1000)
         return result
 
     def _run(self, trial: RunningTrial) -> None:
-        if trial.spec.task.files:
+        if lack := shortage():
+            trial.result.faults.append(Fault("sandbox", lack))
+        elif trial.spec.task.files:
             from rsistore.trials.harbor.trial import run_harbor_task
 
-            run_harbor_task(trial, self.copies)
+            with trial.watched():
+                run_harbor_task(trial, self.copies)
         else:
-            with self.copies.laid_out(trial.spec.tree, trial.harness, trial.stop) as layout:
+            with self.copies.laid_out(trial.spec.tree, trial.harness, trial.stop) as layout, trial.watched():
                 _run_row(trial, layout)
-            trial.result.ungraded = _left_something_to_grade(trial.result)
+            trial.result.ungraded = blame.has_something_to_grade(trial.result)
 
     def _restore(self, trial: RunningTrial, stored: Receipt) -> None:
         trial.result.ungraded = True
@@ -83,9 +89,14 @@ class TrialExecutor:
     def _grade(self, trial: RunningTrial) -> None:
         spec, result, function = trial.spec, trial.result, self._verifiers.get(trial.spec.task.suite)
         # A built-in verifier depends on nothing outside, so one receipt holds the output and its grade.
-        if spec.keep and not (function and function.is_built_in):
-            spec.keep(result)
-        grade(trial, function)
+        if function and function.is_built_in:
+            grade(trial, function)
+        else:
+            if spec.keep:
+                spec.keep(result)
+            with self.context.machine.watching() as conditions:
+                grade(trial, function)
+            blame.note_grading(result, conditions)
         result.ungraded = result.reward is None
 
 
@@ -104,20 +115,3 @@ def _run_row(trial: RunningTrial, layout: HarnessLayout) -> None:
             access=access,
         )
         trial.note_exit(trial.sandbox.execute(command, trial.stop))
-
-
-def _left_something_to_grade(result: TrialResult) -> bool:
-    if result.faults or result.ending in ("interrupted", "output_limit", "not_run"):
-        return False
-    return result.ending == "exited" or bool(
-        result.output.strip() or (result.files and any(result.files.iterdir()))
-    )
-
-
-def _note_failed_setup(result: TrialResult, ended: Exit) -> None:
-    """Nothing tells a broken harness from a registry that is down, so neither gets a score."""
-    result.stderr = ended.stderr
-    if ended.ending == "interrupted":
-        result.ending = "interrupted"
-    else:
-        result.faults.append(Fault("sandbox", f"`harness.setup` failed: {ended.fault or ended.ending}"))

@@ -1,24 +1,27 @@
 """One trial while it runs: what it was given, and its result so far."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
+from rsistore.errors import Stopped
 from rsistore.records.plans import Suite, Task
 from rsistore.records.snapshots import Tree
 from rsistore.records.trials import Fault
 from rsistore.sandboxes.base import Exit, GatewayAccess, Sandbox
+from rsistore.trials import blame
 from rsistore.trials.base import TrialContext, TrialResult, TrialSpec
 
 if TYPE_CHECKING:
     from rsistore.gateway.server import Calls
 
-_LOST_SHARE = 0.1  # of a trial's time, above which its timeout is the provider's doing
+_PLAIN_REQUEST_TOKENS = 16  # the shortest reply that every API lets one ask for
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class RunningTrial:
     result: TrialResult
     scratch: Path
     stop: Event
+    _calls: list["Calls"] = field(default_factory=list)
 
     @property
     def suite(self) -> Suite:
@@ -61,37 +65,33 @@ class RunningTrial:
         try:
             yield access
         finally:
-            note_calls(self.result, session.close(), float(plan.harness.timeout))
+            self._calls.append(calls := session.close())
+            self.result.usage, self.result.trajectory = calls.usage, msgspec.json.encode(calls.trajectory)
+            blame.note_calls(self.result, calls, float(plan.harness.timeout), self._is_plain_request_refused)
+
+    def _is_plain_request_refused(self) -> bool:
+        """Some providers call a request invalid when it is the key that has expired."""
+        if not (self.spec.compared and (model := self.context.plan.model)):
+            return False
+        session, _ = self.context.models.open(replace(model, max_tokens=_PLAIN_REQUEST_TOKENS), "harness")
+        with closing(session):
+            try:
+                session.complete([{"role": "user", "content": "1"}], self.stop.is_set)
+            except Stopped as stopped:
+                return stopped.kind == "request"
+        return False
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """Around the harness's run. It finds out whether the machine kept the harness from its work."""
+        assert self.result.files
+        with self.context.machine.watching(self.result.files) as conditions:
+            yield
+        calls = self._calls[-1] if self._calls else None
+        blame.note_machine(self.result, conditions, self.context.machine.signalled, calls)
 
     def note_exit(self, ended: Exit) -> None:
-        result = self.result
-        result.ending, result.exit_code = ended.ending, ended.code
-        result.output, result.stderr = ended.stdout, ended.stderr
-        if ended.fault:
-            result.faults.append(Fault("sandbox", ended.fault))
+        blame.note_exit(self.result, ended)
 
     def verifier_failed(self, how: str) -> None:
         self.result.faults.append(Fault("verifier", f"the verifier {how}"))
-
-
-def note_calls(result: TrialResult, calls: "Calls", timeout: float) -> None:
-    """Put what the gateway saw of a harness into its result."""
-    from rsistore.gateway.session import PROMPT_UNSENT
-
-    result.usage, result.trajectory = calls.usage, msgspec.json.encode(calls.trajectory)
-    errors = [call.error for call in calls.trajectory.calls if call.error]
-    if errors and (calls.provider_failed or result.ending == "crashed"):
-        result.feedback = errors[-1]  # a harness seldom prints the provider's reason
-    if calls.stopped or result.ending == "interrupted":
-        result.ending, result.stopped = "interrupted", calls.stopped
-    elif calls.provider_failed:
-        result.faults.append(Fault("provider", calls.failure or "a model call failed or hung"))
-    elif result.ending == "timeout" and calls.lost_ms > timeout * 1000 * _LOST_SHARE:
-        result.faults.append(Fault("provider", "waiting for the provider took the trial's time"))
-    else:
-        # A harness that crashed before its first call had no chance to send the prompt.
-        result.faults.extend(
-            f for f in calls.faults if result.ending == "exited" or f.detail != PROMPT_UNSENT
-        )
-        if calls.token_limit:
-            result.ending = "token_limit"

@@ -2,7 +2,7 @@
 
 import os
 import threading
-import time
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -21,18 +21,20 @@ from rsistore.rules.state import Spent
 class BudgetMeter:
     """Counts what is spent, and refuses more. It holds back the cost of the holdout's `set_aside` trials."""
 
-    def __init__(self, ledger: Ledger, budget: Budget, set_aside: int, jobs: int) -> None:
-        self.budget = budget
+    def __init__(
+        self, ledger: Ledger, budget: Budget, set_aside: int, jobs: int, clock: Callable[[], float]
+    ) -> None:
+        self.budget, self._clock = budget, clock
         self._ledger, self.set_aside, self._jobs = ledger, set_aside, jobs
         self._spent = ledger.state.summary.spent
         self._open: dict[str, Charge] = {}
         self._lock = threading.Lock()
-        self._began = time.monotonic()
+        self._began = clock()
         self.out_of_time = False
 
     @property
     def spent(self) -> Spent:
-        running_ms = round((time.monotonic() - self._began) * 1000)
+        running_ms = round((self._clock() - self._began) * 1000)
         return replace(self._spent, elapsed_ms=self._spent.elapsed_ms + running_ms)
 
     def count(self, receipt: Receipt) -> None:

@@ -10,6 +10,7 @@ from itertools import islice
 from queue import Empty, SimpleQueue
 
 from rsistore.campaign.execution.receipts import StoredReceipt
+from rsistore.campaign.execution.rejections import ENOUGH_TASKS, RejectionTally
 from rsistore.campaign.execution.session import Session
 from rsistore.errors import RsisError, Stopped
 from rsistore.experiment.handle import Progress
@@ -17,7 +18,7 @@ from rsistore.gates.base import Gate, Need, Outcome
 from rsistore.gates.sweep import Sweep
 from rsistore.records.base import DOLLAR, record_id
 from rsistore.records.events import Decided
-from rsistore.records.plans import HOLDOUT
+from rsistore.records.plans import HOLDOUT, RUN
 from rsistore.records.trials import Decision, Receipt, Slot
 from rsistore.rules import protocol
 from rsistore.rules.accounts import is_finished
@@ -27,8 +28,10 @@ from rsistore.trials.base import TrialResult, TrialSpec
 from rsistore.trials.stored import grading_of
 
 ATTEMPTS = 2  # at a slot that infrastructure fails, by one command
+_MOST_PAUSES = 3  # that may interrupt one slot's trial, in one command
 BATCH_SECONDS = 1
 _POLL_SECONDS = 0.1
+_RUN_AGAIN = "mend the cause and run the command again; no score was given, and finished trials are kept"
 
 
 def decide(session: Session, asked: AskedQuestion) -> tuple[str, Decision]:
@@ -64,6 +67,10 @@ class Driver:
         self._over = False
         self._key = cache(asked.key)
         self._stopped: Stopped | None = None
+        self._pauses: Counter[str] = Counter()
+        self._suspects: set[str] = set()
+        trees = {arm.tree for arm in asked.question.arms[: asked.compared]}
+        self._rejections = RejectionTally(session.ledger.store, trees, sealed=asked.question.stage == HOLDOUT)
         self._most = gate.most_trials(asked.case)
 
     def drive(self) -> None:
@@ -75,7 +82,8 @@ class Driver:
                 self._fill(need)
                 need = steps.send([self._outcomes[self._key(slot)] for slot in need.slots])
         except StopIteration:
-            pass
+            if outage := self._all_rejected(1):
+                raise outage from None
         except Stopped:
             raise
         except BaseException:
@@ -94,7 +102,7 @@ class Driver:
         while self._running:
             try:
                 self._collect()
-            except RsisError as error:
+            except (RsisError, OSError) as error:  # a full disk, or a terminal that has gone
                 failure = failure or error
         self._session.receipts.list_batch()
         self._session.experiment.observer.progress(None)
@@ -115,14 +123,14 @@ class Driver:
                     break
                 self._start(slot)
             if not self._running:
-                raise self._stopped or self._outage(self._failed[next(iter(missing))])
+                raise self._stopped or self._outage(next(iter(missing)))
             for key, slot in self._collect():
                 if key in self._outcomes:
                     missing.pop(key, None)
                 elif key in missing and self._failures[key] < ATTEMPTS:
                     queue.appendleft(slot)
                 elif key in missing and not self._session.close_failed:
-                    self._stopped = self._stopped or self._outage(self._failed[key])
+                    self._stopped = self._stopped or self._outage(key)
             if not self._stopped and not self._running and not queue and missing:
                 queue.extend(slot for key, slot in missing.items() if self._failures[key] < ATTEMPTS)
 
@@ -132,6 +140,7 @@ class Driver:
             self._attempts[key] = known.attempts if known else 0
             if filled := self._asked.filled(slot):
                 self._outcomes[key] = self._gate.classify(filled[1])
+                self._rejections.add(filled[1])
             elif known and known.ungraded:
                 last = self._session.ledger.store.get(known.receipt, Receipt)
                 self._ungraded[key] = StoredReceipt(known.receipt, last)
@@ -157,7 +166,9 @@ class Driver:
             else:
                 tree = asked.question.arms[slot.arm].tree
                 keep = partial(self._keep, key, self._attempts[key])
-                trial = TrialSpec(tree, task, asked.seed(slot), keep=keep)
+                trial = TrialSpec(
+                    tree, task, asked.seed(slot), keep=keep, compared=asked.question.stage != RUN
+                )
             future = self._session.runner.submit(trial)
             self._running[key] = slot
             future.add_done_callback(lambda done: self._reports.put(partial(self._end, key, done)))
@@ -241,19 +252,35 @@ class Driver:
         session.outcomes[outcome.kind] += 1
         if outcome.fills_slot:
             self._outcomes[key] = outcome
+            self._rejections.add(receipt)
+            self._stopped = self._stopped or self._all_rejected(ENOUGH_TASKS)
+        elif outcome.kind == "interrupted":
+            self._pauses[key] += 1
+            if self._pauses[key] >= _MOST_PAUSES and not self._stopped:
+                message = f"rsis was paused {_MOST_PAUSES} times while task {slot.task} ran"
+                self._stopped = Stopped("interrupted", message, _RUN_AGAIN)
         elif outcome.kind == "infra":
-            self._failures[key] += 1
+            self._failures[key] = ATTEMPTS if result.suspect else self._failures[key] + 1
+            if result.suspect:
+                self._suspects.add(key)
             self._failed[key] = receipt
             if session.close_failed and self._failures[key] == ATTEMPTS:
                 self._store(key, slot, TrialResult(result.isolation, result.started_ms, ending="closed"))
 
-    def _outage(self, receipt: Receipt) -> Stopped:
+    def _all_rejected(self, least_tasks: int) -> Stopped | None:
+        is_comparison = self._asked.compared > 1 and not self._session.close_failed
+        return self._rejections.outage(least_tasks) if is_comparison else None
+
+    def _outage(self, key: str) -> Stopped:
+        receipt = self._failed[key]
         cause = receipt.faults[0].detail if receipt.faults else "an outage"
-        message = f"task {receipt.slot.task} failed twice: {cause}"
+        message = f"task {receipt.slot.task} {'failed' if key in self._suspects else 'failed twice'}: {cause}"
         store, sealed = self._session.ledger.store, self._asked.question.stage == HOLDOUT
         if not sealed and (log := (store.text(receipt.feedback) or store.text(receipt.stderr)).strip()):
             message += f": {log.splitlines()[-1][:300]}"
-        hint = "mend the cause and run the command again; no score was given, and finished trials are kept"
+        hint = _RUN_AGAIN
+        if key in self._suspects and self._asked.question.stage != RUN:
+            hint += "; if the harness itself did this, `--close-failed` counts it against the candidate"
         if receipt.ungraded:
             hint += "; this trial's output is stored, so only its verifier runs again"
         return Stopped("infra", message, hint)

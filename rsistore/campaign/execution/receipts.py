@@ -1,7 +1,6 @@
 """Storing a result as a receipt, with every secret masked."""
 
 import tempfile
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +19,7 @@ from rsistore.store.files import file_chunks
 from rsistore.store.folders import Found
 from rsistore.store.secrets import Secrets
 from rsistore.trials.base import TrialResult, output_files
+from rsistore.trials.blame import left_unreadable
 
 _IDLE_SECONDS = 60  # time in which no trial ended gets an entry of its own once it is this long
 
@@ -33,14 +33,18 @@ class ReceiptWriter:
     """`scan` names the tasks whose hidden answers a trajectory's tool calls hold."""
 
     def __init__(
-        self, ledger: Ledger, secrets: Secrets, scan: Callable[[bytes, str], tuple[str, ...]]
+        self,
+        ledger: Ledger,
+        secrets: Secrets,
+        scan: Callable[[bytes, str], tuple[str, ...]],
+        clock: Callable[[], float],
     ) -> None:
         self._ledger, self._store, self._secrets, self._scan = ledger, ledger.store, secrets, scan
-        self._listed_at = time.monotonic()
+        self._clock, self._listed_at = clock, clock()
 
     def list_batch(self, *, after_seconds: float = 0, out_of_time: bool = False) -> None:
         """Put the receipts and charges so far in the ledger, with the time that they took."""
-        now = time.monotonic()
+        now = self._clock()
         elapsed = now - self._listed_at
         if elapsed < after_seconds:
             return
@@ -56,6 +60,8 @@ class ReceiptWriter:
         try:
             files = self._output_files(result.files)
         except (BadInput, OSError) as error:
+            if not left_unreadable(error):
+                raise
             stderr += f"\nrsis: RSIS_OUTPUT was not kept: {error}".encode(errors="replace")
         receipt = Receipt(
             plan=asked.question.plan,

@@ -1,5 +1,6 @@
 """What a command that runs trials holds while it does: the ledger, the budget, the gateway and a runner."""
 
+import resource
 import signal
 import threading
 from collections import Counter
@@ -30,9 +31,11 @@ from rsistore.rules import protocol
 from rsistore.rules.questions import AskedQuestion
 from rsistore.rules.state import question_key
 from rsistore.trials.base import Runner, TrialContext
+from rsistore.trials.blame import LEAST_OPEN_FILES
 from rsistore.trials.executor import TrialExecutor
 from rsistore.trials.functions.marks import check_needs_no_function
 from rsistore.trials.local import LocalRunner
+from rsistore.trials.machine import MachineWatch
 from rsistore.trials.models import Models, trial_models
 from rsistore.trials.scan import Scanner
 from rsistore.version import __version__
@@ -55,17 +58,31 @@ class Session(ExitStack):
         self.ran = 0  # how often a harness ran to its end
         self.terms = self._terms_in_force()
         self.secrets = experiment.secrets(live.config)
+        self.machine = self.enter_context(closing(MachineWatch(self.interrupted)))
+        clock = self.machine.clock
         self.receipts = ReceiptWriter(
-            ledger, self.secrets, lambda data, task: self.scanner.tool_calls(data, task)
+            ledger, self.secrets, lambda data, task: self.scanner.tool_calls(data, task), clock
         )
-        self.meter = BudgetMeter(ledger, self.terms.budget, self.holdout_trials(), experiment.jobs)
+        self.meter = BudgetMeter(ledger, self.terms.budget, self.holdout_trials(), experiment.jobs, clock)
         self.callback(lambda: self.receipts.list_batch(out_of_time=self.meter.out_of_time))
         self.models = self.enter_context(closing(Models(self.meter, experiment.variables(live.config))))
+        self._raise_file_limit()
         if threading.current_thread() is threading.main_thread():
-            # A signal only asks the driver to stop, so that it never lands inside a write.
-            for number in (signal.SIGINT, signal.SIGTERM):
-                before = signal.signal(number, lambda *_: self.interrupted.set())
-                self.callback(signal.signal, number, before or signal.SIG_DFL)
+            self._catch_signals()
+
+    def _catch_signals(self) -> None:
+        """A signal only asks the driver to stop, so that it never lands inside a write."""
+        under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+        for number in (signal.SIGINT, signal.SIGTERM, *[signal.SIGHUP] * (not under_nohup)):
+            before = signal.signal(number, lambda *_: self.interrupted.set())
+            self.callback(signal.signal, number, before or signal.SIG_DFL)
+
+    def _raise_file_limit(self) -> None:
+        """Harnesses inherit it, and their scores should not depend on the user's shell."""
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < LEAST_OPEN_FILES:
+            raised = hard if 0 <= hard < LEAST_OPEN_FILES else LEAST_OPEN_FILES
+            resource.setrlimit(resource.RLIMIT_NOFILE, (raised, hard))
 
     @property
     def spending(self) -> Spending:
@@ -88,6 +105,7 @@ class Session(ExitStack):
             experiment.folder / "cache",
             digest(str(experiment.folder.resolve()))[:16],
             (experiment.root, *experiment.private_paths(config)),
+            self.machine,
         )
 
     @cached_property

@@ -17,6 +17,7 @@ from rsistore.sandboxes.base import Command, Exit, GatewayAccess
 from rsistore.store.folders import Selection, find_files
 from rsistore.store.scratch import scratch_folder
 from rsistore.store.snapshots import store_tree
+from rsistore.trials.blame import outside_cause
 from rsistore.trials.executor import TrialExecutor
 from rsistore.trials.harness_copies import SetupFailed
 
@@ -95,15 +96,13 @@ class _Learner:
 
     def _run(self, run: str, stdin: str, timeout: float, task_id: str = "") -> Exit:
         env = {**self._session.context.passed, "RSIS_TASK_ID": task_id, "RSIS_SEED": "0"}
-        with self._gateway_access() as access:
+        with self._gateway_access() as access, self._session.machine.watching() as conditions:
             command = Command(
                 run, self._folder, timeout, stdin.encode(), env, readable=self._readable, access=access
             )
             ended = self._sandbox.execute(command, self._stop)
-        if ended.fault or ended.ending == "interrupted":
-            raise Stopped(
-                "infra", f"learning could not run: {ended.fault}", "mend that, and run the command again"
-            )
+        if cause := outside_cause(ended, conditions):
+            raise Stopped("infra", f"learning could not run: {cause}", "mend that, and run the command again")
         return ended
 
     @contextmanager

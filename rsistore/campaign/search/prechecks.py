@@ -13,6 +13,7 @@ from rsistore.records.settings import ProposerSettings
 from rsistore.records.snapshots import Commit
 from rsistore.sandboxes.base import Command, Exit
 from rsistore.store.scratch import scratch_folder
+from rsistore.trials.blame import outside_cause
 from rsistore.trials.executor import TrialExecutor
 from rsistore.trials.harness_copies import SetupFailed
 
@@ -47,17 +48,16 @@ def _check(session: Session, commit: str, settings: ProposerSettings) -> tuple[s
         closing(TrialExecutor(session.context)) as executor,
         watched(session, stop.set),
     ):
-        try:
-            with executor.copies.laid_out(tree, folder, stop) as (readable, base):
-                run, timeout, env = settings.check or "true", float(settings.timeout), session.context.passed
-                command = Command(run, folder, timeout, env=env, readable=readable, base=base)
-                what, ended = "`proposer.check`", executor.sandbox.execute(command, stop)
-        except SetupFailed as failed:
-            what, ended = "`harness.setup`", failed.ended
-        finally:
-            session.experiment.observer.progress(None)
-        if ended.fault or ended.ending == "interrupted":
-            raise Stopped(
-                "infra", f"{what} could not run: {ended.fault}", "mend that, and run the command again"
-            )
+        run, timeout, env = settings.check or "true", float(settings.timeout), session.context.passed
+        with session.machine.watching() as conditions:
+            try:
+                with executor.copies.laid_out(tree, folder, stop) as (readable, base):
+                    command = Command(run, folder, timeout, env=env, readable=readable, base=base)
+                    what, ended = "`proposer.check`", executor.sandbox.execute(command, stop)
+            except SetupFailed as failed:
+                what, ended = "`harness.setup`", failed.ended
+            finally:
+                session.experiment.observer.progress(None)
+        if cause := outside_cause(ended, conditions):
+            raise Stopped("infra", f"{what} could not run: {cause}", "mend that, and run the command again")
     return what, ended

@@ -20,7 +20,7 @@ ROOT = "0"
 _DYING_CHECKS = 5
 
 # It ends with its input, which closes when rsis dies. While it waits for the subshell, it reaps orphans.
-_KEEPER = "while (read -r _); [ $? -gt 128 ]; do :; done"
+_KEEPER = "while (while read -r _; do :; done); [ $? -gt 128 ]; do :; done"
 # The SDK drops output that arrives with the engine's HTTP headers, so a command waits for a first line.
 # The dot shows that it started: the engine reports its own failures as if they were the command's.
 _STARTER = 'read -r _ && printf . && exec "$@"'

@@ -12,13 +12,14 @@ from rsistore.store.scratch import remove_folder
 from rsistore.store.snapshots import ObjectSource
 from rsistore.trials.base import TrialResult
 from rsistore.trials.cluster.channel import PIECE_BYTES
+from rsistore.trials.machine import MachineWatch, Pause
 
 
 class DriverService:
     """One thread calls it."""
 
-    def __init__(self, source: ObjectSource, meter: Meter) -> None:
-        self._source, self._meter = source, meter
+    def __init__(self, source: ObjectSource, meter: Meter, machine: MachineWatch) -> None:
+        self._source, self._meter, self._machine = source, meter, machine
         self._streams: dict[str, Iterator[bytes]] = {}
         self._reservations: set[str] = set()
         self.folders: dict[str, Path] = {}  # where the output files of each trial in flight go
@@ -53,6 +54,10 @@ class DriverService:
         self.keepers[ticket](replace(result, files=folder))
         remove_folder(folder)
         folder.mkdir(0o700)
+
+    def pause_within(self, seconds: float) -> Pause | None:
+        """While the driver is paused, no model call on a worker can be paid for."""
+        return self._machine.pause_within(seconds)
 
     def reserve(self, role: Role, worst_case: CallCost) -> str | None:
         if reservation := self._meter.reserve(role, worst_case):

@@ -37,7 +37,7 @@ class _Member:
 
     def __init__(self, node: str, cpus: float, context: TrialContext, jobs: int) -> None:
         self.cpus, self.busy, self.hangs = cpus, 0, False
-        self.host = DriverService(context.source, context.models.meter)
+        self.host = DriverService(context.source, context.models.meter, context.machine)
         placed = NodeAffinitySchedulingStrategy(node, soft=False)
         actor = ray.remote(Worker).options(
             num_cpus=0, max_concurrency=jobs + _SPARE_THREADS, scheduling_strategy=placed

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,8 +15,10 @@ from rsistore.records.plans import Plan
 from rsistore.store.files import file_chunks
 from rsistore.store.scratch import new_scratch_folder, remove_folder
 from rsistore.trials.base import TrialContext, TrialResult, TrialSpec, output_files
+from rsistore.trials.blame import left_unreadable
 from rsistore.trials.cluster.channel import DriverCall, DriverChannel
 from rsistore.trials.executor import TrialExecutor
+from rsistore.trials.machine import MachineWatch
 from rsistore.trials.models import Models, trial_models
 from rsistore.version import __version__
 
@@ -56,6 +58,7 @@ class Worker:
             self._folder / "cache",
             setup.owner,
             setup.hidden,
+            MachineWatch(self._stop, partial(self._line.call, "pause_within")),
         )
         try:
             for model in trial_models(setup.plan):
@@ -95,7 +98,9 @@ class Worker:
             for name, found in output_files(result.files).items() if result.files else ():
                 for chunk in file_chunks(found.path) if found.size else [b""]:
                     self._line.call("write", ticket, name, found.mode, chunk)
-        except (RsisError, OSError) as error:
+        except (BadInput, OSError) as error:
+            if not left_unreadable(error):
+                raise
             note = f"\nrsis: RSIS_OUTPUT was not kept: {error}".encode(errors="replace")
             return replace(result, stderr=result.stderr + note)
         return result

@@ -1,6 +1,7 @@
 """Turning an output into a reward. A verifier that fails gives no score."""
 
 import math
+from contextlib import suppress
 
 import msgspec
 
@@ -11,7 +12,9 @@ from rsistore.records.settings import CustomVerifier
 from rsistore.records.snapshots import Tree
 from rsistore.sandboxes.base import Command, Exit
 from rsistore.store.snapshots import check_out
+from rsistore.trials import blame
 from rsistore.trials.models import model_named
+from rsistore.trials.nesting import is_too_deep, without_inner_values
 from rsistore.trials.running import RunningTrial
 from rsistore.trials.verifiers import builtin
 from rsistore.trials.verifiers.functions import call_verifier
@@ -81,10 +84,9 @@ def _read_grade(stdout: bytes) -> Grade | None:
             return Grade(float(text))
         except ValueError:
             pass
-        try:
-            return msgspec.json.decode(text, type=Grade)
-        except (ValueError, msgspec.MsgspecError, RecursionError):
-            pass
+        with suppress(ValueError, msgspec.MsgspecError):
+            # Its feedback may quote the output, however deeply that is nested.
+            return msgspec.json.decode(without_inner_values(text) if is_too_deep(text) else text, type=Grade)
     return None
 
 
@@ -113,5 +115,4 @@ def _by_model(trial: RunningTrial, verifier: CustomVerifier, output: str) -> Non
 
 
 def _fail(trial: RunningTrial, how: str, log: bytes = b"") -> None:
-    trial.verifier_failed(how)
-    trial.result.feedback = log.decode(errors="replace")
+    blame.note_failed_verifier(trial.result, how, log.decode(errors="replace"))
