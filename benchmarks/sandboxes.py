@@ -1,10 +1,11 @@
 """What a trial costs beyond its own work, in each sandbox and under `harbor run`.
 
 Run `make containers`, then `.venv/bin/python benchmarks/sandboxes.py`. Trials run one at a time.
-It prints the table of docs/sandboxes.md.
+It prints the tables of docs/sandboxes.md. With the argument `setup` it prints only the second.
 """
 
 import json
+import shutil
 import statistics
 import subprocess
 import sys
@@ -22,6 +23,13 @@ from support.model_server import ModelServer
 
 ROW_TRIALS = {"process": 200, "bwrap": 200, "docker": 10}
 FOLDER_TRIALS = 5
+SETUP_TRIALS = {"process": 15, "bwrap": 41, "docker": 41}
+SETUP = """python3 -c '
+import os
+for number in range(10_000):
+    os.makedirs(f"made/{number // 20}", exist_ok=True)
+    open(f"made/{number // 20}/{number}", "w").write("x" * 2000)
+'"""
 
 
 def report(task, runner, seconds):
@@ -30,24 +38,51 @@ def report(task, runner, seconds):
     return middle
 
 
+def timed_trial(trials):
+    """From the stored tree to the graded result."""
+    started = time.perf_counter()
+    if (result := trials.run_trial()).reward != ONE:
+        raise SystemExit(f"a trial failed: {result}")
+    return time.perf_counter() - started
+
+
 def timed(times, trials):
-    """From the stored tree to the graded result. The first trial is not counted."""
-    seconds = []
-    for _ in range(times + 1):
-        started = time.perf_counter()
-        if (result := trials.run_trial()).reward != ONE:
-            raise SystemExit(f"a trial failed: {result}")
-        seconds.append(time.perf_counter() - started)
-    return seconds[1:]
+    """The first trial is not counted."""
+    return [timed_trial(trials) for _ in range(times + 1)][1:]
+
+
+def row_trials(root, kind, toml="", script="echo 1"):
+    write_files(root, {"tasks.jsonl": json.dumps({"id": "task", "input": script, "target": "1"})})
+    toml = f'image = "{BASE_IMAGE}"\n' * (kind == "docker") + toml
+    return open_trials(root, sandbox=kind, toml=toml, tasks="tasks.jsonl", environ={"PATH": SYSTEM_PATH})
 
 
 def row(root, kind, model):
-    write_files(root, {"tasks.jsonl": json.dumps({"id": "task", "input": "echo 1", "target": "1"})})
-    toml = f'image = "{BASE_IMAGE}"\n' * (kind == "docker") + model
-    with open_trials(
-        root, sandbox=kind, toml=toml, tasks="tasks.jsonl", environ={"PATH": SYSTEM_PATH}
-    ) as trials:
+    with row_trials(root, kind, model) as trials:
         report("Row", f"`{kind}`{', with the gateway' * bool(model)}", timed(ROW_TRIALS[kind], trials))
+
+
+def after_setup(root, kind):
+    """Trials with and without a `setup` of 10,000 files take turns. Each of the first writes among them."""
+    with (
+        row_trials(root / "plain", kind) as plain,
+        row_trials(root / "made", kind, f"setup = {json.dumps(SETUP)}", "echo >>made/0/0 && echo 1") as made,
+    ):
+        turns = [[timed_trial(each) for each in (plain, made)] for _ in range(SETUP_TRIALS[kind] + 1)][1:]
+    without, added = statistics.median(a for a, _ in turns), statistics.median(b - a for a, b in turns)
+    source, copying = next((root / "made").glob(".rsis/cache/setup/*/made")), []
+    for _ in range(5):
+        started = time.perf_counter()
+        subprocess.run(["cp", "-r", source, root / "copy"], check=True)
+        copying.append(time.perf_counter() - started)
+        shutil.rmtree(root / "copy")
+    copy = statistics.median(copying)
+    goal = "" if kind == "process" else " (met)" if added <= copy / 10 else " (MISSED: at most 0.1)"
+    print(
+        f"| `{kind}` |",
+        *(f"{each * 1000:.0f} |" for each in (without, added, copy)),
+        f"{added / copy:.2f}{goal} |",
+    )
 
 
 def write_tasks(root, names, stop_signal):
@@ -78,7 +113,7 @@ def harbor(root, note, stop_signal):
     return report("Harbor", f"`harbor run`{note}", [(end - start).total_seconds() for start, end in times])
 
 
-def main():
+def overheads():
     with tempfile.TemporaryDirectory() as scratch, ModelServer() as server:
         root, models = Path(scratch), ("", f"[model]\n{server.toml()}")
         print("| Task | Runner | Median, ms | Range | Trials |\n|---|---|--:|--:|--:|")
@@ -92,5 +127,14 @@ def main():
         print(f"and {ours[0] / quick:.0%} where the image spares Harbor its wait.")
 
 
+def setups():
+    print("\n| Sandbox | Without, ms | Added, ms | `cp -r`, ms | Added over `cp -r` |\n|---|--:|--:|--:|--:|")
+    for kind in SETUP_TRIALS:
+        with tempfile.TemporaryDirectory() as scratch:
+            after_setup(Path(scratch), kind)
+
+
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:] != ["setup"]:
+        overheads()
+    setups()

@@ -13,6 +13,7 @@ GROUPS = {
     "large": evidence.large_file,
     "history": history.long_history,
     "trial": history.trial_overhead,
+    "loop": history.loop_rounds,
     "recording": history.recording,
 }
 

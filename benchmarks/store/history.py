@@ -1,5 +1,6 @@
 """Everyday commands and `verify` as history grows, and what one trial costs to run and to record."""
 
+import json
 import sys
 import time
 from pathlib import Path
@@ -60,7 +61,8 @@ def _everyday(benchmark, roots):
     took = benchmark.compare(f"Everyday commands, {_FILES:,} files", cases, rounds=4 * benchmark.rounds + 1)
     for command in commands:
         new, old = (took[f"rsis {command}, {label}"].wall for label in roots)
-        goal(f"{command} over Python's start-up", new / took["python -c pass"].wall, most=10)
+        start_ups = 7 if command == "status" else 10
+        goal(f"{command} over Python's start-up", new / took["python -c pass"].wall, most=start_ups)
         goal(f"{command} at 100,000 trials over none", old / new, most=1.2)
 
 
@@ -95,6 +97,25 @@ def trial_overhead(benchmark):
     many, one, many_bare, one_bare = benchmark.compare("Trials in the process sandbox", cases).values()
     overhead = (many.wall - one.wall) - (many_bare.wall - one_bare.wall)
     goal("ms for a trial beyond starting its command", overhead * 1000 / _TRIALS, most=5)
+
+
+def loop_rounds(benchmark):
+    """A command proposes, and is shown every earlier attempt. Trials are instant, so they hide no growth."""
+    root = benchmark.experiment("loop", 20, run="echo 0", validation=20)
+    with (root / "rsis.toml").open("a") as config:
+        config.write('[proposer]\nkind = "command"\nunconfined = true\npatience = 1000\n')
+        config.write('run = "echo $RSIS_ROUND >harness/prompt.md"\n')
+    benchmark.run(root, "rsis", "start")
+    benchmark.run(root, sys.executable, _HERE / "loop_rounds.py", 160)
+    ends = json.loads((root / "ends.json").read_text())
+    print(f"\n{'A round of a loop':52}{'wall s':>9}{'CPU s':>9}")
+    took = {}
+    for first in (1, 141):
+        wall, cpu = took[first] = [
+            (b - a) / 20 for a, b in zip(ends[first - 1], ends[first + 19], strict=True)
+        ]
+        print(f"  {f'rounds {first} to {first + 19}':50}{wall:9.3f}{cpu:9.3f}")
+    goal("the later rounds over the first", took[141][0] / took[1][0], most=1.25)
 
 
 def recording(benchmark):

@@ -59,12 +59,12 @@ class Benchmark:
         (self.scratch / name).mkdir()
         return self.scratch / name
 
-    def experiment(self, name, tasks=60, run="true"):
+    def experiment(self, name, tasks=60, run="true", validation=500):
         root = self.folder(name)
         (root / "harness").mkdir()
         (root / "harness" / "prompt.md").write_text("baseline\n")
         (root / "rsis.toml").write_text(f'[harness]\nrun = "{run}"\n[suites.bench]\ntasks = "tasks.jsonl"\n')
-        splits = ["train"] * tasks + ["validation"] * 500 + ["holdout"] * 100
+        splits = ["train"] * tasks + ["validation"] * validation + ["holdout"] * 100
         rows = ({"input": f"{name} {n}", "target": str(n), "split": split} for n, split in enumerate(splits))
         (root / "tasks.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
         self.run(root, "rsis", "commit", "-m", "baseline")

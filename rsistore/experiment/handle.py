@@ -10,9 +10,7 @@ from msgspec import Struct, field
 from rsistore.config.keys import CONFIG_FILE, Config, ModelConfig
 from rsistore.errors import BadInput
 from rsistore.ledger.reader import History, reading
-from rsistore.ledger.writer import Ledger
 from rsistore.records.settings import EDITS_FOLDER
-from rsistore.store.secrets import Secrets
 
 if TYPE_CHECKING:
     from rsistore.experiment.results import Round

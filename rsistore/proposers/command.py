@@ -3,7 +3,7 @@
 from rsistore.errors import BadInput, Stopped
 from rsistore.proposers.base import Proposer, ProposerContext, ProposerReply, ProposerTools, ProposerView
 from rsistore.proposers.evaluate_tool import EvaluateTool
-from rsistore.proposers.view_files import guide, write_view
+from rsistore.proposers.view_files import HistoryFolder, guide, write_view
 
 _CANNOT_START = (126, 127)  # the shell's codes
 
@@ -15,9 +15,14 @@ class CommandProposer(Proposer):
             message = "`proposer.evaluations` needs a view that is shared while the command runs"
             raise BadInput("config", message, 'a container has only a copy; use the "bwrap" sandbox')
         self._run, self._evaluations = settings.run or "", settings.evaluations
+        self._history = HistoryFolder()
 
     def propose(self, view: ProposerView, tools: ProposerTools) -> ProposerReply:
         write_view(view)
+        with self._history.placed_in(view):
+            return self._run_in(view, tools)
+
+    def _run_in(self, view: ProposerView, tools: ProposerTools) -> ProposerReply:
         prompt, harness = guide(view), view.drafts[0].harness.relative_to(view.folder)
         variables = {"RSIS_ROUND": str(view.round), "RSIS_SEED": str(view.seed)}
         run = f'export RSIS_HARNESS="$PWD/{harness}"\n{self._run}'

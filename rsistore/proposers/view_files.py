@@ -1,12 +1,17 @@
 """A view as files, for a proposer that reads them with its own tools."""
 
 import re
+import weakref
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 
 from rsistore.proposers import digests
-from rsistore.proposers.base import REPORTS_FOLDER, ProposerView, TrainTrial
+from rsistore.proposers.base import REPORTS_FOLDER, EarlierEdit, ProposerView, TrainTrial
+from rsistore.records.trajectories import Trajectory
+from rsistore.store.scratch import scratch_folder
 from rsistore.trials.conversation import conversation
+from rsistore.trials.folder_copies import FolderCopies
 
 _FAILURES_CHARACTERS = 100_000
 
@@ -43,7 +48,7 @@ def guide(view: ProposerView) -> str:
 
 
 def write_view(view: ProposerView) -> None:
-    """Put the evidence beside the drafts."""
+    """Put the evidence beside the drafts, except for what `HistoryFolder` brings."""
     files = {
         "README.md": guide(view),
         "results.tsv": digests.results_table(view.attempts),
@@ -51,15 +56,48 @@ def write_view(view: ProposerView) -> None:
     }
     optional = {"program.md": view.program, "tool_errors.tsv": digests.tool_errors(view.lessons)}
     _write(view.folder, files | {name: text for name, text in optional.items() if text})
-    for number, attempt in enumerate(view.attempts, 1):
-        verdict = f"{attempt.verdict}\n{attempt.note}".strip() + "\n"
-        told = {"verdict.txt": verdict, "hypothesis.md": attempt.hypothesis, "diff.patch": attempt.diff}
-        _write(folder := view.folder / "history" / str(number), told)
-        if attempt.selection:
-            attempt.selection.check_out(folder / "harness")
-            write_lessons(folder / "train", attempt.selection.lessons)
     (view.folder / REPORTS_FOLDER).mkdir(exist_ok=True)
     write_lessons(view.folder / "train", view.lessons)
+
+
+class HistoryFolder:
+    """A view's history/, which grows with every round. Each attempt is written once, for all later views."""
+
+    def __init__(self) -> None:
+        self._source: Path | None = None
+        self._written: list[object] = []
+        self._held = ExitStack()
+        self._copies = FolderCopies(keeps_bytecode=False)
+        weakref.finalize(self, self._held.close)
+
+    def placed_in(self, view: ProposerView) -> AbstractContextManager[None]:
+        if not view.attempts:
+            return nullcontext()
+        shown = [_shown_of(attempt) for attempt in view.attempts]
+        if not self._source or shown[: len(self._written)] != self._written:
+            self._held.close()
+            self._held.callback(self._copies.close)
+            self._source, self._written = self._held.enter_context(scratch_folder("rsis-history-")), []
+        for index in range(len(self._written), len(shown)):
+            _write_attempt(self._source / str(index + 1), view.attempts[index])
+            self._written.append(shown[index])
+        return self._copies.placed(self._source, self._source, view.folder / "history")
+
+
+def _shown_of(attempt: EarlierEdit) -> object:
+    """All that its folder depends on."""
+    trials = attempt.selection and [
+        lesson._replace(trajectory=Trajectory) for lesson in attempt.selection.lessons
+    ]
+    return attempt.commit, attempt.verdict, attempt.note, attempt.hypothesis, attempt.diff, trials
+
+
+def _write_attempt(folder: Path, attempt: EarlierEdit) -> None:
+    verdict = f"{attempt.verdict}\n{attempt.note}".strip() + "\n"
+    _write(folder, {"verdict.txt": verdict, "hypothesis.md": attempt.hypothesis, "diff.patch": attempt.diff})
+    if attempt.selection:
+        attempt.selection.check_out(folder / "harness")
+        write_lessons(folder / "train", attempt.selection.lessons)
 
 
 def write_lessons(folder: Path, lessons: Sequence[TrainTrial]) -> None:

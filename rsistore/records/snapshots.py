@@ -38,6 +38,8 @@ class Tree(Record, frozen=True):
         return sum(file.size for file in self.files.values())
 
     def changed_paths(self, other: "Tree") -> list[str]:
+        if self.files == other.files:  # as `status` mostly finds it, and far quicker to see
+            return []
         changed = [path for path, file in self.files.items() if other.files.get(path) != file]
         return sorted([*changed, *(other.files.keys() - self.files.keys())])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 from rsistore.gates.analyses import WithAnalyses
 from rsistore.gates.base import Case, Gate, Outcome
@@ -11,6 +12,22 @@ from rsistore.records.plans import HOLDOUT, Plan, TaskRef
 from rsistore.records.snapshots import Commit, Tree
 from rsistore.records.trials import Decision, Question, Receipt, Slot
 from rsistore.rules.state import Objects, SlotState, State, slot_key, trial_seed
+
+
+class _Decided(Sequence[tuple[Question, Decision]]):
+    """Each is read when it is wanted, since most gates look only at the last few of a long campaign."""
+
+    def __init__(self, objects: Objects, ids: list[str]) -> None:
+        self._objects, self._ids = objects, ids
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return _Decided(self._objects, self._ids[index])
+        decision = self._objects.get(self._ids[index], Decision)
+        return self._objects.get(decision.question, Question), decision
 
 
 class AskedQuestion:
@@ -79,10 +96,7 @@ class AskedQuestion:
     def _earlier(self) -> Sequence[tuple[Question, Decision]]:
         asked_at = self._state.asked_at.get(self.id) or 0
         dated = self._state.decisions_of(self.question.campaign)
-        decisions = [
-            self._objects.get(decision.id, Decision) for decision in dated if decision.seq < asked_at
-        ]
-        return [(self._objects.get(decision.question, Question), decision) for decision in decisions]
+        return _Decided(self._objects, [decision.id for decision in dated if decision.seq < asked_at])
 
     def _trials_of(self, decision: Decision) -> Iterator[tuple[Slot, Outcome]]:
         for receipt in (self._objects.get(listed, Receipt) for listed in decision.receipts):

@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
 from filecmp import cmp
 from pathlib import Path
 
@@ -69,17 +69,15 @@ def is_litter(path: str) -> bool:
 def find_files(root: Path, selection: Selection) -> dict[str, Found]:
     """The files below `root`, or `root` itself if it is a file. Limits are checked before any is read."""
     root = root.resolve()
+    found: dict[str, Found] = {}
     if root.is_dir():
-        files = _Walk(selection).files(root)
+        files = _Walk(selection).files(root, found)
     else:
         files = iter([(root.name, _describe(str(root), root.lstat()))])
     task_sizes = {path: path.stat().st_size for path in selection.task_files if path.is_file()}
     suspect_sizes = set(task_sizes.values())
-    found: dict[str, Found] = {}
     total = 0
     for name, file in files:
-        if name in found:
-            continue
         if file.mode == "link" or file.size in suspect_sizes or not name.isascii():
             _check_file(root, name, file, task_sizes, selection)
         found[name] = file
@@ -126,15 +124,18 @@ class _Walk:
         self._matcher_of = first_release_matcher if selection.first_release else git_matcher
         self._asks_git = selection.asks_git and not selection.first_release
 
-    def files(self, root: Path) -> Iterator[tuple[str, Found]]:
+    def files(self, root: Path, taken: Container[str]) -> Iterator[tuple[str, Found]]:
+        """The caller adds each to `taken`, so that a tracked file is not looked at twice."""
         selection = self._selection
         patterns = "\n".join(selection.exclude).encode()
         excluded = [Ignore("", self._matcher_of(patterns))] if patterns else []
         listing = listed_by_git(str(root)) if self._asks_git and repository_of(root) else None
         ignores = [] if listing else inherited_ignores(root, selection.gitignore_from, self._matcher_of)
         yield from self._below(str(root), "", excluded, ignores, listing)
-        if selection.tracked:
-            yield from self._below(str(root), "", excluded, [], listing_of(selection.tracked))
+        if others := [name for name in selection.tracked if name not in taken]:
+            for name, file in self._below(str(root), "", excluded, [], listing_of(others)):
+                if name not in taken:  # a tracked file may have become a folder
+                    yield name, file
 
     def _below(
         self, folder: str, lead: str, excluded: list[Ignore], ignores: list[Ignore], listing: Listing | None

@@ -1,4 +1,4 @@
-"""Copies of large folders for sandboxes without overlays. A used copy is restored, and used again."""
+"""Copies of large folders, where an overlay cannot serve. A used copy is restored, and used again."""
 
 import os
 import shutil
@@ -31,7 +31,10 @@ class FolderCopies:
 
     @contextmanager
     def placed(self, owner: object, source: Path, target: Path) -> Iterator[None]:
-        """`target` is a copy of `source` meanwhile. The copies of one `owner` are given up together."""
+        """`target` is a copy of `source` meanwhile. Between calls `source` may only gain files.
+
+        The copies of one `owner` are given up together.
+        """
         with self._lock:
             idle = self._idle.get(owner, {}).get(source)
             copy = idle.pop() if idle else _Copy(new_scratch_folder("rsis-copy-"), {})

@@ -115,3 +115,16 @@ def test_a_program_that_comes_to_quote_a_hidden_task_is_warned_of_once(project, 
 
     assert hidden in (tmp_path / "told").read_text()
     assert warnings.count("program.md shows the proposer") == 1
+
+
+def test_an_earlier_attempt_is_written_once_and_what_a_proposer_does_to_it_is_undone(project, tmp_path):
+    look = "ls history history/1; cat history/1/verdict.txt; stat -c %z history/1/diff.patch"
+    note = f"({look}) >{tmp_path}/$RSIS_ROUND"
+    spoil = "echo keep >history/1/verdict.txt; rm history/1/hypothesis.md; mkdir history/9"
+    start_with(project, command(f"{note}; {spoil}; echo $RSIS_ROUND >harness/knows"))
+
+    project.run("loop", "--rounds", 3)
+
+    second, third = ((tmp_path / number).read_text() for number in "23")
+    assert "hypothesis.md\nverdict.txt\ndiscard\n" in second
+    assert third == second.replace("history:\n1\n", "history:\n1\n2\n") != second

@@ -1,8 +1,6 @@
 """What a proposer is told. All of it passes through here, and of validation there is only the verdict."""
 
-from collections.abc import Iterator, Sequence
 from functools import partial
-from statistics import fmean
 
 import msgspec
 
@@ -10,6 +8,7 @@ from rsistore import limits
 from rsistore.campaign.execution.driver import swept
 from rsistore.campaign.execution.session import Session
 from rsistore.campaign.search import admission
+from rsistore.campaign.search.earlier_rounds import DIFF_CHARACTERS, EarlierRounds
 from rsistore.config.text import read_text
 from rsistore.gates.sweep import Sweep
 from rsistore.ledger.reader import History
@@ -17,24 +16,21 @@ from rsistore.ledger.revisions import tree_of
 from rsistore.proposers.base import EarlierEdit, SelectionRecord, TrainTrial
 from rsistore.proposers.digests import cut
 from rsistore.queries.trials import trial_row
-from rsistore.queries.verdicts import recorded_rejection
 from rsistore.queries.workspaces import change_diffs
 from rsistore.records.base import ONE
-from rsistore.records.plans import JUDGE, RUN, TESTS_VERIFIER, Task, suite_of
-from rsistore.records.proposals import Proposal, RoundOutcome
+from rsistore.records.plans import RUN, TESTS_VERIFIER, Task, suite_of
+from rsistore.records.proposals import Proposal
 from rsistore.records.settings import ProposerSettings
 from rsistore.records.snapshots import Commit
 from rsistore.records.trajectories import Trajectory
-from rsistore.records.trials import Decision, Question, Receipt, Slot
+from rsistore.records.trials import Receipt
 from rsistore.rules import protocol
 from rsistore.rules.analyses import scored_points
-from rsistore.rules.state import asking_key, round_key
-from rsistore.store.diffs import diff_trees, patch_of
+from rsistore.store.diffs import patch_of
 from rsistore.store.objects import Store
 from rsistore.store.snapshots import check_out
 from rsistore.trials.verifiers.builtin import accepted
 
-_DIFF_CHARACTERS = 200_000
 _PROGRAM_BYTES = 256 * limits.KIB
 
 
@@ -65,13 +61,6 @@ def lessons(session: Session, commit: str, sweep: Sweep) -> list[TrainTrial]:
     return [_lesson(session, *filled) for filled in swept(session, session.ask(RUN, [commit]), sweep)]
 
 
-def proposals(history: History) -> list[Proposal]:
-    """The campaign's, oldest first. The last may be of a round that has not ended."""
-    campaign = protocol.started(history.state)
-    keys = (round_key(campaign.number, number) for number in range(1, campaign.rounds + 2))
-    return [history.store.get(found, Proposal) for key in keys if (found := history.state.proposals.get(key))]
-
-
 def incumbent_of(history: History, proposal: Proposal) -> str:
     """`last_kept` when it was made: its nearest ancestor that was kept."""
     commit, checkpoints = proposal.parent, protocol.started(history.state).checkpoints
@@ -80,44 +69,8 @@ def incumbent_of(history: History, proposal: Proposal) -> str:
     return commit
 
 
-def attempts(history: History) -> list[EarlierEdit]:
-    """The rounds so far, and the edits that were judged by hand, oldest first."""
-    campaign, store = protocol.started(history.state), history.store
-    rounds = list(zip(proposals(history), history.state.rounds_of(campaign.number), strict=False))
-    proposed = {commit for proposal, _ in rounds for commit in proposal.commits}
-    proposed |= {outcome.commit for _, outcome in rounds if outcome.commit}
-    by_hand = [attempt for attempt in _judged(history) if attempt.commit not in proposed]
-    found: list[EarlierEdit] = []
-    for proposal, outcome in rounds:
-        made_ms = max((store.get(commit, Commit).time_ms for commit in proposal.commits), default=0)
-        while by_hand and store.get(by_hand[0].commit, Commit).time_ms < made_ms:
-            found.append(by_hand.pop(0))
-        found += _of_round(history, proposal, outcome)
-    return found + by_hand
-
-
-def _of_round(history: History, proposal: Proposal, outcome: RoundOutcome) -> Iterator[EarlierEdit]:
-    if not proposal.commits:
-        yield EarlierEdit("", outcome.result, note=proposal.failure or "")
-    for commit in proposal.commits:
-        verdict, note = _verdict_on(history, commit, outcome), ""
-        if rejection := recorded_rejection(history, commit):
-            verdict, note = rejection.result, rejection.for_proposer
-        elif outcome.reason == "repeated":
-            note = "this harness was judged before"
-        yield _attempt(history, proposal.parent, commit, verdict)._replace(note=note)
-
-
-def _verdict_on(history: History, commit: str, outcome: RoundOutcome) -> str:
-    """A round's outcome names one candidate. Another may be a part of it, or have had its own comparison."""
-    if outcome.commit and commit in (outcome.commit, *history.store.get(outcome.commit, Commit).parents):
-        return outcome.result
-    decisions = (history.store.get(judged, Decision) for judged in history.state.judged.below(f"{commit}/"))
-    return next((d.verdict.result for d in decisions if d.verdict.result != "measured"), "discard")
-
-
-def shows_selection(session: Session, found: Sequence[EarlierEdit], sweep: Sweep) -> list[EarlierEdit]:
-    """H0 and these attempts, with the selection score, source and train trials of each that was scored."""
+def shows_selection(session: Session, earlier: EarlierRounds, sweep: Sweep) -> list[EarlierEdit]:
+    """H0 and the attempts, with the selection score, source and train trials of each that was scored."""
     history, store = session.ledger, session.ledger.store
     campaign = protocol.started(history.state)
     by_commit = {point.arm.commit: point for point in scored_points(history.state, campaign, store)}
@@ -129,46 +82,16 @@ def shows_selection(session: Session, found: Sequence[EarlierEdit], sweep: Sweep
         selection = SelectionRecord(
             point.score / ONE, point.context, lessons(session, attempt.commit, sweep), source
         )
-        return attempt._replace(selection=selection, train_score=_train_score(history, attempt.commit))
+        return attempt._replace(selection=selection, train_score=earlier.train_score(attempt.commit))
 
-    return [opened(attempt) for attempt in (EarlierEdit(campaign.baseline, "baseline"), *found)]
-
-
-def _judged(history: History) -> Iterator[EarlierEdit]:
-    for dated in history.state.decisions_of(protocol.started(history.state).number):
-        decision = history.store.get(dated.id, Decision)
-        question = history.store.get(decision.question, Question)
-        if question.stage == JUDGE and question.arms[0] != question.arms[1]:
-            incumbent, candidate = question.arms[0], question.arms[decision.verdict.winner or 1]
-            yield _attempt(history, incumbent.commit, candidate.commit, decision.verdict.result)
-
-
-def _attempt(history: History, parent: str, commit: str, verdict: str) -> EarlierEdit:
-    if verdict == "quarantine":  # its text may hold a hidden task's
-        return EarlierEdit(commit, verdict)
-    diff = patch_of(diff_trees(history.store, tree_of(history, parent), tree_of(history, commit)))
-    message = history.store.get(commit, Commit).message
-    return EarlierEdit(
-        commit, verdict, message, cut(diff, _DIFF_CHARACTERS), "", _train_score(history, commit)
-    )
-
-
-def _train_score(history: History, commit: str) -> float | None:
-    campaign = protocol.started(history.state)
-    key = asking_key(campaign.number, campaign.plan, RUN, [history.store.get(commit, Commit).tree])
-    if not (question_id := history.state.questions.get(key)):
-        return None
-    asked = history.asked(question_id)
-    filled = [asked.filled(Slot(0, 0, task)) for task in asked.tasks]
-    rewards: Sequence[int] = [trial[1].reward or 0 for trial in filled if trial]
-    return fmean(rewards) / ONE if len(rewards) == len(filled) else None
+    return [opened(attempt) for attempt in (EarlierEdit(campaign.baseline, "baseline"), *earlier.attempts())]
 
 
 def _lesson(session: Session, receipt_id: str, receipt: Receipt) -> TrainTrial:
     store, verifier = session.ledger.store, session.plan.suites[suite_of(receipt.slot.task)].verifier
     row = trial_row(store, receipt_id, receipt)
     target = msgspec.json.decode(store.read(receipt.task), type=Task).target
-    change = cut(patch_of(change_diffs(store, receipt)), _DIFF_CHARACTERS)
+    change = cut(patch_of(change_diffs(store, receipt)), DIFF_CHARACTERS)
     return TrainTrial(
         task=row.task,
         input=row.input,

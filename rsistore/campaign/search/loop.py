@@ -7,6 +7,7 @@ from msgspec.structs import asdict, replace
 
 from rsistore.campaign.execution.session import Session, searching_session
 from rsistore.campaign.search import briefing
+from rsistore.campaign.search.earlier_rounds import EarlierRounds
 from rsistore.campaign.search.proposer_tools import model_of, variables_of
 from rsistore.campaign.search.round_context import SessionRound
 from rsistore.config.extensions import PROPOSERS
@@ -45,11 +46,12 @@ def loop(
         search = search_of(session.plan)
         ended, rounds = ended_rounds(session.ledger), rounds or search.rounds
         first, program = len(ended) + 1, ""
-        for earlier in ended:
-            experiment.observer.round_ended(earlier, rounds)
+        for played in ended:
+            experiment.observer.round_ended(played, rounds)
+        earlier = EarlierRounds(session.ledger)
         while not (stopped := _reason_to_stop(ended, rounds, settings)):
             program = briefing.program(session, settings, program)
-            context = SessionRound(session, proposer, settings, program, rounds)
+            context = SessionRound(session, proposer, settings, program, rounds, earlier)
             try:
                 if context.round == first:
                     search.prepare(context)
@@ -62,13 +64,14 @@ def loop(
                 error.partial = _looped(session, [*ended, *_unfinished(session, context, kind)], kind)
                 raise
             experiment.observer.round_ended(ended[-1], rounds)
-        search.finish(SessionRound(session, proposer, settings, program, rounds))
+        search.finish(SessionRound(session, proposer, settings, program, rounds, earlier))
         return _looped(session, ended, stopped)
 
 
 def ended_rounds(history: History) -> list[Round]:
     outcomes = history.state.rounds_of(protocol.started(history.state).number)
-    return [_round(history, *both) for both in zip(briefing.proposals(history), outcomes, strict=False)]
+    proposals = EarlierRounds(history).proposals()
+    return [_round(history, *both) for both in zip(proposals, outcomes, strict=False)]
 
 
 def _configured_proposer(session: Session) -> Proposer:

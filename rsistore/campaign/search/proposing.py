@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from rsistore import limits
 from rsistore.campaign.execution.session import Session
 from rsistore.campaign.search import admission, briefing
+from rsistore.campaign.search.earlier_rounds import EarlierRounds
 from rsistore.campaign.search.learning import learned
 from rsistore.campaign.search.prechecks import precheck
 from rsistore.campaign.search.proposer_tools import SessionTools, blame_outage
@@ -50,7 +51,15 @@ _REPORTS_BYTES = 16 * limits.MIB
 class ProposerCall:
     """Shows the proposer its view, and stores the candidates that it leaves."""
 
-    def __init__(self, session: Session, proposer: Proposer, settings: ProposerSettings, parent: str) -> None:
+    def __init__(
+        self,
+        session: Session,
+        proposer: Proposer,
+        settings: ProposerSettings,
+        parent: str,
+        earlier: EarlierRounds,
+    ) -> None:
+        self._earlier = earlier
         self._session, self._proposer, self._settings = session, proposer, settings
         self._ledger, self._store = session.ledger, session.ledger.store
         self._campaign = protocol.started(session.ledger.state)
@@ -62,9 +71,9 @@ class ProposerCall:
         session = self._session
         program = "\n\n".join(filter(None, [program, brief.rules]))
         sweep = brief.evidence or Sweep(limit=self._settings.train_tasks)
-        lessons, attempts = self._lessons(sweep), briefing.attempts(self._ledger)
+        lessons, attempts = self._lessons(sweep), self._earlier.attempts()
         if brief.shows_selection and self._proposer.learns:
-            attempts = briefing.shows_selection(session, attempts, sweep)
+            attempts = briefing.shows_selection(session, self._earlier, sweep)
         session.experiment.observer.activity(f"round {self._round}: the proposer is at work")
         with (
             scratch_folder("rsis-view-") as scratch,
@@ -105,7 +114,7 @@ class ProposerCall:
         if not self._proposer.learns:
             return []
         lessons = briefing.lessons(self._session, self._parent, sweep)
-        is_new = all(proposal.parent != self._parent for proposal in briefing.proposals(self._ledger))
+        is_new = all(proposal.parent != self._parent for proposal in self._earlier.proposals())
         if is_new and not any(lesson.failed for lesson in lessons):
             warning = "last_kept has a perfect score on train, so the proposer has no failure to learn from"
             self._session.experiment.observer.warn(warning)
@@ -124,7 +133,7 @@ class ProposerCall:
         drafts = [Draft(place) for place in (several if candidates > 1 else [folder])]
         for draft in drafts:
             check_out(self._store, incumbent, draft.harness)
-        earlier = briefing.proposals(self._ledger)
+        earlier = self._earlier.proposals()
         if reports := next((proposal.reports for proposal in reversed(earlier) if proposal.reports), None):
             notes = self._store.get(reports, Tree)
             kept = [path for path, file in notes.files.items() if not self._store.absence(file.blob)]

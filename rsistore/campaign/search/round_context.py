@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rsistore.campaign.execution.session import Session
 from rsistore.campaign.planning.holdout_cost import trials_to_set_aside
 from rsistore.campaign.search import admission, briefing
+from rsistore.campaign.search.earlier_rounds import EarlierRounds
 from rsistore.campaign.search.evaluator import SessionEvaluator
 from rsistore.campaign.search.prechecks import precheck
 from rsistore.campaign.search.proposing import ProposerCall
@@ -27,11 +28,18 @@ class _Superseded(Exception):
 
 class SessionRound(SessionEvaluator):
     def __init__(
-        self, session: Session, proposer: Proposer, settings: ProposerSettings, program: str, rounds: int
+        self,
+        session: Session,
+        proposer: Proposer,
+        settings: ProposerSettings,
+        program: str,
+        rounds: int,
+        earlier: EarlierRounds,
     ) -> None:
+        self._earlier = earlier
         self._proposer, self._settings, self._program, self._rounds = proposer, settings, program, rounds
         self.round = protocol.started(session.ledger.state).rounds + 1
-        begun = briefing.proposals(session.ledger)[self.round - 1 :]
+        begun = earlier.proposals()[self.round - 1 :]
         self.proposal: Proposal | None = begun[0] if begun else None
         super().__init__(session, briefing.incumbent_of(session.ledger, begun[0]) if begun else None)
 
@@ -51,10 +59,7 @@ class SessionRound(SessionEvaluator):
         return super().judge(candidate, incumbent)
 
     def earlier(self) -> Sequence[tuple[Question, Decision]]:
-        state, store = self._session.ledger.state, self._store
-        outcomes = state.rounds_of(protocol.started(state).number)
-        decisions = [store.get(outcome.decision, Decision) for outcome in outcomes if outcome.decision]
-        return [(store.get(decision.question, Question), decision) for decision in decisions]
+        return self._earlier.decisions()
 
     def is_closing(self) -> bool:
         meter = self._session.meter
@@ -67,7 +72,7 @@ class SessionRound(SessionEvaluator):
     def propose(self, brief: ProposalRequest) -> Sequence[str]:
         if not self.proposal:
             parent = brief.parent or self.incumbent
-            call = ProposerCall(self._session, self._proposer, self._settings, parent)
+            call = ProposerCall(self._session, self._proposer, self._settings, parent, self._earlier)
             self.proposal = call.propose(self._program, brief)
             self._session.recheck_plan()  # an unconfined proposer can reach the grader
         return self.proposal.commits
