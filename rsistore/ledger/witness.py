@@ -29,6 +29,8 @@ CREATE TABLE IF NOT EXISTS spent (fingerprint TEXT, attempt TEXT, PRIMARY KEY (f
 PRAGMA user_version = 1;
 COMMIT;
 """
+# It is made on first use, since a witness of the first release lacks it.
+_SEALED = "sealed (fingerprint TEXT, root BLOB, PRIMARY KEY (fingerprint, root)) WITHOUT ROWID"
 
 
 class Head(NamedTuple):
@@ -94,6 +96,20 @@ class Witness:
     def mark_used(self, fingerprints: Iterable[str]) -> None:
         with self.transaction():
             self._db.executemany("INSERT OR IGNORE INTO used VALUES (?)", ((task,) for task in fingerprints))
+
+    def mark_sealed(self, root: Path, fingerprints: Iterable[str]) -> None:
+        with self.transaction():
+            self._db.execute(f"CREATE TABLE IF NOT EXISTS {_SEALED}")
+            rows = ((task, bytes(root)) for task in fingerprints)
+            self._db.executemany("INSERT OR IGNORE INTO sealed VALUES (?, ?)", rows)
+
+    def sealers(self, fingerprints: Iterable[str]) -> set[Path]:
+        """The experiments that ever sealed one of these tasks."""
+        if not self._select("SELECT 1 FROM sqlite_master WHERE name = 'sealed'"):
+            return set()
+        query = "SELECT root FROM sealed WHERE fingerprint = ?"
+        roots = {root for task in fingerprints for (root,) in self._select(query, task)}
+        return {Path(os.fsdecode(root)) for root in roots}
 
     def attempt(self, attempt_id: str) -> HoldoutAttempt | None:
         rows = self._select("SELECT look, started, folder FROM attempts WHERE id = ?", attempt_id)

@@ -10,7 +10,7 @@ from rsistore.errors import BadInput
 from rsistore.records.base import record_id
 from rsistore.records.settings import HarnessSettings
 from rsistore.sandboxes.base import HARNESS_IMAGE
-from rsistore.store.folders import Selection, find_files
+from rsistore.store.folders import Selection, find_files, is_litter
 from rsistore.store.snapshots import hash_tree
 
 
@@ -63,13 +63,13 @@ def _dockerfile(root: Path, name: str) -> Path:
 def _task_images(settings: HarnessSettings, folder: Path) -> Iterator[WantedImage]:
     config = read_config(folder)
     _check_task(settings, folder, config)
-    files = find_files(folder, Selection(hint="make the task smaller"))
+    files = find_files(folder, Selection(hint="make the task smaller", skip_litter=True))
     native = settings.sandbox == "docker"
     # Images are built from the folder itself. All else comes from its snapshot, which omits some names.
     copied = ["tests", "steps"] + ["environment"] * (config.uploads_environment(folder) or not native)
     for path in (path for part in copied for path in sorted((folder / part).rglob("*"))):
         name = path.relative_to(folder).as_posix()
-        if path.is_file() and name not in files and "__pycache__" not in path.parts:
+        if path.is_file() and name not in files and "__pycache__" not in path.parts and not is_litter(name):
             hint = "a snapshot omits .git, .env* and virtual environments; keep it under another name"
             raise BadInput("tasks", f"{path} would not reach the task's container", hint)
     if native:

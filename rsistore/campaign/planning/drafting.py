@@ -1,5 +1,6 @@
 """The plan of the next campaign, given what the witnesses and earlier campaigns have seen."""
 
+from collections.abc import Mapping
 from contextlib import closing
 
 from rsistore.campaign.planning.planner import LivePlan, Planner, placement_of
@@ -9,12 +10,17 @@ from rsistore.experiment.handle import Experiment
 from rsistore.ledger.reader import History
 from rsistore.ledger.witness import Witness
 from rsistore.records.plans import Plan
-from rsistore.records.settings import SplitSettings
+from rsistore.records.settings import Split, SplitSettings
 from rsistore.rules.state import TaskHistory
 
 
 def next_draft(
-    experiment: Experiment, history: History | None, baseline: str | None = None, *, new: bool = False
+    experiment: Experiment,
+    history: History | None,
+    baseline: str | None = None,
+    *,
+    new: bool = False,
+    fixed: Mapping[str, Split] = {},
 ) -> LivePlan:
     """The plan that `start` would pin. With `new`, tasks that were seen before stay out of the holdout."""
     config = experiment.config()
@@ -26,7 +32,7 @@ def next_draft(
     campaign = history and history.state.summary.campaign
     before = history.store.get(campaign.plan, Plan) if history and campaign else None
     earlier = placement_of(before) if before and _same_shares(before, config) else {}
-    return planner.draft(baseline, seen=seen, earlier=earlier)
+    return planner.draft(baseline, seen=seen, earlier={**earlier, **fixed})
 
 
 def _same_shares(before: Plan, after: Config) -> bool:

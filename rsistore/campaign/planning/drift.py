@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from rsistore.campaign.planning.first_release import keep_pinned_trees
 from rsistore.campaign.planning.planner import LivePlan, Planner, placement_of
 from rsistore.config.extensions import READERS, SANDBOXES, VERIFIERS
 from rsistore.config.keys import CONFIG_FILE
@@ -39,6 +40,7 @@ def check_live_plan(experiment: Experiment, history: History) -> LivePlan:
         if error.kind not in ("config", "plugin"):  # these files could be read when the plan was pinned
             protocol.check_plan_unchanged([error.message])
         raise
+    keep_pinned_trees(history.store, pinned, live)
     protocol.check_plan_unchanged(list(_differences(history, pinned, live)))
     live.plan = pinned
     return live

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from rsistore.campaign.planning.drafting import next_draft, task_histories
 from rsistore.campaign.planning.drift import check_live_plan
 from rsistore.campaign.planning.planner import LivePlan, policy_of
+from rsistore.config.unused import unused_settings
 from rsistore.errors import Refused
 from rsistore.experiment import budget
 from rsistore.experiment.handle import Experiment
@@ -139,6 +140,7 @@ def forecast_of(experiment: Experiment, history: History | None, draft: LivePlan
         trials_for_comparisons=None if affordable is None else max(affordable - holdout, 0),
     )
     result = replace(result, within_budget=_within_budget(gate, case, noise, result))
+    result.warnings.extend(unused_settings(draft.config))
     result.warnings.extend(_warnings(plan, result))
     if can_keep is False:
         result.warnings.append("no KEEP is possible with these gate settings: raise `gate.cap`")

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from rsistore import limits
 from rsistore.config.extensions import READERS, SANDBOXES, VERIFIERS
-from rsistore.config.keys import CONFIG_FILE, Config, SuiteConfig, VerifierConfig
+from rsistore.config.keys import CONFIG_FILE, Config, SuiteConfig
 from rsistore.config.loader import convert_table
+from rsistore.config.unused import refuse_unused_keys
 from rsistore.errors import BadInput
 from rsistore.experiment.handle import Experiment
 from rsistore.gates.base import Policy, spec_of
@@ -38,6 +39,7 @@ class LivePlan:
     config: Config
     tasks: dict[str, Task] = field(default_factory=dict)  # by content id
     trees: dict[str, dict[str, Found]] = field(default_factory=dict)  # graders and task folders, by id
+    sources: dict[str, tuple[Path, Selection]] = field(default_factory=dict)  # where each of them is from
 
     def store_plan(self, store: Store, secrets: Secrets) -> str:
         for suite in self.plan.suites.values():
@@ -133,7 +135,7 @@ class Planner:
     def _suite(self, draft: LivePlan, name: str, splits: list[Split | None]) -> Suite:
         settings = self._config.suites[name]
         has_folders = any(folder for _, folder in self._read[name])
-        _check_keys_apply(name, settings, has_folders=has_folders)
+        refuse_unused_keys(name, settings, has_folders=has_folders)
         refs: dict[Split, list[TaskRef]] = {split: [] for split in SPLITS}
         for (task, folder), unplaced, split in zip(
             self._read[name], self._unplaced[name], splits, strict=True
@@ -185,26 +187,7 @@ class Planner:
 
 
 def _snapshot(draft: LivePlan, path: Path, selection: Selection) -> str:
-    files = find_files(path, selection)
+    files = find_files(path, replace(selection, skip_litter=True))
     tree = record_id(hash_tree(files))
-    draft.trees[tree] = files
+    draft.trees[tree], draft.sources[tree] = files, (path, selection)
     return tree
-
-
-def _check_keys_apply(name: str, settings: SuiteConfig, *, has_folders: bool) -> None:
-    """A key that would be ignored is refused, unless it has its default."""
-    verifier, usual = settings.verifier, SuiteConfig(settings.tasks)
-    if has_folders:
-        for key in ("verifier", "columns", "reader"):
-            if getattr(settings, key) != getattr(usual, key):
-                message = f"{CONFIG_FILE}: `suites.{name}.{key}` has no use with Harbor tasks"
-                hint = "remove it: each task has its own instruction.md, and is graded by its tests/test.sh"
-                raise BadInput("config", message, hint)
-    elif verifier.use:
-        if settings.range and verifier.use in VERIFIERS.built_in:
-            message = f"{CONFIG_FILE}: `range` is for a command verifier or Harbor tasks"
-            raise BadInput("config", message, f'remove it: the "{verifier.use}" verifier scores 0 or 1')
-    elif verifier.rubric and verifier != VerifierConfig(model=verifier.model, rubric=verifier.rubric):
-        message = f"{CONFIG_FILE}: `suites.{name}.verifier.timeout` is for a command verifier"
-        hint = 'a rubric waits as long as its model may: `model = { name = "…", timeout = 300 }`'
-        raise BadInput("config", message, hint)

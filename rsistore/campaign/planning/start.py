@@ -5,8 +5,10 @@ import math
 from rsistore.campaign.planning.drafting import next_draft, task_histories
 from rsistore.campaign.planning.drift import changed_keys, check_live_plan
 from rsistore.campaign.planning.forecast import Forecast, budget_text, forecast_of, total_cost
+from rsistore.campaign.planning.other_holdouts import announce_seal
 from rsistore.campaign.planning.seal import enrol
 from rsistore.config.keys import CONFIG_FILE
+from rsistore.config.unused import unused_settings
 from rsistore.errors import BadInput, Refused
 from rsistore.experiment import budget, results
 from rsistore.experiment.handle import Experiment
@@ -14,7 +16,7 @@ from rsistore.experiment.work_folder import uncommitted
 from rsistore.ledger.revisions import resolve_commit
 from rsistore.ledger.writer import Ledger
 from rsistore.records import events
-from rsistore.records.base import encode, short
+from rsistore.records.base import DOLLAR, encode, short
 from rsistore.records.plans import HOLDOUT, RUN, Plan
 from rsistore.records.settings import Terms
 from rsistore.rules import protocol
@@ -51,21 +53,26 @@ def start(experiment: Experiment, *, new: bool = False, rev: str | None = None) 
             warnings.append(f"after the holdout, the budget pays for {budget_text(forecast.within_budget)}")
         if not previous and not rev and uncommitted(experiment, ledger):
             warnings.append("the work folder has uncommitted changes; the baseline is HEAD, without them")
+        if previous:
+            warnings += _refill_warning(previous.number, terms, ledger.state.summary.spent)
         secrets = experiment.secrets(draft.config)
         secrets.guard(CONFIG_FILE)(encode(terms))
         plan_id = draft.store_plan(ledger.store, secrets)
         old = previous.last_kept if previous else None
         ledger.append(events.Started(events.SignOff("last_kept", old, baseline, plan_id, None), terms))
         enrol(experiment, ledger)
+        warnings += announce_seal(experiment, draft.config, plan)
         number = ledger.state.summary.campaign_number
         return results.StartResult(number, plan_id, baseline, forecast.suites, forecast.holdout, warnings)
 
 
-def amend(experiment: Experiment) -> results.AmendResult:
+def amend(experiment: Experiment, *, warns: bool = True) -> results.AmendResult:
     with experiment.writing() as ledger:
         campaign = protocol.started(ledger.state)
         config = check_live_plan(experiment, ledger).config
         terms = budget.terms_of(config)
+        for warning in unused_settings(config) if warns else ():
+            experiment.observer.warn(warning)
         experiment.secrets(config).guard(CONFIG_FILE)(encode(terms))
         return results.AmendResult(campaign.plan, _record_terms(ledger, campaign.terms, terms))
 
@@ -80,6 +87,21 @@ def _record_terms(ledger: Ledger, before: Terms, after: Terms) -> list[str]:
     if changes:
         ledger.append(events.Amended(after))
     return changes
+
+
+def _refill_warning(previous: int, terms: Terms, spent: Spent) -> list[str]:
+    used = {
+        "usd": spent.nano_usd / DOLLAR,
+        "tokens": spent.tokens,
+        "trials": spent.trials,
+        "hours": spent.elapsed_ms / budget.HOUR_MS,
+    }
+    return [
+        f"the budget starts again: this campaign may spend {budget.amount(key, float(limit))},"
+        f" on top of the {budget.amount(key, amount)} that campaign {previous} spent"
+        for key, amount in used.items()
+        if amount and (limit := getattr(terms.budget, key))
+    ]
 
 
 def _check_splits(plan: Plan, *, new: bool) -> None:

@@ -1,0 +1,43 @@
+"""Ordinary commands neither spoil a holdout nor show its data, and say what they do to a budget."""
+
+import pytest
+
+from support import loops
+from support.cli import Project, counting_files
+
+
+def test_start_warns_of_another_campaigns_sealed_tasks(project, tmp_path):
+    other = Project(tmp_path / "other", project.home)
+    for one, split in (
+        (project, "validation = 0.3, holdout = 0.7"),
+        (other, "validation = 0.8, holdout = 0.2"),
+    ):
+        one.write(counting_files(more=f"split = {{ {split} }}")).commit("baseline")
+        warnings = one.json("start")["warnings"]
+        assert any(f"are sealed in {project.root}" in text for text in warnings) == (one is other)
+
+
+def test_a_new_campaign_says_that_its_budget_starts_again(frozen):
+    spent = frozen.json("status")["trials"]
+    frozen.append("rsis.toml", "[budget]\ntrials = 5000\n")
+    said = frozen.run("start", "--new").stderr
+    assert f"may spend 5,000 trials, on top of the {spent} trials that campaign 1 spent" in said
+
+
+def test_check_fails_on_an_unchanged_tree_whatever_was_kept_before(started):
+    started.run("restore", "H0")
+    started.run("judge", "--check", code=6)
+    started.commit("know more", {"knows": "55\n"})
+    started.run("judge", "--check")
+    assert "no new gain" in started.run("judge", "--check", code=6).stderr
+    assert started.json("judge", "last_kept", "--check")["recorded"]
+
+
+@pytest.mark.slow
+def test_a_confined_proposer_sees_only_its_own_mounts(project):
+    look = f"cat {project.root}/data/answers {project.root}/tools/manual >harness/seen; true"
+    proposer = loops.command(look).replace("unconfined = true", "") + '\nmounts = ["tools"]'
+    files = {"data/answers": "sealed\n", "tools/manual": "open\n"}
+    loops.start_with(project, proposer, harness='sandbox = "bwrap"\nmounts = ["data"]', files=files)
+    (played,) = project.json("loop", "--rounds", 1)["rounds"]
+    assert project.run("cat", f"{played['candidate']}:seen").stdout == "open\n"
