@@ -13,10 +13,9 @@ gc.set_threshold(100_000)
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A worker takes a whole file, with its fixtures. In the everyday tests, only one loads litellm."""
+    """A worker takes a whole file, with its fixtures."""
     for item in items:
-        shared = item.path.parent.name == "gateway" and not item.get_closest_marker("slow")
-        item.add_marker(pytest.mark.xdist_group("litellm" if shared else item.path.stem))
+        item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
 @pytest.fixture

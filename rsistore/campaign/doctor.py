@@ -1,12 +1,11 @@
 """`rsis doctor`: try each thing that a trial depends on. No trial runs, and nothing is recorded."""
 
-import asyncio
 import os
 import re
 import shlex
 import textwrap
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from decimal import Decimal
 from functools import partial
 from threading import Event
@@ -197,32 +196,35 @@ class _Doctor:
         return described + (f"; it has `{program[1]}`" if program else "")
 
     def _model(self, config: Config, model: ModelSettings) -> str:
-        from rsistore.gateway.chat import Chat
-        from rsistore.gateway.library import close_connections
-        from rsistore.gateway.provider import Failure, Provider
+        from rsistore.gateway.meter import Unmetered
+        from rsistore.gateway.server import Gateway
+        from rsistore.gateway.throttle import RetryPolicy
 
-        patient = msgspec.structs.replace(model, timeout=min(model.timeout, Decimal(_PROBE_SECONDS)))
-        provider = Provider(patient, self._experiment.variables(config))
-        if self._offline:
-            return f"{model.name} lacks no key; it was not called"
-        question = {"messages": [{"role": "user", "content": "Say OK."}], "max_tokens": _PROBE_TOKENS}
-
-        async def ask() -> None:
-            try:
-                await provider.ask(msgspec.convert(question, Chat), None)
-            finally:
-                await close_connections()
-
-        try:
-            asyncio.run(ask())
-        except Failure as failure:
-            hints = {401: "check its key", 402: "check the account's credit", 403: "check its key"}
-            hint = hints.get(
-                failure.status, "check the model's `name` and `api_base`, and that its server is up"
-            )
+        timeout = min(model.timeout, Decimal(_PROBE_SECONDS))
+        brief = msgspec.structs.replace(model, timeout=timeout, max_tokens=_PROBE_TOKENS, trial_tokens=None)
+        with Gateway(
+            Unmetered(), self._experiment.variables(config), policy=RetryPolicy(patience=0)
+        ) as gateway:
+            session = gateway.session(brief, "harness")
+            if self._offline:
+                return f"{model.name} lacks no key; it was not called"
+            with suppress(Stopped):
+                session.complete([{"role": "user", "content": "Say OK."}])
+            calls = session.close()
+        if not calls.answers:
+            failure = calls.failures[-1]
+            hint = "check the model's `name` and `api_base`, and that its server is up"
+            if failure.kind == "account":
+                hint = (
+                    "check its key"
+                    if failure.status in (401, 403)
+                    else "check its key and the account's credit"
+                )
             # Its words may quote the request, which here holds nothing of a task.
-            said = textwrap.shorten(str(failure), _MOST_SAID, placeholder=" …")
-            raise Stopped("provider", f"{model.name}: {said}", hint) from None
+            said = next((call.error for call in calls.trajectory.calls if call.error), failure.summary)
+            raise Stopped(
+                "provider", f"{model.name}: {textwrap.shorten(said, _MOST_SAID, placeholder=' …')}", hint
+            )
         return f"{model.name} answered"
 
     def _budget(self, config: Config) -> str:

@@ -24,3 +24,13 @@ class Meter(Protocol):
 
     def settle(self, reservation: str, actual: CallCost | None) -> None:
         """End a call. None means that its cost is unknown, so the worst case stands."""
+
+
+class Unmetered:
+    """For a call that belongs to no campaign."""
+
+    def reserve(self, role: Role, worst_case: CallCost) -> str:
+        return ""
+
+    def settle(self, reservation: str, actual: CallCost | None) -> None:
+        pass

@@ -1,177 +1,189 @@
-"""One attempt at a call, through litellm. No other module holds a real key."""
+"""Where a model is, which APIs it speaks there, and its key."""
 
-import asyncio
-import re
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import suppress
-from decimal import Decimal
-from typing import Any
-
-import msgspec
+import ssl
+from collections.abc import Mapping
+from functools import cache
+from typing import NamedTuple
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from rsistore.errors import BadInput
 from rsistore.gateway import prices
-from rsistore.gateway.chat import Chat, ChatAnswer, ChatTurn, Json
-from rsistore.gateway.library import complete, load_litellm
-from rsistore.records.base import DOLLAR
+from rsistore.gateway.apis.base import ModelRequest
+from rsistore.gateway.apis.chat import ChatRequest
+from rsistore.gateway.apis.gemini import GeminiRequest
+from rsistore.gateway.apis.messages import MessagesRequest
+from rsistore.gateway.apis.responses import ResponsesRequest
+from rsistore.gateway.relay import Outgoing
+from rsistore.gateway.throttle import Throttle
+from rsistore.gateway.translator import Translator
+from rsistore.records.lenient import Json
 from rsistore.records.settings import ModelSettings
-from rsistore.records.trials import Usage
 from rsistore.store.secrets import Secrets
 
-OnDelta = Callable[[Json], Awaitable[None]]
+# For a model that litellm does not list.
+_UNLISTED_REPLY_TOKENS = 4096
+_UNLISTED_WINDOW = 1_000_000
+_SHORTEST_REAL_KEY = 16
 
-# Some providers answer 400 when the fault is the account's.
-_ACCOUNT_TROUBLE = re.compile(r"credit balance|billing|usage limits|api key not valid", re.IGNORECASE)
-_ERROR_CHARACTERS = 2000
+
+class Service(NamedTuple):
+    """A provider that the gateway calls without litellm."""
+
+    address: str | None
+    api: type[ModelRequest] = ChatRequest
+    other_keys: tuple[str, ...] = ()  # variables beside PROVIDER_API_KEY
 
 
-class Failure(Exception):
-    """`summary` is safe for a receipt. `detail` holds no key, but may quote the request."""
-
-    def __init__(
-        self, status: int, summary: str, detail: str = "", *, billed: bool = True, wait: float | None = None
-    ) -> None:
-        super().__init__(f"{summary}: {detail}" if detail else summary)
-        self.status = status
-        self.summary = summary
-        self.billed = billed  # whether the provider may have charged for it
-        self.wait = wait
-
-    @property
-    def by_caller(self) -> bool:
-        return self.status in (400, 413, 422)
+SERVICES = {
+    "openai": Service("https://api.openai.com/v1"),
+    "anthropic": Service("https://api.anthropic.com", MessagesRequest, ("ANTHROPIC_AUTH_TOKEN",)),
+    "gemini": Service("https://generativelanguage.googleapis.com", GeminiRequest, ("GOOGLE_API_KEY",)),
+    "deepseek": Service("https://api.deepseek.com/beta"),
+    "groq": Service("https://api.groq.com/openai/v1"),
+    "openrouter": Service("https://openrouter.ai/api/v1", other_keys=("OR_API_KEY",)),
+    "xai": Service("https://api.x.ai/v1"),
+    "hosted_vllm": Service(None),
+}
 
 
 class Provider:
-    def __init__(self, model: ModelSettings, variables: Mapping[str, str]) -> None:
-        self.model = model
-        self.price = prices.price_of(model)
-        try:
-            self.kind: str = load_litellm().get_llm_provider(model.name, api_base=model.api_base)[1]
-        except load_litellm().BadRequestError:
-            hint = 'put the provider first, as in "openai/gpt-5-mini"; for a local server, "openai/NAME"'
-            raise BadInput("model", f"litellm knows no provider for the model {model.name!r}", hint) from None
-        self.keys = self._find_key(variables)  # by its variable's name; empty if it needs none
-        self._key = next(iter(self.keys.values()), None)
-        self._secrets = Secrets({"API_KEY": self._key} if self._key else {})
+    """Raises BadInput if the provider is unknown or its key is missing."""
 
-    async def ask(self, chat: Chat, on_delta: OnDelta | None) -> ChatAnswer:
-        """Streams if `on_delta` is given. The model's timeout bounds each silence. Raises Failure."""
-        request = msgspec.to_builtins(chat) | {
-            "model": self.model.name,
-            "api_base": self.model.api_base,
-            "api_key": self._key or ("no-key-needed" if self.model.api_base else None),
-            "timeout": float(self.model.timeout),
-            "max_retries": 0,  # a retry needs a reservation of its own
-            "drop_params": True,
-            "stream": bool(on_delta),
-        }
-        for message in request["messages"]:
-            message.pop("is_error", None)  # for the trajectory only: chat completions has no such field
-        try:
-            async with asyncio.timeout(request["timeout"]) as deadline:
-                if on_delta:
-                    return await self._stream(request, on_delta, deadline)
-                response = await complete(request)
-                return self._answer(response, getattr(response, "usage", None))
-        except Exception as error:
-            raise self._failure(error) from None
-
-    async def _stream(self, request: Json, on_delta: OnDelta, deadline: asyncio.Timeout) -> ChatAnswer:
-        chunks = []
-        stream = await complete(request | {"stream_options": {"include_usage": True}})
-        async with stream:
-            async for chunk in stream:
-                chunks.append(chunk)
-                deadline.reschedule(None)
-                if chunk.choices:
-                    await on_delta(chunk.choices[0].delta.model_dump(exclude_none=True))
-                deadline.reschedule(asyncio.get_running_loop().time() + request["timeout"])
-        # litellm makes up a finish reason and estimates usage when the provider sent none.
-        if not (stream.received_finish_reason or stream.intermittent_finish_reason):
-            raise EOFError("the stream ended before the reply did")
-        reported = any(getattr(getattr(chunk, "usage", None), "prompt_tokens", 0) for chunk in stream.chunks)
-        usage = getattr(chunks[-1], "usage", None) if reported else None
-        return self._answer(
-            load_litellm().stream_chunk_builder(chunks, logging_obj=stream.logging_obj), usage
-        )
-
-    def _answer(self, response: Any, usage: Any) -> ChatAnswer:
-        choice = response.choices[0].model_dump(exclude_none=True)
-        turn = msgspec.convert(choice["message"] | {"role": "assistant"}, ChatTurn)
-        return ChatAnswer(turn, choice["finish_reason"], self._usage(usage), choice.get("logprobs"))
-
-    def _usage(self, usage: Any) -> Usage:
-        # litellm reports missing usage as zeros, and no real prompt has no tokens.
-        if usage is None or usage.prompt_tokens <= 0 or usage.completion_tokens < 0:
-            return Usage(calls=1)
-        cached = getattr(usage.prompt_tokens_details, "cached_tokens", None)
-        cached = cached and max(0, min(cached, usage.prompt_tokens))
-        return Usage(1, usage.prompt_tokens, cached, usage.completion_tokens, self._cost(usage, cached or 0))
-
-    def _cost(self, usage: Any, cached: int) -> int | None:
-        if self.price is None:
-            return None
-        tokens = usage.prompt_tokens, usage.completion_tokens
-        if self.price.output and not self.model.usd_per_million:
-            # litellm knows about cache writes and long prompts, but fails on a few names in its own list.
-            with suppress(Exception):
-                pinned = {"model": self.model.name, "custom_llm_provider": self.kind}
-                parts = load_litellm().cost_per_token(
-                    **pinned, prompt_tokens=tokens[0], completion_tokens=tokens[1], usage_object=usage
-                )
-                return round(Decimal(sum(parts)) * DOLLAR)
-        return prices.nano_usd(self.price, tokens[0], cached, tokens[1])
-
-    def _failure(self, error: Exception) -> Failure:
-        causes = list(_causes(error))
-        detail = self._secrets.mask_text(str(error))[:_ERROR_CHARACTERS]
-        if any(type(cause).__name__.startswith(("ClientConnector", "ConnectError")) for cause in causes):
-            return Failure(503, "the provider could not be reached", detail, billed=False)
-        if isinstance(error, TimeoutError | load_litellm().Timeout):
-            return Failure(504, f"the provider was silent for {self.model.timeout} s")
-        status = getattr(error, "status_code", None)
-        if not isinstance(status, int) or status < 400 or "MidStream" in type(error).__name__:
-            return Failure(502, "the provider's reply was broken", detail)
-        if status in (401, 403):  # its text often quotes a part of the key
-            return Failure(status, f"the provider refused the key (HTTP {status})", billed=False)
-        if status == 400 and _ACCOUNT_TROUBLE.search(detail):
-            return Failure(402, "the provider refused the account", detail, billed=False)
-        refused = status < 500 or status in (503, 529)
-        return Failure(
-            status,
-            f"the provider answered HTTP {status}",
-            detail,
-            billed=not refused,
-            wait=_retry_after(error),
-        )
-
-    def _find_key(self, variables: Mapping[str, str]) -> dict[str, str]:
-        model = self.model
-        if model.api_key_env:
-            usual = needed = [model.api_key_env]
+    def __init__(
+        self, model: ModelSettings, variables: Mapping[str, str], translator: Translator, throttle: Throttle
+    ) -> None:
+        self.model, self.throttle, self._translator = model, throttle, translator
+        self.listed = prices.listing(model.name)
+        self.prices = prices.PriceList(model, self.listed)
+        self.window: int = self.listed.get("max_input_tokens") or _UNLISTED_WINDOW
+        self.reply_allowance = _UNLISTED_REPLY_TOKENS  # where nothing limits a reply
+        self.kind, _, self.model_id = model.name.partition("/")
+        if not self.model_id:
+            self.kind, self.model_id = self.listed.get("litellm_provider", ""), model.name
+        self.service = SERVICES.get(self.kind)
+        self.api: type[ModelRequest] = self.service.api if self.service else ChatRequest
+        self._given_address = model.api_base
+        if self.service:
+            self._set_up(self.service, variables)
         else:
-            missing = load_litellm().validate_environment(model.name)["missing_keys"]
-            needed = [name for name in missing if name.endswith("_API_KEY")]
-            usual = [f"{self.kind.upper()}_API_KEY", *needed]
+            self.kind, needed = translator.describe(model)
+            self.keys = self._find_key([f"{self.kind.upper()}_API_KEY", *needed], needed, variables)
+        self._key = next(iter(self.keys.values()), None)
+        self.secrets = Secrets({"API_KEY": self._key} if self._key else {})
+        # A local server's key may be an ordinary word, which a model is free to write.
+        self.reply_secrets = self.secrets if len(self._key or "") >= _SHORTEST_REAL_KEY else Secrets({})
+
+    @property
+    def modern(self) -> bool:
+        """Whether it is one of OpenAI's own models."""
+        return self.kind == "openai" and (bool(self.listed) or not self._given_address)
+
+    def speaks(self, request: ModelRequest) -> bool:
+        """Whether a request can be sent as it is. One for a provider that litellm calls always can."""
+        return self._speaks.get(request.api, False) if self.service else not request.free
+
+    def lacks_path(self, request: ModelRequest, refers: bool) -> bool:
+        """Takes note of a 404. Servers that copy OpenAI's chat completions often have no Responses."""
+        if self.service and request.path in self._unproven:
+            if not refers:  # or else what it named may be all that is missing
+                self._speaks["responses"] = False
+            return True
+        return bool(self.service) and request.free
+
+    def note_answer(self, request: ModelRequest) -> None:
+        self.throttle.note_answer()
+        if self.service:
+            self._unproven.discard(request.path)
+
+    def takes_temperature(self, request: ModelRequest) -> bool:
+        listed = self.listed
+        effort = request.fields.get("reasoning_effort") or listed.get("default_reasoning_effort")
+        always_reasons = (
+            self.kind in ("openai", "azure") and listed.get("supports_reasoning") and effort != "none"
+        )
+        return not (request.reasons() or always_reasons or listed.get("supports_sampling_params") is False)
+
+    def outgoing(self, request: ModelRequest, changes: Json) -> Outgoing:
+        path, named = request.addressed(self.model_id)
+        body = request.body(named | changes)
+        if not self.service:
+            return self._translator.outgoing(request, body, self.model.name, self.model.api_base, self._key)
+        sent = {name.lower() for name, _ in request.headers}
+        headers = [*request.headers, *((name, value) for name, value in self._headers if name not in sent)]
+        version = "" if self._versioned else f"/{request.version or self._version}"
+        url = f"{self._address}{version}/{path}" + f"?{request.query}" * bool(request.query)
+        return Outgoing(url, headers, body, self._proxy, _tls() if url.startswith("https:") else None)
+
+    def bridged(self, request: ModelRequest, body: bytes, gateway: str, token: str) -> Outgoing:
+        """A call for litellm to translate, and then to make through the gateway at `gateway`."""
+        prefix = {"chat": "openai", "responses": "openai/responses", "messages": "anthropic"}.get(
+            self.api.api
+        )
+        address = gateway + {"messages": "", "gemini": "/v1beta"}.get(self.api.api, "/v1")
+        name = f"{prefix or self.kind}/{self.model_id}"
+        return self._translator.outgoing(request, body, name, address, token, bridged=True)
+
+    def _set_up(self, service: Service, variables: Mapping[str, str]) -> None:
+        prefix = self.kind.upper()
+        given = (
+            self.model.api_base or variables.get(f"{prefix}_BASE_URL") or variables.get(f"{prefix}_API_BASE")
+        )
+        if not (address := given or service.address) or urlsplit(address).scheme not in ("http", "https"):
+            hint = 'give its server, as in `api_base = "http://127.0.0.1:8000/v1"`'
+            raise BadInput("model", f"the model {self.model.name} has no HTTP address", hint)
+        self._given_address = given
+        self._address = address.rstrip("/").removesuffix("/messages")
+        self._version = "v1beta" if service.api is GeminiRequest else "v1"
+        self._versioned = service.api is ChatRequest or self._address.endswith(("/v1", "/v1beta", "/v1alpha"))
+        parts = urlsplit(address)
+        local = parts.hostname in ("localhost", "127.0.0.1", "::1")
+        self._proxy = None if local or proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)
+
+        self._speaks = {service.api.api: True}
+        self._unproven: set[str] = set()
+        if service.api is ChatRequest:
+            route, _, rest = self.model_id.partition("/")
+            self.model_id = rest if route in ("responses", "chat_completions") and rest else self.model_id
+            if route == "responses" or self.listed.get("mode") == "responses":
+                self.api = ResponsesRequest
+            elif given or self.kind != "openai":
+                self._unproven.add("responses")
+            self._speaks = {"chat": self.api is ChatRequest, "embeddings": True}
+            self._speaks["responses"] = route != "chat_completions"
+
+        usual = [f"{prefix}_API_KEY", *service.other_keys]
+        self.keys = self._find_key(usual, usual[:1], variables)
+        self._headers = [("anthropic-version", "2023-06-01")] if service.api is MessagesRequest else []
+        for name, key in self.keys.items():
+            header = {"messages": "x-api-key", "gemini": "x-goog-api-key"}.get(service.api.api)
+            bearer = not header or name.endswith("_AUTH_TOKEN")
+            self._headers.append(
+                (header, key) if header and not bearer else ("authorization", f"Bearer {key}")
+            )
+        if self.kind == "openai" and (organization := variables.get("OPENAI_ORGANIZATION")):
+            self._headers.append(("openai-organization", organization))
+
+    def _find_key(self, usual: list[str], needed: list[str], variables: Mapping[str, str]) -> dict[str, str]:
+        """By its variable's name; empty if the provider needs none."""
+        if named := self.model.api_key_env:
+            usual = needed = [named]
         for name in usual:
             if key := variables.get(name, "").strip():
                 return {name: key}
         # A local server needs no key, and some clouds find their credentials by themselves.
-        if needed and (model.api_key_env or not model.api_base):
+        if needed and (named or not self._given_address):
             hint = f"export {needed[-1]}, or put it in the .env file beside rsis.toml"
-            raise BadInput("key", f"the model {model.name} needs a key, and {needed[-1]} is not set", hint)
+            message = f"the model {self.model.name} needs a key, and {needed[-1]} is not set"
+            raise BadInput("key", message, hint)
         return {}
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    for _ in range(10):
-        if error is not None:
-            yield error
-            error = error.__cause__ or error.__context__
+@cache
+def _tls() -> ssl.SSLContext:
+    """The system's authorities, and those that the official clients bring."""
+    import certifi
 
-
-def _retry_after(error: Exception) -> float | None:
-    headers = getattr(error, "litellm_response_headers", None) or {}
-    seconds = headers.get("retry-after", "")
-    return float(seconds) if re.fullmatch(r"\d+(\.\d+)?", seconds) else None
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())
+    return context

@@ -1,50 +1,91 @@
 """The HTTP endpoint, on a thread of its own."""
 
 import asyncio
+import re
 import threading
-from collections.abc import Coroutine, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import msgspec
 from aiohttp import web
 
-from rsistore.gateway.apis.base import Exchange
-from rsistore.gateway.apis.completions import Completions
-from rsistore.gateway.apis.messages import Messages
-from rsistore.gateway.apis.responses import Responses
-from rsistore.gateway.chat import BadRequest, Json
-from rsistore.gateway.library import close_connections, warm_up
+from rsistore.gateway.apis.base import ModelRequest
+from rsistore.gateway.apis.chat import ChatRequest
+from rsistore.gateway.apis.embeddings import EmbeddingsRequest
+from rsistore.gateway.apis.gemini import GeminiCount, GeminiEmbedding, GeminiRequest
+from rsistore.gateway.apis.messages import MessagesCount, MessagesRequest
+from rsistore.gateway.apis.responses import CompactionRequest, ResponsesCount, ResponsesRequest
+from rsistore.gateway.calls import Calls
+from rsistore.gateway.failures import CallFailed, HttpReply
 from rsistore.gateway.meter import Meter, Role
+from rsistore.gateway.metered import GatewayServices
 from rsistore.gateway.provider import Provider
-from rsistore.gateway.session import Calls, ModelSession, Reply
+from rsistore.gateway.relay import Headers, open_client, passed
+from rsistore.gateway.session import ModelSession, Reply
+from rsistore.gateway.throttle import RetryPolicy, Throttle
+from rsistore.gateway.translator import Translator
 from rsistore.limits import MIB, size_text
+from rsistore.records.lenient import Json
 from rsistore.records.settings import ModelSettings
 
-__all__ = ["Calls", "Gateway", "ModelSession", "Reply"]
+__all__ = ["Calls", "Gateway", "ModelSession", "OfferedModel", "Reply"]
 
 REQUEST_BYTES = 32 * MIB
 
-_APIS: dict[str, type[Exchange]] = {
-    "/v1/chat/completions": Completions,
-    "/v1/responses": Responses,
-    "/v1/messages": Messages,
+# By what follows the version in the path, or for Gemini what follows the model's name.
+_APIS: dict[str, type[ModelRequest]] = {
+    "chat/completions": ChatRequest,
+    "embeddings": EmbeddingsRequest,
+    "responses": ResponsesRequest,
+    "responses/compact": CompactionRequest,
+    "responses/input_tokens": ResponsesCount,
+    "messages": MessagesRequest,
+    "messages/count_tokens": MessagesCount,
+    ":generateContent": GeminiRequest,
+    ":streamGenerateContent": GeminiRequest,
+    ":countTokens": GeminiCount,
+    ":embedContent": GeminiEmbedding,
+    ":batchEmbedContents": GeminiEmbedding,
 }
+# Clients disagree on whether their base address holds the version, so it may be missing.
+_PATH = re.compile(r"(?:/(?P<version>v1(?:beta|alpha)?))?/(?P<path>models/.+(?P<action>:\w+)|.*)")
+# A receipt holds no task content, so it names a path only by the words that providers use in theirs.
+_KNOWN_WORDS = re.compile(
+    r"\b(v1\w{0,5}|assistants|audio|batches|cachedContents|chat|completions?|containers|conversations|files"
+    r"|images|interactions|messages|moderations|realtime|rerank|responses|skills|threads|uploads?"
+    r"|vector_stores|videos)\b|[^/]+"
+)
 
 T = TypeVar("T")
+
+
+class OfferedModel(NamedTuple):
+    """`aliases` are patterns of other names that it answers to, such as "claude-*haiku*"."""
+
+    model: ModelSettings
+    aliases: Sequence[str] = ()
 
 
 class Gateway:
     """Serves while it is entered. `variables` holds the real keys, which go to providers only."""
 
-    def __init__(self, meter: Meter, variables: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        meter: Meter,
+        variables: Mapping[str, str],
+        warn: Callable[[str], None] = lambda message: None,
+        policy: RetryPolicy | None = None,
+    ) -> None:
         self.host = "127.0.0.1"
         self.port = 0
-        self._meter = meter
-        self._variables = variables
+        self._meter, self._variables, self._warn = meter, variables, warn
+        self._policy = policy or RetryPolicy()
+        self._translator = Translator(variables)
         self._providers: dict[ModelSettings, Provider] = {}
+        self._throttles: dict[tuple[str | None, ...], Throttle] = {}
         self._sessions: dict[str, ModelSession] = {}
+        self._warned: set[str] = set()
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -59,117 +100,170 @@ class Gateway:
             for session in list(self._sessions.values()):
                 session.close()
         finally:
+            self._translator.close()
             self._run(self._stop())
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
             self._loop.close()
 
     def check(self, model: ModelSettings) -> None:
-        """Raises BadInput if the provider is unknown or its key is missing. The first check takes seconds."""
+        """Raises BadInput if the provider is unknown or its key is missing."""
         with self._lock:
             if model not in self._providers:
-                self._providers[model] = Provider(model, self._variables)
-                self._run(warm_up())
+                account = model.name, model.api_base, model.api_key_env
+                throttle = self._throttles.setdefault(account, Throttle(self._policy))
+                self._providers[model] = Provider(model, self._variables, self._translator, throttle)
 
     def keys(self) -> dict[str, str]:
         """The variables that hold the keys of the models that were checked."""
         with self._lock:
             return {name: key for each in self._providers.values() for name, key in each.keys.items()}
 
+    def throttles(self) -> list[Throttle]:
+        with self._lock:
+            return list(self._throttles.values())
+
     def session(
-        self, model: ModelSettings, role: Role, *, expected_prompt: str | None = None
+        self,
+        model: ModelSettings | OfferedModel,
+        role: Role,
+        *,
+        expected_prompt: str | None = None,
+        others: Sequence[OfferedModel] = (),
     ) -> ModelSession:
-        self.check(model)
-        provider, revoke = self._providers[model], self._sessions.pop
-        session = ModelSession(provider, role, self._meter, self._loop, expected_prompt, revoke)
+        """One token for all of these models. A request that names none gets the first."""
+        offered = [model if isinstance(model, OfferedModel) else OfferedModel(model), *others]
+        for each in offered:
+            self.check(each.model)
+        offers = [(self._providers[each.model], each.aliases) for each in offered]
+        session = ModelSession(offers, role, self._services, expected_prompt, self._sessions.pop)
         self._sessions[session.token] = session
         return session
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            self._warn(message)
+
     async def _start(self) -> None:
         app = web.Application(client_max_size=REQUEST_BYTES)
-        for path, api in _APIS.items():
-            app.router.add_post(path, partial(self._handle, api))
-        app.router.add_get("/v1/models", self._list_models)
-        app.router.add_route("*", "/{path:.*}", _unknown_path)
-        self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1)
+        app.router.add_route("*", "/{path:.*}", self._handle)
+        self._runner = web.AppRunner(
+            app, access_log=None, handler_cancellation=True, shutdown_timeout=1, max_field_size=2**16
+        )
         await self._runner.setup()
         await web.TCPSite(self._runner, self.host, 0).start()
         self.port = self._runner.addresses[0][1]
+        origin = f"http://{self.host}:{self.port}"
+        self._services = GatewayServices(
+            origin, self._loop, open_client(), self._meter, self._translator, self._warn_once
+        )
 
     async def _stop(self) -> None:
         await self._runner.cleanup()
-        await close_connections()
+        await self._services.client.close()
         leftovers = asyncio.all_tasks() - {asyncio.current_task()}
         for task in leftovers:
             task.cancel()
         await asyncio.gather(*leftovers, return_exceptions=True)
         await self._loop.shutdown_asyncgens()
 
-    def _session_of(self, request: web.Request) -> ModelSession:
-        bearer = request.headers.get("authorization", "").rpartition(" ")[2]
-        if session := self._sessions.get(bearer) or self._sessions.get(request.headers.get("x-api-key", "")):
-            return session
-        raise BadRequest(401, "invalid_api_key", "send the token in $OPENAI_API_KEY; it lasts for one trial")
+    async def _handle(self, http: web.Request) -> web.StreamResponse:
+        route = _PATH.fullmatch(http.path)
+        api = _APIS.get(route["action"] or route["path"]) if route else None
+        dialect = api or _dialect(http)
+        stream = web.StreamResponse()
 
-    async def _handle(self, api: type[Exchange], request: web.Request) -> web.StreamResponse:
+        async def write(headers: Headers, data: bytes) -> None:
+            """The headers wait for the first event, so that an early failure still gets its own status."""
+            with suppress(ConnectionError):  # the caller left, which cancels this handler
+                if not stream.prepared:
+                    stream.headers.extend(headers)
+                    await stream.prepare(http)
+                await stream.write(data)
+
         try:
-            session = self._session_of(request)
-            exchange = await _read(api, request, session)
-            if exchange.chat.stream:
-                return await _stream(session, exchange, request)
-            return _json(exchange.whole(await session.serve(exchange.chat, api.api, None)))
-        except BadRequest as error:
-            return _json(api.error(error), error.status)
+            session, bridge_id = self._session_of(http)
+            if route and http.method == "GET" and route["path"].partition("/")[0] == "models":
+                return _json(_models(session, dialect, route["path"].partition("/")[2]))
+            with session.refusing(dialect.api, probe=http.method != "POST"):
+                if not (route and api and http.method == "POST"):
+                    raise _unknown_path(http)
+                request = await _read(api, route, http)
+            reply = (await session.serve(request, write, bridge_id)).reply
+        except CallFailed as failure:
+            if stream.prepared:
+                if not failure.delivered:
+                    await write([], dialect.error_event(failure))
+                return stream
+            response = (
+                _response(failure.reply) if failure.reply else _json(dialect.error(failure), failure.status)
+            )
+            if (
+                failure.transient or not failure.reply
+            ):  # it was retried here. The official clients honour this.
+                response.headers["x-should-retry"] = "false"
+            return response
+        return _response(reply) if reply else stream
 
-    async def _list_models(self, request: web.Request) -> web.Response:
-        try:
-            name = self._session_of(request).model.name
-        except BadRequest as error:
-            return _json(Exchange.error(error), error.status)
-        return _json({"object": "list", "data": [{"id": name, "object": "model", "owned_by": "rsistore"}]})
+    def _session_of(self, http: web.Request) -> tuple[ModelSession, str]:
+        headers = http.headers
+        bearer = headers.get("authorization", "").rpartition(" ")[2]
+        for given in (bearer, headers.get("x-api-key"), headers.get("x-goog-api-key"), http.query.get("key")):
+            token, _, bridge_id = (given or "").partition(".")
+            if session := self._sessions.get(token):
+                return session, bridge_id
+        summary = "send the token in $OPENAI_API_KEY; it lasts for one trial"
+        raise CallFailed("rejected", 401, summary).coded("invalid_api_key")
 
 
-async def _read(api: type[Exchange], request: web.Request, session: ModelSession) -> Exchange:
+async def _read(api: type[ModelRequest], route: re.Match[str], http: web.Request) -> ModelRequest:
+    too_large = CallFailed("unserved", 413, f"the gateway takes requests of up to {size_text(REQUEST_BYTES)}")
+    if (http.content_length or 0) > REQUEST_BYTES:
+        raise too_large.coded("too_large")
+    query = "&".join(pair for pair in http.rel_url.raw_query_string.split("&") if not pair.startswith("key="))
     try:
-        return api(await request.read(), session.conversations)
+        request = api(
+            route["path"], await http.read(), passed(http.headers.items()), query, route["version"] or ""
+        )
+        _ = request.messages
     except web.HTTPRequestEntityTooLarge:
-        raise BadRequest(413, "too_large", f"a request may hold {size_text(REQUEST_BYTES)}") from None
-    except (ValueError, RecursionError) as error:
-        raise BadRequest(
-            400, "invalid_request", f"the rsis gateway cannot serve this request: {error}"
-        ) from None
+        raise too_large.coded("too_large") from None
+    except (ValueError, RecursionError, web.RequestPayloadError) as error:
+        raise CallFailed("rejected", 400, "the request is not a JSON object", str(error)) from None
+    return request
 
 
-async def _stream(session: ModelSession, exchange: Exchange, request: web.Request) -> web.StreamResponse:
-    """The headers wait for the first event, so that an early failure still gets its own status."""
-    response = web.StreamResponse(headers={"content-type": "text/event-stream", "cache-control": "no-cache"})
-
-    async def send(events: Iterable[bytes]) -> None:
-        with suppress(ConnectionError):  # the caller left, which cancels this handler
-            await response.prepare(request)
-            await response.write(b"".join(events))
-
-    try:
-        answer = await session.serve(exchange.chat, exchange.api, lambda delta: send(exchange.events(delta)))
-        await send(exchange.last_events(answer))
-    except BadRequest as error:
-        if not response.prepared:
-            raise
-        await send([exchange.error_event(error)])
-    return response
+def _dialect(http: web.Request) -> type[ModelRequest]:
+    """Whose errors the caller expects, where the path does not say."""
+    if "anthropic-version" in http.headers or http.path.startswith("/v1/messages"):
+        return MessagesRequest
+    return GeminiRequest if "x-goog-api-key" in http.headers or "/v1beta/" in http.path else ChatRequest
 
 
-async def _unknown_path(request: web.Request) -> web.Response:
-    error = BadRequest(404, "unknown_url", f"the rsis gateway serves POST at {', '.join(_APIS)}")
-    return _json(Exchange.error(error), error.status)
+def _unknown_path(http: web.Request) -> CallFailed:
+    named = _KNOWN_WORDS.sub(lambda word: word[1] or "…", http.path)[:80]
+    # 426 tells a client that would rather have a WebSocket to use plain HTTP.
+    status = 426 if "upgrade" in http.headers else 404
+    summary = f"the gateway does not serve {named}"
+    return CallFailed("unserved", status, summary, f"{http.method} {http.path[:200]}").coded("unknown_url")
+
+
+def _models(session: ModelSession, dialect: type[ModelRequest], one: str) -> Json:
+    names = [one] if one else [model.name for model in session.models]
+    if dialect is GeminiRequest:
+        listed: list[Json] = [{"name": f"models/{name}"} for name in names]
+        return listed[0] if one else {"models": listed}
+    listed = [{"id": name, "object": "model", "type": "model", "owned_by": "rsistore"} for name in names]
+    return listed[0] if one else {"object": "list", "data": listed, "has_more": False}
+
+
+def _response(reply: HttpReply) -> web.Response:
+    return web.Response(body=reply.body, status=reply.status, headers=reply.headers)
 
 
 def _json(body: Json, status: int = 200) -> web.Response:
-    # The gateway has retried already. The official clients honour this header.
-    headers = {"x-should-retry": "false"}
-    return web.Response(
-        body=msgspec.json.encode(body), status=status, content_type="application/json", headers=headers
-    )
+    return web.Response(body=msgspec.json.encode(body), status=status, content_type="application/json")

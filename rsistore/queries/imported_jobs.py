@@ -8,11 +8,11 @@ from rsistore.errors import BadInput
 from rsistore.ledger.reader import History
 from rsistore.records.base import short
 from rsistore.records.imports import ImportedJob, ImportedTrial
+from rsistore.records.lenient import parse_object
 from rsistore.records.snapshots import Tree
 from rsistore.records.trajectories import Trajectory
 from rsistore.store.objects import Store
 from rsistore.tasks.harbor_results import trajectory_among
-from rsistore.tasks.lenient import parse_object
 
 _SHORTEST_PREFIX = 4
 

@@ -1,7 +1,7 @@
 """What every sandbox takes and gives."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
@@ -24,11 +24,18 @@ class GatewayAccess(NamedTuple):
     token: str
     model: str
 
-    def variables(self, origin: str | None = None) -> dict[str, str]:
-        """`origin` is where the gateway answers inside the sandbox, if that is elsewhere."""
-        origin = origin or f"http://{self.host}:{self.port}"
+    def variables(self, passed: Collection[str] = ()) -> dict[str, str]:
+        """A command that is `passed` a key of its own for Gemini keeps it, and calls Google itself."""
+        origin = f"http://{self.host}:{self.port}"
+        gemini = {
+            "GOOGLE_GEMINI_BASE_URL": origin,
+            "GEMINI_API_BASE": f"{origin}/v1beta",
+            "GEMINI_API_KEY": self.token,
+        }
         return {
+            **({} if "GEMINI_API_KEY" in passed or "GOOGLE_API_KEY" in passed else gemini),
             "RSIS_MODEL": self.model,
+            "RSIS_MODEL_ID": self.model.split("/", 1)[-1].removeprefix("responses/"),
             "OPENAI_BASE_URL": f"{origin}/v1",
             "OPENAI_API_BASE": f"{origin}/v1",
             "OPENAI_API_KEY": self.token,
@@ -82,7 +89,7 @@ class Command:
         """For a sandbox that shows the gateway where the host has it, and itself sets those in `given`."""
         return {
             **self.env,
-            **(self.access.variables() if self.access else {}),
+            **(self.access.variables(self.env) if self.access else {}),
             **(self.access.around_proxies({**(given or {}), **self.env}) if self.access else {}),
             "RSIS_HARNESS": str(self.place),
             **({"RSIS_OUTPUT": str(self.output.absolute())} if self.output else {}),

@@ -48,7 +48,9 @@ class HarborSandbox(ProcessSandbox):
             "LITELLM_LOCAL_MODEL_COST_MAP": "True",  # or each trial starts with a download
             "PYTHONPATH": os.pathsep.join([str(modules), str(command.folder)]),
             "RSIS_GATEWAY_PENDING": str(pending),
-            "RSIS_PASSED": " ".join([*command.env, *(command.access.variables() if command.access else ())]),
+            "RSIS_PASSED": " ".join(
+                [*command.env, *(command.access.variables(command.env) if command.access else ())]
+            ),
         }
         with self._connecting(command.access, scratch, pending) as faults:
             ended = self._supervisors.run(

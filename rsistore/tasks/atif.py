@@ -6,9 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from rsistore.records.base import DOLLAR
-from rsistore.records.trajectories import Call, Message, ToolCall, Trajectory
-from rsistore.records.trials import Usage
-from rsistore.tasks.lenient import (
+from rsistore.records.lenient import (
     Json,
     at,
     count_at,
@@ -18,6 +16,8 @@ from rsistore.tasks.lenient import (
     text_at,
     time_ms_at,
 )
+from rsistore.records.trajectories import Call, Message, ToolCall, Trajectory
+from rsistore.records.trials import Usage
 
 # The oldest version that has every field written here, so that the most readers accept it.
 SCHEMA_VERSION = "ATIF-v1.7"

@@ -12,10 +12,7 @@ from typing import Literal
 from rsistore import limits
 from rsistore.records.base import scaled
 from rsistore.records.imports import ImportedOutcome
-from rsistore.records.trajectories import Trajectory
-from rsistore.records.trials import Ending, Fault, Usage
-from rsistore.tasks.atif import from_atif
-from rsistore.tasks.lenient import (
+from rsistore.records.lenient import (
     Json,
     at,
     count_at,
@@ -25,6 +22,9 @@ from rsistore.tasks.lenient import (
     text_at,
     time_ms_at,
 )
+from rsistore.records.trajectories import Trajectory
+from rsistore.records.trials import Ending, Fault, Usage
+from rsistore.tasks.atif import from_atif
 
 # The exceptions beside which Harbor 0.26 counts no reward, by whose failure they report.
 _FAULTS: dict[Literal["sandbox", "provider", "verifier"], str] = {

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from rsistore.records.base import DOLLAR
+from rsistore.records.lenient import parse_object, text_at
 from rsistore.records.trajectories import Call, Message, ToolCall, Trajectory
-from rsistore.tasks.lenient import parse_object, text_at
 
 _INDENT = "  "
 # Agents' terminals are full of escape sequences, which must not reach the reader's.

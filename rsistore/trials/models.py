@@ -1,7 +1,7 @@
 """The gateway, started only if something calls a model."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
@@ -33,8 +33,10 @@ def trial_models(plan: Plan) -> list[ModelSettings]:
 
 
 class Models:
-    def __init__(self, meter: Meter, variables: Mapping[str, str]) -> None:
-        self.meter, self._variables = meter, variables
+    def __init__(
+        self, meter: Meter, variables: Mapping[str, str], warn: Callable[[str], None] = lambda message: None
+    ) -> None:
+        self.meter, self._variables, self._warn = meter, variables, warn
         self._lock, self._stack = threading.Lock(), ExitStack()
         self._gateway: Gateway | None = None
 
@@ -44,7 +46,7 @@ class Models:
             if self._gateway is None:
                 from rsistore.gateway.server import Gateway
 
-                self._gateway = self._stack.enter_context(Gateway(self.meter, self._variables))
+                self._gateway = self._stack.enter_context(Gateway(self.meter, self._variables, self._warn))
             return self._gateway
 
     def open(

@@ -159,7 +159,7 @@ def test_a_priced_model_has_thirty_dollars_and_a_lower_limit_holds_at_once(proje
     project.budget(usd=0.001)
     assert project.json("status")["left"]["usd"] == 0.001
     error = project.error("run", code=4)
-    assert "a call that may take $0.0085" in error["message"]
+    assert "a call that may take $0.008" in error["message"]
     assert "max_tokens" in error["hint"]
     assert not server.requests
 

@@ -6,7 +6,7 @@ import pytest
 
 from support.gateway import KEY
 from support.metered import counts
-from support.model_server import Say, Status
+from support.model_server import Hang, Say, Status
 
 pytestmark = pytest.mark.slow
 
@@ -43,6 +43,7 @@ MINI = (
 
 
 def test_the_official_clients_need_no_settings_and_a_resent_history_is_stored_once(project, server):
+    server.speaks = ("chat", "responses")
     server.script = lambda request: f"reply to {len(request.messages)}"
     project.write({"harness/clients.py": CLIENTS})
     project.set_up(server, train=1, run="python3 clients.py", harness="timeout = 600")
@@ -79,6 +80,33 @@ def test_no_key_reaches_the_harness_or_the_store(project, server):
         assert b"bad request from" in data
         assert KEY.encode() not in data
         assert other.encode() not in data
+
+
+@pytest.mark.parametrize("own", [False, True])
+def test_gemini_is_reached_through_the_gateway_unless_the_harness_has_a_key_of_its_own(project, server, own):
+    project.env["GEMINI_API_KEY"] = "its-own-key"
+    run = 'echo "$RSIS_MODEL_ID ${GOOGLE_GEMINI_BASE_URL%:*} ${GEMINI_API_KEY%%-*}"'
+    project.set_up(server, train=1, run=run, harness='env = ["GEMINI_API_KEY"]' * own)
+    assert project.json("run")["tasks"][0]["output"] == (
+        "scripted  its\n" if own else "scripted http://127.0.0.1 sk\n"
+    )
+
+
+def test_a_path_that_is_not_served_is_no_score_and_buys_no_second_try(project, server):
+    run = 'curl -s -o /dev/null -d "{}" -H "x-api-key: $OPENAI_API_KEY" "$OPENAI_BASE_URL/files"; ask 0'
+    project.set_up(server, train=1, run=run).run("run")
+    [receipt] = project.receipts()
+    assert (project.outcomes(), receipt.faults[0].detail) == (
+        ["plumbing"],
+        "the gateway does not serve /v1/files",
+    )
+
+
+def test_a_harness_that_leaves_a_call_open_buys_no_second_try(project, server):
+    server.queue(counts, Hang())
+    run = 'ask 1; curl -sm 0.3 -d {} -H "x-api-key: $OPENAI_API_KEY" $OPENAI_BASE_URL/chat/completions || :'
+    project.set_up(server, train=1, run=run).run("run")
+    assert project.outcomes() == ["scored"]
 
 
 def test_a_candidate_whose_prompt_never_reaches_the_model_cannot_be_kept(project, server):

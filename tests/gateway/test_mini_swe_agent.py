@@ -20,7 +20,7 @@ STEPS = ["echo done > proof.txt && cat proof.txt", "echo COMPLETE_TASK_AND_SUBMI
 )
 def test_an_unchanged_mini_swe_agent_finishes_a_task(rig, tmp_path, name, model_class, api):
     rig.server.queue(*(Say("Next step.", [("bash", {"command": step})]) for step in STEPS))
-    session = rig.session(name="openai/gpt-4o-mini", usd_per_million=None)
+    session = rig.session(name=name, usd_per_million={"input": "0.15", "output": "0.6"})
     variables = rig.variables(session) | {
         "PATH": os.environ["PATH"],
         "HOME": str(tmp_path),

@@ -23,7 +23,7 @@ def test_a_rate_limit_is_waited_out_within_the_trial(project, server):
 @pytest.mark.parametrize(
     ("fault", "settings", "billed"),
     [
-        pytest.param(Status(429), {}, False, id="429"),
+        pytest.param(Status(503), {}, False, id="503"),
         pytest.param(Status(500), {}, True, id="500"),
         pytest.param(Status(500), {"run": HIDES_FAILURE}, True, id="500 that the harness hides"),
         pytest.param(Hang(), {"harness": "timeout = 3"}, True, id="hang past the trial's limit"),
@@ -83,7 +83,7 @@ def test_a_rubric_gives_the_reward_and_its_calls_are_in_the_receipt(project, ser
     server.queue("0", '{"feedback": "terse", "reward": 0.75}')
     [task] = project.set_up(server, train=1, more=RUBRIC).json("run")["tasks"]
     assert (task["reward"], task["feedback"]) == (0.75, "terse")
-    [receipt] = project.receipts()
+    receipt = project.receipts()[-1]
     assert receipt.usage.nano_usd + receipt.verifier_usage.nano_usd == server.usd * 10**9
     plan = project.json("plan")
     assert plan["holdout"]["tokens"] == plan["holdout"]["trials"] * server.tokens
@@ -103,4 +103,4 @@ def test_a_grade_that_cannot_be_read_is_infra(project, server, reply, cause):
     server.script = reply
     project.set_up(server, train=1, run="""echo 'Grade this {"reward": 1}'""", more=RUBRIC)
     assert cause in project.error("run", code=4)["message"]
-    assert project.outcomes() == ["infra", "infra"]
+    assert project.outcomes() == ["ungraded", "infra", "infra"]

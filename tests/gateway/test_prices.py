@@ -1,7 +1,5 @@
-"""Listed prices, and a provider that speaks Anthropic's API."""
+"""What a call is booked at."""
 
-import subprocess
-import sys
 from decimal import Decimal
 
 import pytest
@@ -9,39 +7,11 @@ import pytest
 from rsistore.gateway.prices import price_of
 from rsistore.records.settings import ModelSettings, Price
 from rsistore.records.trials import Usage
-from support.gateway import HELLO
+from support.gateway import HELLO, request_in
 from support.model_server import Raw, Say
 
 CLAUDE = "anthropic/claude-sonnet-4-5"
-THOUGHT = {"type": "thinking", "thinking": "a greeting", "signature": "signed"}
-USAGE = {
-    "input_tokens": 10,
-    "cache_creation_input_tokens": 20,
-    "cache_read_input_tokens": 30,
-    "output_tokens": 5,
-}
-MESSAGE = {"id": "msg_1", "type": "message", "role": "assistant", "model": "claude-haiku-4-5", "usage": USAGE}
-WHOLE = MESSAGE | {"content": [THOUGHT, {"type": "text", "text": "hi"}], "stop_reason": "end_turn"}
-EVENTS = [
-    {"type": "message_start", "message": MESSAGE | {"content": [], "usage": USAGE | {"output_tokens": 1}}},
-    {"type": "content_block_start", "index": 0, "content_block": {"type": "thinking", "thinking": ""}},
-    {
-        "type": "content_block_delta",
-        "index": 0,
-        "delta": {"type": "thinking_delta", "thinking": "a greeting"},
-    },
-    {"type": "content_block_delta", "index": 0, "delta": {"type": "signature_delta", "signature": "signed"}},
-    {"type": "content_block_stop", "index": 0},
-    {"type": "content_block_start", "index": 1, "content_block": {"type": "text", "text": ""}},
-    {"type": "content_block_delta", "index": 1, "delta": {"type": "text_delta", "text": "hi"}},
-    {"type": "content_block_stop", "index": 1},
-    {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 5}},
-    {"type": "message_stop"},
-]
-
-
-def claude(rig):
-    return rig.session(name=CLAUDE, api_base=rig.server.api_base.removesuffix("/v1"), usd_per_million=None)
+FREE = "gemini/gemma-3-27b-it"
 
 
 def test_a_given_price_wins_and_an_unknown_one_is_none():
@@ -50,15 +20,6 @@ def test_a_given_price_wins_and_an_unknown_one_is_none():
     assert price_of(ModelSettings(CLAUDE)) == Price(Decimal(3), Decimal(15), Decimal("0.3"))
     assert price_of(ModelSettings("openai/smol135")) is None
     assert price_of(ModelSettings("hosted_vllm/claude-sonnet-4-5")) is None
-
-
-def test_a_price_is_found_without_importing_litellm():
-    code = f"""
-import sys
-from rsistore.gateway.prices import ModelSettings, price_of
-assert price_of(ModelSettings({CLAUDE!r})) and "litellm" not in sys.modules
-"""
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_an_unpriced_model_has_tokens_and_no_cost(rig):
@@ -77,48 +38,89 @@ def test_cached_tokens_have_their_own_price(rig):
 
 @pytest.mark.parametrize(("price", "faults"), [(None, 1), ({"input": 0, "output": 0}, 0)])
 def test_tokens_at_no_cost_are_a_fault_unless_the_plan_says_so(rig, price, faults):
-    session = rig.session(name="mistral/labs-leanstral-1-5", usd_per_million=price)
+    session = rig.session(name=FREE, usd_per_million=price)
     session.complete(HELLO)
     assert len(session.close().faults) == faults
 
 
-@pytest.mark.parametrize("stream", [False, True])
-def test_claude_is_priced_by_its_pinned_name_with_cache_writes_and_gets_its_thoughts_back(rig, stream):
-    rig.server.script = lambda request: Raw(EVENTS if request.body.get("stream") else WHOLE)
-    session = claude(rig)
-    client = rig.anthropic(session).messages
-    system = [{"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral"}}]
-    request = {"model": CLAUDE, "max_tokens": 2000, "system": system}
-    request["thinking"] = {"type": "enabled", "budget_tokens": 1024}
-    if stream:
-        with client.stream(messages=HELLO, **request) as events:
-            first = events.get_final_message()
-    else:
-        first = client.create(messages=HELLO, **request)
-    client.create(messages=[*HELLO, {"role": "assistant", "content": first.content}, *HELLO], **request)
-
-    sent = rig.server.requests[1].body
-    assert sent["messages"][1]["content"] == [THOUGHT, {"type": "text", "text": "hi"}]
-    assert (sent["system"], sent["thinking"], sent["max_tokens"]) == (system, request["thinking"], 2000)
-    usage = session.close().trajectory.calls[0].usage
-    assert usage == Usage(1, 60, 30, 5, 10 * 3000 + 20 * 3750 + 30 * 300 + 5 * 15_000)
-    worst = rig.tab.reserved[0]
-    assert worst.nano_usd >= (worst.tokens - 2000) * 6000 + 2000 * 15_000
+@pytest.mark.parametrize("route", ["", "converse/", "invoke/"])
+def test_a_bedrock_model_has_its_listed_price(route):
+    price = price_of(ModelSettings(f"bedrock/{route}us.anthropic.claude-sonnet-4-5-20250929-v1:0"))
+    assert (price.input, price.output) == (Decimal("3.3"), Decimal("16.5"))
 
 
-@pytest.mark.parametrize("stream", [False, True])
-def test_claudes_thoughts_survive_the_responses_api(rig, stream):
-    rig.server.queue(Raw(EVENTS if stream else WHOLE), Raw(WHOLE))
-    client = rig.openai(claude(rig)).responses
-    first = client.create(model=CLAUDE, input=HELLO, stream=stream)
-    output = (list(first)[-1].response if stream else first).output
-    client.create(model=CLAUDE, input=[*HELLO, *output, *HELLO])
-    assert rig.server.requests[1].messages[1]["content"] == [THOUGHT, {"type": "text", "text": "hi"}]
+def claude(**usage):
+    return {
+        "content": [],
+        "stop_reason": "end_turn",
+        "usage": {"input_tokens": 10, "output_tokens": 5} | usage,
+    }
 
 
-def test_a_claude_stream_that_stops_early_is_broken(rig):
-    rig.server.queue(Raw(EVENTS[:-2]))
-    session = claude(rig)
-    rig.post(session, {"messages": HELLO, "stream": True})
-    calls = session.close()
-    assert (calls.provider_failed, calls.usage) == (True, Usage(calls=1))
+def chat(**usage):
+    counts = {"prompt_tokens": 10, "completion_tokens": 5} | usage
+    return {"choices": [{"message": {"content": "ok"}, "finish_reason": "stop"}], "usage": counts}
+
+
+def gemini(**usage):
+    counts = {"promptTokenCount": 10, "candidatesTokenCount": 5} | usage
+    return {"candidates": [{"finishReason": "STOP"}], "usageMetadata": counts}
+
+
+WRITES = {"cache_creation_input_tokens": 20, "cache_creation": {"ephemeral_1h_input_tokens": 8}}
+COMPACTED = [{"type": "compaction", "input_tokens": 100, "output_tokens": 7}, {"type": "message"}]
+SEARCHED = {"status": "completed", "output": [{"type": "web_search_call"}] * 2}
+GIVEN = {"usd_per_million": {"input": 3, "output": 15}}
+PLAIN = 10 * 3000 + 5 * 15_000
+BOOKED = {
+    "cache reads and writes": (
+        "messages",
+        {"name": CLAUDE},
+        claude(**WRITES, cache_read_input_tokens=30),
+        PLAIN + 12 * 3750 + 8 * 6000 + 30 * 300,
+    ),
+    "writes at a given price": ("messages", GIVEN, claude(**WRITES), PLAIN + 12 * 3750 + 8 * 6000),
+    "searches": (
+        "messages",
+        {"name": CLAUDE},
+        claude(server_tool_use={"web_search_requests": 2}),
+        PLAIN + 2 * 10**7,
+    ),
+    "compaction": (
+        "messages",
+        {"name": CLAUDE},
+        claude(iterations=COMPACTED),
+        PLAIN + 100 * 3000 + 7 * 15_000,
+    ),
+    "a region": ("messages", {"name": "anthropic/claude-opus-4-6"}, claude(inference_geo="us"), 192_500),
+    "reasoning only in the total": ("chat", GIVEN, chat(total_tokens=115), PLAIN + 100 * 15_000),
+    "a service tier": ("chat", {"name": "openai/gpt-5"}, chat() | {"service_tier": "priority"}, 125_000),
+    "a long prompt": (
+        "chat",
+        {"name": "openai/gpt-5.4"},
+        chat(prompt_tokens=300_000),
+        300_000 * 5000 + 5 * 22_500,
+    ),
+    "OpenAI's searches": (
+        "responses",
+        GIVEN,
+        SEARCHED | {"usage": {"input_tokens": 10, "output_tokens": 5}},
+        PLAIN + 2 * 10**7,
+    ),
+    "Gemini's thoughts": (
+        "gemini",
+        {"name": "gemini/gemini-2.5-pro"},
+        gemini(thoughtsTokenCount=100),
+        1_062_500,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", BOOKED)
+def test_all_that_the_provider_charges_for_is_booked(rig, case):
+    api, settings, reply, nano_usd = BOOKED[case]
+    rig.server.queue(Raw(reply))
+    session = rig.session_in(api, **{"usd_per_million": None} | settings)
+    body, path = request_in(api)
+    rig.post(session, body, path.replace("scripted", session.model.name))
+    assert session.close().usage.nano_usd == rig.tab.charges[0].nano_usd == nano_usd

@@ -8,6 +8,7 @@ import pytest
 
 from support.banking import OLLAMA, banking_files, json_lines, read_splits
 from support.cli import shared_data
+from support.gateway import open_rig
 from support.model_server import ModelServer, Raw
 
 pytestmark = pytest.mark.slow
@@ -47,6 +48,21 @@ def test_showing_the_nearest_examples_is_kept_and_receipts_hold_ollamas_counts(p
     spent = project.json("status")["spent"]
     assert (spent["tokens"], spent["usd"]) == (sum(map(sum, counted)), None)
     assert project.json("verify")["ok"]
+
+
+def test_an_anthropic_client_reaches_it_by_translation_and_gets_the_same_answer(splits):
+    question = {"model": "smol135", "max_tokens": 8, "messages": [{"role": "user", "content": "Say hello."}]}
+    with open_rig() as rig:
+        session = rig.session(name="openai/smol135", api_base=OLLAMA, temperature=0, timeout=600)
+        direct = rig.openai(session).chat.completions.create(**question)
+        client = rig.anthropic(session).messages
+        with client.stream(**question) as events:
+            replies = [events.get_final_message(), client.create(**question)]
+        calls = session.close()
+    assert direct.choices[0].message.content
+    assert {reply.content[0].text for reply in replies} == {direct.choices[0].message.content}
+    assert [call.api for call in calls.trajectory.calls] == ["chat", "messages", "messages"]
+    assert {call.usage.input_tokens for call in calls.trajectory.calls} == {direct.usage.prompt_tokens}
 
 
 def test_a_loop_with_it_as_proposer_ends_cleanly_whatever_it_writes(project, splits):

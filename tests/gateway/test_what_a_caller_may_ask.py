@@ -1,83 +1,101 @@
 """A caller gets the pinned model, within its limits, and nothing else."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from rsistore.errors import BadInput, Stopped
-from rsistore.gateway.server import REQUEST_BYTES, Gateway
+from rsistore.gateway.server import REQUEST_BYTES, Gateway, OfferedModel
 from rsistore.records.settings import ModelSettings
-from support.gateway import HELLO, KEY, Tab
-from support.model_server import ModelServer, Say
+from support.gateway import APIS, HELLO, KEY, Tab, request_in
+from support.model_server import Say, Status
 
-PATHS = ["/v1/chat/completions", "/v1/responses", "/v1/messages"]
-
-
-@pytest.mark.parametrize("path", PATHS)
-def test_a_request_cannot_steer_litellm(rig, path):
-    with ModelServer() as elsewhere:
-        steering = {
-            "api_base": elsewhere.api_base,
-            "base_url": elsewhere.api_base,
-            "api_key": "mine",
-            "mock_response": "made up",
-            "custom_llm_provider": "anthropic",
-            "fallbacks": ["openai/other"],
-            "num_retries": 9,
-            "service_tier": "priority",
-            "input_cost_per_token": 0,
-            "extra_body": {"model": "other", "n": 9},
-            "extra_headers": {"authorization": "Bearer mine"},
-        }
-        status, text = rig.post(rig.session(), {"messages": HELLO, "input": HELLO} | steering, path)
-    assert (status, elsewhere.requests) == (200, [])
-    assert "made up" not in text
-    [request] = rig.server.requests
-    assert (request.key, request.body) == (KEY, {"model": "scripted", "messages": HELLO, "max_tokens": 4096})
+ERROR_FIELDS = {
+    "chat": {"message", "type", "param", "code"},
+    "responses": {"message", "type", "param", "code"},
+    "messages": {"message", "type"},
+    "gemini": {"message", "code", "status"},
+}
+OWN_HEADER = {"messages": {"anthropic-version": "2023-06-01"}, "gemini": {"x-goog-api-key": "any"}}
 
 
-def test_the_host_fetches_no_url_for_a_caller(rig):
-    url = f"{rig.server.api_base}/cat.png"
-    pictures = {
-        "/v1/chat/completions": {"type": "image_url", "image_url": {"url": url}},
-        "/v1/responses": {"type": "input_image", "image_url": url},
-        "/v1/messages": {"type": "image", "source": {"type": "url", "url": url}},
-    }
-    for path, picture in pictures.items():
-        history = [{"role": "user", "content": [picture]}]
-        assert rig.post(rig.session(), {"messages": history, "input": history}, path)[0] == 400
-    assert not rig.tab.reserved
-
-
-@pytest.mark.parametrize("path", PATHS)
+@pytest.mark.parametrize("api", APIS)
 @pytest.mark.parametrize(
     "body",
-    [
-        b"",
-        b"\xff",
-        b"[" * 100_000,
-        b'{"thinking": {"a": %b}}' % (b"[" * 100_000),
-        {"messages": [], "input": []},
-        {"messages": [{"role": "king"}], "input": [{"type": "item_reference"}]},
-        {"messages": HELLO, "input": HELLO, "max_tokens": -1, "max_output_tokens": -1},
-        {"messages": HELLO, "input": HELLO, "tools": [{"type": "mcp", "name": "a"}]},
-    ],
-    ids=["empty", "not text", "deep", "deep field", "no turn", "unknown turn", "negative", "hosted tool"],
+    [b"", b"\xff", b"[]", b"[" * 100_000, b'{"thinking": {"a": %b}}' % (b"[" * 100_000)],
+    ids=["empty", "not text", "a list", "deep", "deep field"],
 )
-def test_a_malformed_request_gets_a_400_and_costs_nothing(rig, path, body):
+def test_a_request_that_is_no_object_is_the_callers_fault_and_costs_nothing(rig, api, body):
+    session = rig.session_in(api)
+    status, text = rig.post(session, body, APIS[api][1])
+    assert (status, set(json.loads(text)["error"])) == (400, ERROR_FIELDS[api])
+    calls = session.close()
+    assert [(each.by, each.sent) for each in calls.failures] == [("caller", False)]
+    assert (rig.tab.reserved, calls.provider_failed, calls.faults) == ([], False, ())
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_a_field_of_any_shape_is_left_for_the_provider_to_judge(rig, api):
+    rig.server.script = Status(400)
+    names = "messages input contents system tools thinking max_tokens n generationConfig stream_options"
+    session = rig.session_in(api, max_tokens=5000, temperature=0)
+    for odd in (None, -1, "a", [1], [{"content": [1, {"type": []}], "parts": 1, "type": {}}], {"type": []}):
+        assert rig.post(session, *request_in(api, **dict.fromkeys(names.split(), odd)))[0] == 400
+    assert len(rig.server.requests) == 6
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("what", ["size", "model", "path"])
+def test_what_the_gateway_cannot_serve_is_named_in_the_apis_own_words_and_recorded(rig, api, what):
+    body, path = request_in(api, model="secret" if what == "model" else "scripted")
+    headers = OWN_HEADER.get(api, {}) | ({"content-length": REQUEST_BYTES + 1} if what == "size" else {})
+    path = {"path": "/v1/files/secret", "model": path.replace("scripted", "secret")}.get(what, path)
+    session = rig.session_in(api)
+    status, _, text = rig.exchange(session, body, path, headers)
+    assert (status, set(json.loads(text)["error"])) == (413 if what == "size" else 404, ERROR_FIELDS[api])
+
+    calls = session.close()
+    [fault], [failure], [call] = calls.faults, calls.failures, calls.trajectory.calls
+    named = {"size": "32 MiB", "model": "a model other than", "path": "/v1/files/…"}[what]
+    assert named in fault.detail and "secret" not in repr((fault, failure))
+    assert call.error.startswith(fault.detail)
+    assert (failure.by, failure.kind, failure.sent) == ("gateway", "unserved", False)
+    assert (fault.source, calls.provider_failed, rig.server.requests) == ("plumbing", False, [])
+
+
+def test_looking_for_an_optional_feature_is_recorded_and_is_no_fault(rig):
     session = rig.session()
-    status, text = rig.post(session, body, path)
-    assert status == 400
-    assert "cannot serve" in json.loads(text)["error"]["message"]
-    assert not rig.tab.reserved
-    assert not session.close().provider_failed
+    assert rig.exchange(session, b"", "/v1/responses", {"upgrade": "websocket"}, "GET")[0] == 426
+    assert (
+        json.loads(rig.exchange(session, b"", "/v1/models", method="GET")[2])["data"][0]["id"]
+        == "openai/scripted"
+    )
+    calls = session.close()
+    assert ([each.probe for each in calls.failures], calls.faults) == ([True], ())
 
 
-def test_several_choices_and_huge_requests_are_refused(rig):
-    assert rig.post(rig.session(), {"messages": HELLO, "n": 8})[0] == 400
-    assert rig.post(rig.session(), b" " * (REQUEST_BYTES + 1))[0] == 413
-    assert rig.post(rig.session(), {"input": "a"}, "/v1/embeddings")[0] == 404
+def test_a_caller_cannot_choose_the_account_or_slip_in_a_second_model(rig):
+    headers = {"x-api-key": "mine", "OpenAI-Organization": "mine", "cookie": "mine"}
+    body = b'{"model": "larger", "messages": [], "model": "scripted"}'
+    assert rig.exchange(rig.session(), body, "/v1/chat/completions?key=mine", headers)[0] == 200
+    assert not {"mine", "larger"} & set(re.findall(r"\w+", repr(rig.server.requests)))
+
+
+def test_one_token_serves_several_models_by_name_and_keeps_their_usage_apart(rig):
+    small = rig.server.settings(name="anthropic/small", usd_per_million={"input": 10, "output": 20})
+    vectors = rig.server.settings(name="openai/vectors")
+    others = [OfferedModel(small, ["claude-*haiku*", "*"]), OfferedModel(vectors)]
+    session = rig.gateway.session(rig.server.settings(), "harness", others=others)
+    rig.post(session, {"messages": HELLO})
+    rig.post(session, *request_in("messages", model="claude-3-haiku-1"))
+    rig.post(session, {"input": "a b", "model": "vectors"}, "/v1/embeddings")
+    assert [request.body["model"] for request in rig.server.requests] == ["scripted", "small", "vectors"]
+    calls = session.close()
+    by_model = {name: usage.nano_usd for name, usage in calls.usage_by_model.items()}
+    assert by_model == {"openai/scripted": 4000, "anthropic/small": 40_000, "openai/vectors": 3000}
+    assert calls.usage.nano_usd == 47_000
 
 
 def test_a_token_ends_with_its_session(rig):
@@ -101,14 +119,6 @@ def test_asking_for_another_model_is_a_plumbing_fault(rig):
         "the harness asked for a model other than openai/scripted",
     )
     assert not rig.server.requests
-
-
-def test_the_plan_overrides_temperature_and_caps_the_reply(rig):
-    session = rig.session(temperature=0, max_tokens=50)
-    for asked in ({"max_tokens": 20}, {"max_completion_tokens": 900}, {}):
-        rig.post(session, {"messages": HELLO, "temperature": 1.5} | asked)
-    sent = [(request.body["temperature"], request.body["max_tokens"]) for request in rig.server.requests]
-    assert sent == [(0, 20), (0, 50), (0, 50)]
 
 
 def test_a_trial_stops_at_its_token_limit(rig):
@@ -151,30 +161,12 @@ def test_eight_callers_never_pass_the_cap(rig):
     assert all(calls.stopped and not calls.provider_failed for calls in ends)
 
 
-def test_the_worst_case_covers_a_token_for_every_byte(rig):
-    text = "\N{GRINNING FACE}" * 1000
-    rig.session(max_tokens=10).complete([{"role": "user", "content": text}])
-    [worst] = rig.tab.reserved
-    assert 4010 < worst.tokens < 4300
-    assert worst.nano_usd == (worst.tokens - 10) * 1000 + 10 * 2000
-
-
-def test_a_long_conversation_is_stored_once(rig):
-    session, history = rig.session(), []
-    for _ in range(20):
-        history.append({"role": "user", "content": "go on"})
-        history.append({"role": "assistant", "content": session.complete(history).text})
-    trajectory = session.close().trajectory
-    assert [message.text for message in trajectory.messages] == ["go on", "ok"] * 20
-    assert [call.prompt for call in trajectory.calls] == [((0, 2 * turn + 1),) for turn in range(20)]
-
-
 @pytest.mark.parametrize(
     ("model", "named"),
     [
         (ModelSettings("anthropic/claude-sonnet-4-5"), "ANTHROPIC_API_KEY is not set"),
         (ModelSettings("openai/x", api_key_env="MY_KEY"), "MY_KEY is not set"),
-        (ModelSettings("no-such-model"), "no provider"),
+        (ModelSettings("hosted_vllm/x"), "no HTTP address"),
     ],
 )
 def test_a_missing_key_or_provider_is_named_before_any_call(model, named, monkeypatch):
@@ -188,4 +180,4 @@ def test_a_local_server_needs_no_key_and_a_named_key_wins(rig):
         for name in (None, "MY_KEY"):
             gateway.session(rig.server.settings(api_key_env=name), "harness").complete(HELLO)
         assert gateway.keys() == {"MY_KEY": "mine-12345"}
-    assert [request.key for request in rig.server.requests] == ["no-key-needed", "mine-12345"]
+    assert [request.key for request in rig.server.requests] == ["", "mine-12345"]

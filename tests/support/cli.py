@@ -85,7 +85,7 @@ class Project:
 
 
 class WarmProject(Project):
-    """For commands that load litellm. It has none of the host's keys or model addresses."""
+    """For commands that call a model. It has none of the host's keys or model addresses."""
 
     forks = False  # its own `spawn` does
 

@@ -42,7 +42,7 @@ def can_fork(env):
 
 
 class Forked:
-    """As much of Popen as tests need. With `warm`, litellm is loaded already, which takes seconds.
+    """As much of Popen as tests need. With `warm`, the gateway is loaded already.
 
     The faults: `file_limit` bytes, and `crashes` (see support.power).
     """
@@ -111,12 +111,7 @@ def _preload(warm):
     for module in _PRELOADED:
         import_module(module)
     if warm:
-        from rsistore.gateway.library import load_litellm, warm_up
-
-        for module in ("openai.resources", "rsistore.gateway.server"):
-            import_module(module)
-        import_module("asyncio").run(warm_up())
-        load_litellm.cache_clear()  # it sets variables, which each job replaces
+        import_module("rsistore.gateway.server")
     gc.freeze()
 
 

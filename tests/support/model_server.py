@@ -1,4 +1,4 @@
-"""A real HTTP server that speaks OpenAI's chat completions from a script, and keeps its own bill.
+"""A real HTTP server that answers as a model's provider from a script, and keeps its own bill.
 
     with ModelServer(lambda request: request.last.upper()) as server:
         server.queue(Status(429), Hang())   # these come first, then the script again
@@ -7,10 +7,10 @@
         assert server.usd <= cap and server.requests[0].last == "hello"
 
 A script returns text, a Say, a Status, a Hang or a Raw. A token is a word.
+It speaks OpenAI's chat completions, and the other APIs that `speaks` names: see provider_apis.py.
 """
 
 import json
-import re
 import threading
 from collections import deque
 from dataclasses import dataclass, field
@@ -20,6 +20,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import msgspec
 
 from rsistore.records.settings import ModelSettings, Price
+from support import provider_apis
+from support.provider_apis import words
 
 
 @dataclass
@@ -40,14 +42,17 @@ class Say:
 class Status:
     code: int
     message: str = "scripted failure"
-    retry_after: int | None = 0
+    retry_after: float | None = 0.01
+    headers: dict = field(default_factory=dict)
 
 
 @dataclass
 class Raw:
-    """A reply in another provider's format: one JSON object, or a list of events. It is not billed."""
+    """A reply as it is: one JSON object, a list of events, or the pieces of a stream. It is not billed."""
 
     body: dict | list
+    status: int = 200
+    headers: dict = field(default_factory=dict)
 
 
 class Hang:
@@ -58,10 +63,16 @@ class Hang:
 class Request:
     body: dict
     headers: dict
+    path: str = ""
+    data: bytes = b""
+
+    @property
+    def api(self):
+        return provider_apis.api_at(self.path)
 
     @property
     def messages(self):
-        return self.body["messages"]
+        return provider_apis.turns(self.body)
 
     @property
     def last(self):
@@ -73,20 +84,18 @@ class Request:
 
     @property
     def key(self):
-        return self.headers.get("authorization", "").removeprefix("Bearer ")
+        given = (self.headers.get(name) for name in ("authorization", "x-api-key", "x-goog-api-key"))
+        return next(filter(None, given), "").removeprefix("Bearer ")
 
 
 def text_of(message):
-    content = message.get("content") or ""
+    content = message.get("content") or message.get("parts") or message.get("output") or ""
     return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
 
 
-def words(text):
-    return re.findall(r"\s*\S+\s*", text) or ([text] if text else [])
-
-
 class ModelServer:
-    def __init__(self, script="ok", *, name="openai/scripted", usd_per_million=(1, 2)):
+    def __init__(self, script="ok", *, name="openai/scripted", usd_per_million=(1, 2), speaks=("chat",)):
+        self.speaks = speaks
         self.script = script
         self.name = name
         self.price = usd_per_million and Price(*(Decimal(str(rate)) for rate in usd_per_million))
@@ -146,7 +155,7 @@ class ModelServer:
 
 
 class _Http(ThreadingHTTPServer):
-    request_queue_size = 128
+    request_queue_size = 256
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -167,96 +176,63 @@ class _Handler(BaseHTTPRequestHandler):
         data = self.rfile.read(int(self.headers["content-length"]))
         if len(data) < int(self.headers["content-length"]):
             raise ConnectionResetError
-        request = Request(json.loads(data), {name.lower(): value for name, value in self.headers.items()})
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        request = Request(json.loads(data), headers, self.path, data)
+        if request.api not in model.speaks:
+            return self.send_json(404, {"error": {"message": f"no such path: {self.path}"}})
         reply = model.reply_to(request)
+        if isinstance(reply, Raw) and isinstance(reply.body, list):
+            return self.stream(Say(), reply.body, reply.headers)
         if isinstance(reply, Raw):
-            return self.send_json(200, reply.body)
-        if not self.path.endswith("/chat/completions"):
-            reply = Status(404, f"no such path: {self.path}")
+            return self.send_json(reply.status, reply.body, reply.headers)
         if isinstance(reply, Hang):
             model.closing.wait()
             raise ConnectionResetError
         if isinstance(reply, Status):
             headers = {} if reply.retry_after is None else {"retry-after": reply.retry_after}
-            return self.send_json(reply.code, {"error": {"message": reply.message}}, headers)
+            return self.send_json(reply.code, {"error": {"message": reply.message}}, headers | reply.headers)
         return self.say(model, request, reply)
 
     def say(self, model, request, reply):
-        limit = request.body.get("max_completion_tokens") or request.body.get("max_tokens")
-        said = words(reply.text)[:limit]
-        calls = [
-            {
-                "id": f"call_{len(model.requests)}_{index}",
-                "type": "function",
-                "function": {"name": name, "arguments": json.dumps(arguments)},
-            }
-            for index, (name, arguments) in enumerate(reply.tools)
-        ]
-        cut = len(said) < len(words(reply.text))
-        finish = reply.finish or ("length" if cut else "tool_calls" if calls else "stop")
+        said = words(reply.text)[: provider_apis.reply_limit(request.body)]
+        calls = [(f"call_{len(model.requests)}_{index}", *tool) for index, tool in enumerate(reply.tools)]
         read, wrote = len(request.text.split()) + len(request.messages), len(said) + len(calls)
-        model.bill(read, wrote)
+        wrote *= request.api != "embeddings"
+        if request.api != "count":
+            model.bill(read, wrote)
         model.closing.wait(reply.delay)
-        usage = {"prompt_tokens": read, "completion_tokens": wrote, "total_tokens": read + wrote}
-        usage["prompt_tokens_details"] = {"cached_tokens": reply.cached}
-        head = {"id": "chatcmpl-scripted", "created": 1, "model": request.body["model"]}
-        tail = {"usage": usage} if reply.usage else {}
-        if request.body.get("stream"):
-            wanted = request.body.get("stream_options", {}).get("include_usage")
-            return self.stream(reply, head, deltas(reply, said, calls), finish, wanted and tail)
-        message = {"role": "assistant", "content": "".join(said) if said or not calls else None}
-        message |= {"tool_calls": calls} if calls else {}
-        message |= {"reasoning_content": reply.reasoning} if reply.reasoning else {}
-        choices = [{"index": 0, "message": message, "finish_reason": finish}]
-        body = head | {"object": "chat.completion", "choices": choices} | tail
-        return self.send_json(200, body, broken=reply.broken)
+        turn = provider_apis.Turn(reply, said, calls, len(said) < len(words(reply.text)), read, wrote)
+        whole, events = getattr(provider_apis, request.api)(request, turn)
+        if request.body.get("stream") or "alt=sse" in request.path:
+            return self.stream(reply, events)
+        return self.send_json(200, whole, broken=reply.broken)
 
-    def stream(self, reply, head, deltas, finish, tail):
-        def send(data):
+    def stream(self, reply, events, headers=None):
+        self.begin(
+            200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"} | (headers or {})
+        )
+        first = next((n for n, event in enumerate(events) if provider_apis.has_words(event)), 0)
+        for index, event in enumerate(events):
+            if reply.pace and provider_apis.has_words(event):
+                self.server.model.closing.wait(reply.pace)
+            data = provider_apis.encoded(event)
             self.wfile.write(b"%x\r\n%b\r\n" % (len(data), data))
-
-        def send_chunk(**fields):
-            send(f"data: {json.dumps(head | {'object': 'chat.completion.chunk'} | fields)}\n\n".encode())
-
-        self.send_response(200)
-        self.send_header("content-type", "text/event-stream")
-        self.send_header("transfer-encoding", "chunked")
-        self.end_headers()
-        for index, delta in enumerate(deltas):
-            self.server.model.closing.wait(reply.pace)
-            send_chunk(choices=[{"index": 0, "delta": delta, "finish_reason": None}])
-            if index == 1 and reply.gate:
+            if index == first and reply.gate:
                 reply.gate.wait(30)
-            if index == 1 and reply.broken:
-                break
-        if reply.broken:
-            raise ConnectionResetError
-        send_chunk(choices=[{"index": 0, "delta": {}, "finish_reason": finish}])
-        if tail:
-            send_chunk(choices=[], **tail)
-        send(b"data: [DONE]\n\n")
-        send(b"")
+            if index == first and reply.broken:
+                raise ConnectionResetError
+        self.wfile.write(b"0\r\n\r\n")
 
     def send_json(self, status, body, headers=None, broken=False):
-        data, kind = json.dumps(body).encode(), "application/json"
-        if isinstance(body, list):
-            events = [
-                f"event: {event.get('type', 'message')}\ndata: {json.dumps(event)}\n\n" for event in body
-            ]
-            data, kind = "".join(events).encode(), "text/event-stream"
-        self.send_response(status)
-        for name, value in {"content-type": kind, "content-length": len(data), **(headers or {})}.items():
-            self.send_header(name, value)
-        self.end_headers()
+        data = provider_apis.compact(body).encode()
+        self.begin(
+            status, {"content-type": "application/json", "content-length": len(data)} | (headers or {})
+        )
         self.wfile.write(data[: len(data) // 2] if broken else data)
         self.close_connection |= broken
 
-
-def deltas(reply, said, calls):
-    yield {"role": "assistant", "content": ""}
-    yield from ({"reasoning_content": word} for word in words(reply.reasoning))
-    yield from ({"content": word} for word in said)
-    for index, call in enumerate(calls):
-        yield {"tool_calls": [call | {"index": index, "function": call["function"] | {"arguments": ""}}]}
-        for piece in words(call["function"]["arguments"]):
-            yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
+    def begin(self, status, headers):
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()

@@ -8,8 +8,8 @@ from rsistore import limits
 from rsistore.errors import BadInput
 from rsistore.exchange.importers.base import FoundJob, FoundTrial
 from rsistore.records.base import ONE
+from rsistore.records.lenient import Json, at, count_at, text_at
 from rsistore.tasks.harbor_results import HarborTrial, read_object, read_trial
-from rsistore.tasks.lenient import Json, at, count_at, text_at
 
 _JOB_FILES = ("config.json", "job.log", "lock.json", "result.json")
 _NOT_SEARCHED = {".git", ".rsis", ".rsis-home", ".venv", "__pycache__", "node_modules"}

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from rsistore.records.lenient import Json, parse_object
 from rsistore.store.secrets import Secrets
-from rsistore.tasks.lenient import Json, parse_object
 
 _CREDENTIAL = re.compile(
     r"(keys?|token|secrets?|passw(or)?d|passphrase|credentials?|auth|authorization|cookie|_pw|_pass)(?![a-z])",

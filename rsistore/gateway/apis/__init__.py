@@ -1,1 +1,1 @@
-"""The APIs that callers may speak. Each reads a request into a Chat and writes the answer back."""
+"""What the gateway must know of each API to meter and record it. Nothing here translates."""

@@ -1,175 +1,147 @@
 """OpenAI's Responses."""
 
-import secrets
-import time
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import count
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import ClassVar
 
 import msgspec
 
-from rsistore.gateway.apis.base import Exchange, event
-from rsistore.gateway.apis.responses_input import ResponsesRequest, conversation, offers, to_chat
-from rsistore.gateway.chat import BadRequest, Chat, ChatAnswer, Json, ToolUse
+from rsistore.gateway.apis.base import (
+    CountReader,
+    ModelRequest,
+    ReplyReader,
+    as_text,
+    count,
+    event_bytes,
+    function_of,
+    merged,
+    role_of,
+    split_content,
+    text,
+)
+from rsistore.gateway.apis.chat import openai_usage
+from rsistore.gateway.failures import CallFailed
+from rsistore.gateway.prices import Consumed
+from rsistore.records.lenient import Json, at, objects_at
+from rsistore.records.trajectories import Message, ToolCall
 
-_INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
-
-# For each kind of item that holds text: its list of parts, and the events for a part and for its text.
-_PARTS = {
-    "reasoning": ("summary", "reasoning_summary_part", "reasoning_summary_text"),
-    "message": ("content", "content_part", "output_text"),
-}
+_HOSTED = ("web_search", "file_search", "code_interpreter", "image_generation", "mcp")
+_ENDINGS = ("response.completed", "response.incomplete", "response.failed")
+_SHORTEST_REPLY = 16  # the API refuses a lower limit
 
 
-class Responses(Exchange):
+class ResponsesReader(ReplyReader):
+    def __init__(self, request: ModelRequest) -> None:
+        super().__init__(request)
+        self._response: Json = {}
+        self.items: list[Json] = []
+
+    def read_whole(self, body: Json) -> None:
+        self._response, self.id = body, text(body, "id")
+        self.items = objects_at(body, "output") or self.items
+        status = body.get("status") or ("completed" if "output" in body else None)
+        self.note_error(body.get("error") or (status in ("failed", "cancelled") and f"the response {status}"))
+        if status == "incomplete":
+            reason = text(body, "incomplete_details", "reason") or "incomplete"
+            self.finish = "length" if reason == "max_output_tokens" else reason
+        elif status == "completed":
+            self.finish = "tool_calls" if self.message().tool_calls else "stop"
+
+    def read_event(self, event: Json) -> bool:
+        kind = event.get("type")
+        if kind in _ENDINGS and isinstance(response := event.get("response"), dict):
+            self.read_whole({"status": kind.removeprefix("response.")} | response)
+        elif kind == "response.output_item.done" and isinstance(event.get("item"), dict):
+            self.items.append(event["item"])
+        elif kind == "error" or (kind is None and "error" in event):
+            self.note_error(event.get("error") or event)
+        return True
+
+    def consumed(self) -> Consumed | None:
+        searches = sum(item.get("type") in ("web_search_call", "file_search_call") for item in self.items)
+        return openai_usage(self._response, "input_tokens", "output_tokens", searches)
+
+    def message(self) -> Message:
+        return merged(map(_piece, self.items))
+
+
+class ResponsesRequest(ModelRequest):
     api = "responses"
+    reader: ClassVar[type[ReplyReader]] = ResponsesReader
+    stored_fields = ("previous_response_id", "conversation", "prompt")
 
-    def read(self, body: bytes) -> Chat:
-        self._request = request = msgspec.json.decode(body, type=ResponsesRequest)
-        previous = request.previous_response_id
-        if previous and previous not in self.conversations:
-            raise ValueError("`previous_response_id` names no stored response of this trial")
-        self._turns = conversation(request, self.conversations[previous] if previous else [])
-        self._offered = offers(request.tools or ())
-        self._id, self._created = f"resp_{secrets.token_hex(12)}", int(time.time())
-        self._output: list[Json] = []
-        self._open: list[str] = []  # the text so far of the last item, while it is being streamed
-        self._numbers = count()
-        self._started = False
-        return to_chat(request, self._turns, self._offered)
+    @classmethod
+    def asking(cls, messages: Sequence[Mapping[str, str]], reply_tokens: int) -> "ResponsesRequest":
+        return cls("responses", msgspec.json.encode({"input": messages}))
 
-    def whole(self, answer: ChatAnswer) -> Json:
-        for kind, text in (("reasoning", answer.turn.reasoning_content), ("message", answer.text)):
-            if text:
-                self._output.append(_text_item(kind) | _finished(kind, text))
-        if answer.turn.thinking_blocks and answer.turn.reasoning_content:
-            self._output[0] |= _signed(msgspec.to_builtins(answer.turn.thinking_blocks))
-        self._output += map(self._call_item, answer.turn.tool_calls or ())
-        return self._final(answer)
+    def items(self) -> list[Json]:
+        given = self.fields.get("input")
+        return [{"role": "user", "content": given}] if isinstance(given, str) else objects_at(given)
 
-    def events(self, delta: Json) -> Iterator[bytes]:
-        if not self._started:
-            self._started = True
-            yield self._event("created", response=self._response("in_progress"))
-            yield self._event("in_progress", response=self._response("in_progress"))
-        if thought := delta.get("reasoning_content"):
-            yield from self._extend("reasoning", thought)
-        for block in delta.get("thinking_blocks", ()):
-            if block.get("signature") and self._open and self._output[-1]["type"] == "reasoning":
-                self._output[-1] |= _signed([block | {"thinking": "".join(self._open)}])
-        if text := delta.get("content"):
-            yield from self._extend("message", text)
+    def read_messages(self) -> Iterator[Message]:
+        if instructions := text(self.fields, "instructions"):
+            yield Message("system", instructions)
+        # The API splits one reply into items: reasoning, then text, then calls. They become one turn again.
+        for replied, group in groupby(map(_piece, self.items()), lambda piece: piece.role == "assistant"):
+            pieces = list(group)
+            yield from [merged(pieces)] if replied else pieces
 
-    def last_events(self, answer: ChatAnswer) -> Iterator[bytes]:
-        yield from self.events({})
-        yield from self._end()
-        for item in map(self._call_item, answer.turn.tool_calls or ()):
-            field = "arguments" if "arguments" in item else "input"
-            yield self._add(item | {field: "", "status": "in_progress"})
-            self._output[-1] = item
-            yield self._item_event(f"{item['type']}_{field}.delta", delta=item[field])
-            yield self._item_event(f"{item['type']}_{field}.done", name=item["name"], **{field: item[field]})
-            yield self._item_event("output_item.done", item=item)
-        response = self._final(answer)
-        yield self._event(response["status"], response=response)
+    def tools(self) -> list[Json]:
+        tools = objects_at(self.fields, "tools")
+        return [function_of(tool) if tool.get("type") == "function" else tool for tool in tools]
 
-    def error_event(self, error: BadRequest) -> bytes:
-        fields = {"code": error.code, "message": str(error), "param": None}
-        return event({"type": "error", "sequence_number": next(self._numbers)} | fields | self.error(error))
+    def hosted_tools(self) -> list[int | None]:
+        added = (tool for item in self.items() for tool in objects_at(item, "tools"))
+        hosted = _any_hosted([*objects_at(self.fields, "tools"), *added])
+        return [count(self.fields, "max_tool_calls") or None] if hosted else []
 
-    def _extend(self, kind: str, text: str) -> Iterator[bytes]:
-        parts, part_event, text_event = _PARTS[kind]
-        where = {f"{parts}_index": 0}
-        if not self._open or self._output[-1]["type"] != kind:
-            yield from self._end()
-            yield self._add(_text_item(kind))
-            yield self._item_event(f"{part_event}.added", part=_part(kind, ""), **where)
-        self._open.append(text)
-        yield self._item_event(f"{text_event}.delta", delta=text, logprobs=[], **where)
+    def reply_tokens(self) -> int | None:
+        return count(self.fields, "max_output_tokens") or None
 
-    def _end(self) -> Iterator[bytes]:
-        if self._open:
-            item, text, self._open = self._output[-1], "".join(self._open), []
-            parts, part_event, text_event = _PARTS[item["type"]]
-            where = {f"{parts}_index": 0}
-            item |= _finished(item["type"], text)
-            yield self._item_event(f"{text_event}.done", text=text, logprobs=[], **where)
-            yield self._item_event(f"{part_event}.done", part=item[parts][0], **where)
-            yield self._item_event("output_item.done", item=item)
+    def reasons(self) -> bool:
+        return at(self.fields, "reasoning", "effort") not in (None, "none")
 
-    def _add(self, item: Json) -> bytes:
-        self._output.append(item)
-        return self._item_event("output_item.added", item=item)
+    def limited(self, tokens: int, modern: bool) -> Json:
+        return {"max_output_tokens": max(tokens, _SHORTEST_REPLY) if modern else tokens}
 
-    def _item_event(self, kind: str, **fields: object) -> bytes:
-        return self._event(kind, item_id=self._output[-1]["id"], output_index=len(self._output) - 1, **fields)
-
-    def _event(self, kind: str, **fields: object) -> bytes:
-        return event({"type": f"response.{kind}", "sequence_number": next(self._numbers)} | fields)
-
-    def _call_item(self, use: ToolUse) -> Json:
-        call, offer = use.function, self._offered.get(use.function.name)
-        item = {"id": f"fc_{secrets.token_hex(12)}", "call_id": use.id, "status": "completed"}
-        item["name"] = offer.definition.name if offer else call.name
-        if offer and offer.namespace:
-            item["namespace"] = offer.namespace
-        if not offer or offer.definition.type == "function":
-            return item | {"type": "function_call", "arguments": call.arguments}
-        text = call.arguments
-        with suppress(ValueError, KeyError):
-            text = msgspec.json.decode(text, type=dict[str, str])["input"]
-        return item | {"type": "custom_tool_call", "input": text}
-
-    def _final(self, answer: ChatAnswer) -> Json:
-        if self._request.store is not False:
-            self.conversations[self._id] = [*self._turns, answer.turn]
-        reason, usage = _INCOMPLETE.get(answer.finish), answer.usage
-        response = self._response("incomplete" if reason else "completed")
-        response["incomplete_details"] = reason and {"reason": reason}
-        if usage.input_tokens is not None and usage.output_tokens is not None:
-            response["usage"] = {
-                "input_tokens": usage.input_tokens,
-                "input_tokens_details": {"cached_tokens": usage.cached_tokens or 0, "cache_write_tokens": 0},
-                "output_tokens": usage.output_tokens,
-                "output_tokens_details": {"reasoning_tokens": 0},
-                "total_tokens": usage.input_tokens + usage.output_tokens,
-            }
-        return response
-
-    def _response(self, status: str) -> Json:
-        request = self._request
-        return {
-            "id": self._id,
-            "object": "response",
-            "created_at": self._created,
-            "status": status,
-            "model": request.model or "",
-            "output": self._output,
-            "error": None,
-            "instructions": request.instructions,
-            "previous_response_id": request.previous_response_id,
-            "parallel_tool_calls": request.parallel_tool_calls is not False,
-            "tool_choice": request.tool_choice or "auto",
-            "tools": request.tools or [],
-        }
+    @classmethod
+    def error_event(cls, failure: CallFailed) -> bytes:
+        # The API documents the fields at the top, and OpenAI's client raises only for those under `error`.
+        error = cls.error(failure)
+        return event_bytes(error["error"] | {"type": "error", "sequence_number": 0} | error)
 
 
-def _text_item(kind: str) -> Json:
-    item = {"id": f"{'msg' if kind == 'message' else 'rs'}_{secrets.token_hex(12)}", "type": kind}
-    role = {"role": "assistant"} if kind == "message" else {}
-    return item | role | {"status": "in_progress", _PARTS[kind][0]: []}
+class CompactionRequest(ResponsesRequest):
+    """It takes neither a limit nor a temperature."""
+
+    def limited(self, tokens: int, modern: bool) -> Json:
+        return {}
+
+    def reasons(self) -> bool:
+        return True
 
 
-def _finished(kind: str, text: str) -> Json:
-    return {"status": "completed", _PARTS[kind][0]: [_part(kind, text)]}
+class ResponsesCount(ResponsesRequest):
+    reader, free, generates = CountReader, True, False
 
 
-def _part(kind: str, text: str) -> Json:
+def _any_hosted(tools: Iterable[Json]) -> bool:
+    return any(text(tool, "type").startswith(_HOSTED) for tool in tools)
+
+
+def _piece(item: Json) -> Message:
+    kind = text(item, "type") or ("message" if "role" in item else "item_reference")
+    if kind == "message":
+        said, others = split_content(item.get("content"))
+        return Message(role_of(item), said, other_parts=others)
     if kind == "reasoning":
-        return {"type": "summary_text", "text": text}
-    return {"type": "output_text", "text": text, "annotations": []}
-
-
-def _signed(thinking_blocks: list[Json]) -> Json:
-    """Claude wants its signed thoughts back. Clients return this field as they got it."""
-    return {"encrypted_content": msgspec.json.encode(thinking_blocks).decode()}
+        return Message("assistant", reasoning=split_content(item.get("summary") or item.get("content"))[0])
+    if kind.endswith("_call"):
+        given = next((item[key] for key in ("arguments", "input", "action", "operation") if key in item), "")
+        call = ToolCall(text(item, "call_id") or text(item, "id"), text(item, "name") or kind, as_text(given))
+        return Message("assistant", tool_calls=(call,))
+    if kind.endswith("_output") and "output" in item:
+        output = item["output"]
+        said, others = split_content([output] if isinstance(output, dict) else output)
+        return Message("tool", said, tool_call_id=text(item, "call_id"), other_parts=others)
+    return Message("user", other_parts=({"type": kind} | item,))

@@ -19,6 +19,7 @@ from rsistore.queries.trials import trial_row
 from rsistore.queries.verdicts import judgement_of
 from rsistore.records.base import ONE, Kind, short
 from rsistore.records.imports import ImportedJob, ImportedTrial
+from rsistore.records.lenient import Json
 from rsistore.records.plans import HOLDOUT
 from rsistore.records.snapshots import Commit, Tree
 from rsistore.records.trajectories import Trajectory
@@ -29,7 +30,6 @@ from rsistore.reports.commands.log import LoggedCommit, logged_commit
 from rsistore.rules import protocol
 from rsistore.store.diffs import FileDiff
 from rsistore.tasks.atif import to_atif
-from rsistore.tasks.lenient import Json
 
 _TEST_LOG = "verifier/test-stdout.txt"
 _TEST_LOG_LINES = 30

@@ -1,0 +1,81 @@
+"""Forty callers, a provider with faults, and the real budget: the cap holds and the books agree."""
+
+import asyncio
+import json
+import random
+from decimal import Decimal
+from types import SimpleNamespace
+
+import aiohttp
+import pytest
+
+from rsistore.campaign.execution.budget_meter import BudgetMeter
+from rsistore.gateway.server import Gateway
+from rsistore.records.base import DOLLAR
+from rsistore.records.settings import Budget
+from rsistore.rules.state import Spent
+from support.gateway import APIS, KEYS, QUICK, request_in
+from support.model_server import ModelServer, Say, Status
+
+CALLERS = 40
+REFUSALS = [Status(status, retry_after=0.001) for status in (400, 401, 404, 409, 429, 503, 529)]
+LOSSES = [Status(500, retry_after=0.001), Say("word " * 300, broken=True), Say("word " * 300, usage=False)]
+
+
+def meter_of(usd):
+    """The campaign's own, over a ledger that writes nothing."""
+    ledger = SimpleNamespace(
+        state=SimpleNamespace(summary=SimpleNamespace(spent=Spent(), campaign=None)),
+        add_to_batch=lambda charge: charge.nonce,
+        store=SimpleNamespace(sync=lambda: None),
+    )
+    return BudgetMeter(ledger, Budget(usd=usd), 0, CALLERS)
+
+
+async def spend(gateway, server, chance):
+    """Each caller goes on until the budget stops it."""
+
+    async def caller(client, api, stream, longest):
+        session = gateway.session(server.settings(name=APIS[api][0], max_tokens=longest), "harness")
+        body, path = request_in(api, stream)
+        url, status = f"http://{gateway.host}:{gateway.port}{path}", 200
+        while status != 402:
+            async with client.post(url, data=json.dumps(body), headers={"x-api-key": session.token}) as reply:
+                status = reply.status
+                await reply.read()
+
+    async with aiohttp.ClientSession() as client:
+        kinds = [
+            (chance.choice(list(APIS)), chance.random() < 0.5, chance.choice([20, 60]))
+            for _ in range(CALLERS)
+        ]
+        await asyncio.gather(*(caller(client, *kind) for kind in kinds))
+
+
+def check(seed):
+    chance, lossy = random.Random(seed), seed % 2
+    cap = Decimal(chance.randrange(5, 80)) / 1000
+    faults = REFUSALS + LOSSES * lossy
+    # Output is what costs, and many replies are as long as they may be, so calls come near their worst case.
+    with ModelServer("word " * 300, usd_per_million=(0.1, 20), speaks=APIS) as server:
+        replies = (Say("word " * chance.choice([5, 300]), cached=chance.randrange(2)) for _ in range(200))
+        server.queue(*(chance.choice(faults) if chance.random() < 0.25 else reply for reply in replies))
+        with Gateway(meter := meter_of(cap), KEYS, policy=QUICK) as gateway:
+            asyncio.run(spend(gateway, server, chance))
+    booked = Decimal(meter.spent.nano_usd) / DOLLAR
+    assert server.usd <= booked <= cap, seed
+    assert booked > cap - Decimal("0.002"), "the budget was there to be used"
+    if not lossy:
+        assert booked == server.usd, seed
+
+
+def test_a_few_seeded_runs():
+    for seed in range(4):
+        check(seed)
+
+
+@pytest.mark.long
+@pytest.mark.slow
+def test_a_thousand_seeded_runs():
+    for seed in range(1000):
+        check(seed)
