@@ -33,12 +33,12 @@ SECTIONS = {
         "holdout",
         "verify",
     ],
-    "Look around": ["status", "log", "show", "diff", "cat", "restore", "report", "campaigns"],
+    "Look around": ["status", "ui", "log", "show", "diff", "cat", "restore", "label", "report", "campaigns"],
     "Bring in and share": ["attach", "import", "export", "bundle", "key", "approve", "clone", "push", "pull"],
     "Upkeep": ["gc", "redact", "repair", "completion"],
 }
 
-_ANY_SYSTEM = {"verify", *READERS}
+_ANY_SYSTEM = {"verify", *READERS} - {"ui"}
 _READER_GONE = 141  # as if SIGPIPE had ended it
 _LEFT_OUT = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EMFILE, errno.ENOMEM)
 

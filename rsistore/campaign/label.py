@@ -33,10 +33,7 @@ def labels(history: History, receipt: str | None = None, label: Label | None = N
 
 def give_label(experiment: Experiment, rev: str, label: Label | None, note: str = "") -> str:
     """It replaces the trial's earlier label, which stays in the ledger. Returns the receipt's id."""
-    data = note.strip().encode(errors="replace")
-    if len(data) > limits.NOTE_BYTES:
-        message = f"the note is longer than {limits.size_text(limits.NOTE_BYTES)}"
-        raise BadInput("too_large", message, "shorten it, or store a file with `rsis attach`")
+    data = note_bytes(note)
     if data and (experiment.root / CONFIG_FILE).is_file():
         data = experiment.secrets(experiment.config()).mask(data)
     with experiment.writing() as ledger:
@@ -45,6 +42,14 @@ def give_label(experiment: Experiment, rev: str, label: Label | None, note: str 
         if ((before.label, before.note.encode()) if before else (None, b"")) != (label, data):
             ledger.append(Labelled(receipt_id, label, ledger.store.put_bytes(data) if data else None))
         return receipt_id
+
+
+def note_bytes(note: str) -> bytes:
+    data = note.strip().encode(errors="replace")
+    if len(data) > limits.NOTE_BYTES:
+        message = f"the note is longer than {limits.size_text(limits.NOTE_BYTES)}"
+        raise BadInput("too_large", message, "shorten it, or store a file with `rsis attach`")
+    return data
 
 
 def labellable(history: History, rev: str) -> str:

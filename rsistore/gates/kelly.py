@@ -118,7 +118,8 @@ class Kelly(Gate, frozen=True):
             values.append(bet.wealth)
             if stop:
                 break
-        return Curve(values, bet.goal) if scaled(bet.wealth) == figures.get("wealth") else None
+        agrees = figures.get("wealth") in (scaled(bet.wealth), None)  # none before the verdict
+        return Curve(values, bet.goal) if agrees and len(values) > 1 else None
 
     def guarantee(self) -> str:
         return bound_text(self.alpha, self.scope)

@@ -107,8 +107,8 @@ class BettingGate(Gate, frozen=True):
             values.append(bet.wealth)
             if stop:
                 break
-        agrees = scaled(bet.wealth) == figures.get("wealth")
-        return Curve(values, 1 / self.alpha_of(case.number)) if agrees else None
+        agrees = figures.get("wealth") in (scaled(bet.wealth), None)  # none before the verdict
+        return Curve(values, 1 / self.alpha_of(case.number)) if agrees and len(values) > 1 else None
 
     def estimate(self, case: Case, figures: Figures | None, outcome_of: OutcomeOf) -> Estimate | None:
         """A deterministic harness's task counts once here, however often the test drew it."""

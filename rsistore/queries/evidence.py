@@ -1,15 +1,18 @@
-"""What lies behind a decision: its evidence pair by pair, and the tasks on which the arms differed."""
+"""What lies behind a question: its evidence pair by pair, and the tasks on which the arms differed."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import accumulate
 from statistics import fmean
 from typing import Literal, NamedTuple
 
 from rsistore.gates.base import Curve, Outcome, pair_rewards
 from rsistore.ledger.reader import History
-from rsistore.queries.timeline import Timeline, TimelineDecision
+from rsistore.queries.explanations import estimate_of
+from rsistore.queries.visibility import check_unsealed
 from rsistore.records.base import ONE
-from rsistore.records.trials import Receipt, Slot
+from rsistore.records.trials import Decision, Receipt, Slot, Verdict
+from rsistore.rules.questions import AskedQuestion
 
 Change = Literal["lost", "won", "tied", "unpaired"]
 
@@ -20,40 +23,61 @@ class EvidenceTrial(NamedTuple):
     outcome: Outcome
 
 
+TrialPair = tuple[EvidenceTrial | None, EvidenceTrial]
+
+
 class TaskResult(NamedTuple):
-    """The arms' mean rewards on a task, and the pair of trials that shows their difference best."""
+    """The arms' mean rewards on a task. `trials` is the one of its `runs` that shows their difference best.
+
+    `after` is None while no trial of the candidate has a result.
+    """
 
     name: str
     change: Change
     before: float | None
     after: float | None
     pairs: int
-    trials: tuple[EvidenceTrial | None, EvidenceTrial]
+    trials: TrialPair
+    runs: list[TrialPair]
 
 
 class Evidence:
-    """`reference` is the arm that the candidate was measured against, if there was one."""
+    """The trials that a question's gate read, or all of them so far if it has no verdict.
 
-    def __init__(self, history: History, timeline: Timeline, answer: TimelineDecision) -> None:
-        self.answer = answer
-        self._asked = history.asked(answer.decision.question)
-        gate, arms = self._asked.gate, answer.question.arms
-        self.reference = gate.reference_arm(self._asked.case) if answer.arm else None
-        # By tree: a deterministic harness's receipt may come from a question in which it was another arm.
+    `arm` is the candidate's, and `reference` the arm that it was measured against, if there was one.
+    """
+
+    def __init__(self, history: History, question_id: str) -> None:
+        check_unsealed(history, question_id)
+        self.asked = asked = history.asked(question_id)
+        self.decision_id = asked.decision_id
+        decision = history.store.get(self.decision_id, Decision) if self.decision_id else None
+        self.verdict = decision.verdict if decision else None
+        self.arm = candidate_arm(self.verdict, asked.compared)
+        self.reference = asked.gate.reference_arm(asked.case) if self.arm else None
+        listed = decision.receipts if decision else None
+        trials = (
+            [_trial(history, asked, one) for one in listed] if listed is not None else _so_far(history, asked)
+        )
+        self.done = sum(trial.outcome.fills_slot for trial in trials)
         self._before: dict[tuple[str, int], EvidenceTrial] = {}
         self._after: dict[tuple[str, int], EvidenceTrial] = {}
-        for receipt_id in answer.decision.receipts:
-            receipt = timeline.receipts.get(receipt_id) or history.store.get(receipt_id, Receipt)
-            key = receipt.slot.task, receipt.slot.draw
-            trial = EvidenceTrial(receipt_id, receipt, gate.classify(receipt))
-            if receipt.tree == arms[answer.arm].tree:
+        for trial in trials:
+            key = trial.receipt.slot.task, trial.receipt.slot.draw
+            if self._is_of(self.arm, trial.receipt):
                 self._after[key] = trial
-            elif self.reference is not None and receipt.tree == arms[self.reference].tree:
+            elif self.reference is not None and self._is_of(self.reference, trial.receipt):
                 self._before[key] = trial
+
+    @property
+    def commits(self) -> tuple[str | None, str]:
+        """The reference's and the candidate's."""
+        arms = self.asked.question.arms
+        return None if self.reference is None else arms[self.reference].commit, arms[self.arm].commit
 
     def tasks(self) -> list[TaskResult]:
         """The largest differences first."""
-        by_task: dict[str, list[tuple[EvidenceTrial | None, EvidenceTrial]]] = defaultdict(list)
+        by_task: dict[str, list[TrialPair]] = defaultdict(list)
         for key, after in self._after.items():
             by_task[key[0]].append((self._before.get(key), after))
         results = [_task_result(name, pairs) for name, pairs in sorted(by_task.items())]
@@ -63,15 +87,59 @@ class Evidence:
 
     def curve(self) -> Curve | None:
         """The gate's own measure of the evidence, or else the candidate's running lead."""
-        if own := self._asked.gate.curve(self._asked.case, self.answer.decision.verdict.figures, self._lead):
+        asked = self.asked
+        so_far = self.verdict or estimate_of(asked, None)
+        if so_far and (own := asked.gate.curve(asked.case, so_far.figures, self._lead)):
             return own
-        pairs = (key for key in self._after if key in self._before)
-        differences = [_difference(self._before[key], self._after[key]) for key in pairs]
+        leads = [self._lead(trial.receipt.slot) for trial in self._after.values()]
+        differences = [lead for lead in leads if lead is not None]
         return Curve(list(accumulate(differences, initial=0.0))) if differences else None
+
+    def _is_of(self, arm: int, receipt: Receipt) -> bool:
+        """A deterministic harness's receipt may come from a question in which it was another arm."""
+        if self.asked.plan.harness.deterministic:
+            return receipt.tree == self.asked.question.arms[arm].tree
+        return receipt.slot.arm == arm
 
     def _lead(self, slot: Slot) -> float | None:
         before, after = (trials.get((slot.task, slot.draw)) for trials in (self._before, self._after))
-        return _difference(before, after) if before and after else None
+        return _difference(before, after) if before and after and _have_results(before, after) else None
+
+
+def candidate_arm(verdict: Verdict | None, compared: int) -> int:
+    """The arm that stands for "the candidate" where there are several."""
+    return (verdict.winner if verdict else 0) or min(1, compared - 1)
+
+
+def trials_done(history: History, asked: AskedQuestion) -> int:
+    """A count is all that may be known of a sealed question."""
+    return sum(trial.outcome.fills_slot for trial in _so_far(history, asked))
+
+
+def _trial(history: History, asked: AskedQuestion, receipt_id: str) -> EvidenceTrial:
+    receipt = history.store.get(receipt_id, Receipt)
+    return EvidenceTrial(receipt_id, receipt, asked.gate.classify(receipt))
+
+
+def _so_far(history: History, asked: AskedQuestion) -> list[EvidenceTrial]:
+    """The latest attempt at each slot, in the order in which they began."""
+    found = {
+        known.receipt for prefix in set(_slot_prefixes(asked)) for known in history.state.slots.below(prefix)
+    }
+    trials = (_trial(history, asked, receipt_id) for receipt_id in found)
+    own = (trial for trial in trials if trial.receipt.slot.task in asked.tasks)
+    return sorted(own, key=lambda trial: (trial.receipt.started_ms, trial.receipt.slot.draw, trial.id))
+
+
+def _slot_prefixes(asked: AskedQuestion) -> Iterator[str]:
+    """A slot's key begins with its question, or for a deterministic harness's first draw with its tree."""
+    for arm in range(len(asked.question.arms)):
+        for draw in (0, 1):
+            yield asked.key(Slot(arm, draw, "")).partition("/")[0]
+
+
+def _have_results(*trials: EvidenceTrial) -> bool:
+    return all(trial.outcome.fills_slot for trial in trials)
 
 
 def _difference(before: EvidenceTrial, after: EvidenceTrial) -> float:
@@ -79,13 +147,15 @@ def _difference(before: EvidenceTrial, after: EvidenceTrial) -> float:
     return (new - old) / ONE
 
 
-def _task_result(name: str, trials: list[tuple[EvidenceTrial | None, EvidenceTrial]]) -> TaskResult:
-    pairs = [(before, after) for before, after in trials if before]
+def _task_result(name: str, runs: list[TrialPair]) -> TaskResult:
+    pairs = [(before, after) for before, after in runs if before and _have_results(before, after)]
     if not pairs:
-        mean = fmean(after.outcome.reward for _, after in trials) / ONE
-        return TaskResult(name, "unpaired", None, mean, len(trials), trials[0])
+        finished = [run for run in runs if _have_results(run[1])]
+        mean = fmean(after.outcome.reward for _, after in finished) / ONE if finished else None
+        worst = min(finished or runs, key=lambda run: run[1].outcome.reward)
+        return TaskResult(name, "unpaired", None, mean, len(runs), worst, runs)
     rewards = [pair_rewards(before.outcome, after.outcome) for before, after in pairs]
     old, new = (fmean(side) / ONE for side in zip(*rewards, strict=True))
     change: Change = "won" if new > old else "lost" if new < old else "tied"
     clearest = max(pairs, key=lambda pair: _difference(*pair) * (new - old))
-    return TaskResult(name, change, old, new, len(pairs), clearest)
+    return TaskResult(name, change, old, new, len(pairs), clearest, runs)

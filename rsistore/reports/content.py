@@ -7,7 +7,6 @@ from typing import NamedTuple
 from rsistore.audit.verify import Verification
 from rsistore.experiment.results import HoldoutReport
 from rsistore.ledger.reader import History
-from rsistore.queries.changes import changed_files
 from rsistore.queries.holdout import caveats_of, holdout_report
 from rsistore.queries.timeline import Timeline, tokens_of, usd_of
 from rsistore.queries.wording import count, dollars, joined
@@ -17,7 +16,6 @@ from rsistore.records.snapshots import Commit
 from rsistore.records.trials import Isolation
 from rsistore.reports.text.captions import fallback_text
 from rsistore.rules.state import Campaign, Spent
-from rsistore.store.diffs import FileDiff
 
 _WITNESS = {
     "matched": "It matches this history.",
@@ -100,9 +98,6 @@ class CampaignContent:
     def subject_of(self, commit: str | None) -> str:
         subject = self.history.store.get(commit, Commit).subject if commit else "no candidate"
         return subject if len(subject) <= 200 else subject[:199] + "…"
-
-    def changes(self, before: str, after: str, most: int) -> tuple[list[FileDiff], int]:
-        return changed_files(self.history.store, before, after, most)
 
 
 class ReportContent(CampaignContent):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from rsistore.exchange.exporters.tables import selection_scores
 from rsistore.experiment.outputs import MARKDOWN_MARK
 from rsistore.queries.analyses import described
+from rsistore.queries.changes import changed_files
 from rsistore.queries.texts import shortened, visible
 from rsistore.queries.wording import count, joined, reason_text
 from rsistore.records.base import short
@@ -84,7 +85,7 @@ def _rounds(content: ReportContent) -> Iterator[str]:
 
 def _change(content: ReportContent) -> Iterator[str]:
     campaign = content.campaign
-    diffs, more = content.changes(campaign.baseline, campaign.selected, MOST_FILES)
+    diffs, more = changed_files(content.history.store, campaign.baseline, campaign.selected, MOST_FILES)
     if more:
         content.left_out.append(f"The diffs of {count(more, 'changed file')}.")
     if diffs:

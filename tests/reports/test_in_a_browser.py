@@ -72,8 +72,8 @@ def test_trajectories_stand_side_by_side_with_what_they_cost(browser, project):
         page.locator(".task > summary").first.click()
         left, right = page.locator(".task[open] .trial").all()
         assert left.bounding_box()["y"] == right.bounding_box()["y"]
-        assert [side.locator(".shared").count() for side in (left, right)] == [1, 1]
-        assert MARKUP in right.locator(".turn").last.inner_text()
+        assert page.locator(".task[open] .turn.shared").count() == 1
+        assert MARKUP in page.locator(".task[open] .turn").last.inner_text()
 
 
 @pytest.mark.long

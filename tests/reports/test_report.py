@@ -81,7 +81,10 @@ def test_the_evidence_curve_is_the_gates_own(finished):
     with reading(finished.root / ".rsis") as history:
         timeline = timeline_of(history)
         for one in timeline.rounds:
-            curve, verdict = Evidence(history, timeline, one.deciding).curve(), one.deciding.decision.verdict
+            curve, verdict = (
+                Evidence(history, one.deciding.decision.question).curve(),
+                one.deciding.decision.verdict,
+            )
             assert len(curve.values) == verdict.figures["pairs"] + 1
             assert (max(curve.values) >= curve.needed == 20) == (one.result == "keep")
     assert [one.result for one in timeline.rounds] == ["discard", "keep", "discard"]

@@ -9,9 +9,10 @@ from rsistore.queries.texts import moment, shortened, visible
 from rsistore.queries.wording import count, dollars, duration, figures_text, means_text, reason_text
 from rsistore.records.base import short
 from rsistore.reports.content import spent_text
+from rsistore.reports.text import verdicts
 
 
-def render(template: str, **values: object) -> Markup:
+def render(template: str, /, **values: object) -> Markup:
     return Markup(_environment().get_template(template).render(values))
 
 
@@ -33,8 +34,9 @@ class SizeLimit:
 
 @cache
 def _environment() -> jinja2.Environment:
+    viewers = jinja2.PrefixLoader({"viewer": jinja2.PackageLoader("rsistore.reports", "viewer/templates")})
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("rsistore.reports.html"),
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader("rsistore.reports.html"), viewers]),
         autoescape=True,
         finalize=lambda value: visible(value) if type(value) is str else value,
         undefined=jinja2.StrictUndefined,
@@ -53,7 +55,10 @@ def _environment() -> jinja2.Environment:
         spent=spent_text,
         score="{:.2f}".format,
         signed="{:+.2f}".format,
+        percent="{:.0%}".format,
+        instant=lambda time_ms: moment(time_ms).isoformat(),
         grouped="{:,}".format,
         day=lambda time_ms: f"{moment(time_ms):%Y-%m-%d}",
     )
+    environment.globals.update(verdicts=verdicts)
     return environment

@@ -1,0 +1,1 @@
+"""From a campaign to a question, a task and a trial. None of these takes a pass over the ledger."""

@@ -1,0 +1,1 @@
+"""`rsis ui`: the store as pages that follow a running command."""
