@@ -5,16 +5,16 @@ import inspect
 import re
 import sys
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 from enum import Enum
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from numbers import Number
 from pathlib import PurePath
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 from rsistore.errors import BadInput
 from rsistore.records.base import digest
@@ -171,7 +171,9 @@ class _Walk:
         inner: list[tuple[str, object]] = []
         if (plain := _plain(value)) is not None or id(value) in above or len(above) > _DEEPEST:
             yield label, plain
-        elif isinstance(value, Enum | PurePath | Number | date | timedelta | range):
+        elif isinstance(value, Enum):
+            inner = [(label, value.name), (label, value.value)]
+        elif isinstance(value, PurePath | Number | date | timedelta | range):
             yield label, repr(value)
         elif isinstance(value, re.Pattern):
             yield label, _plain((value.pattern, value.flags))
@@ -180,7 +182,7 @@ class _Walk:
             # A key may be a secret, so no label names it.
             inner = [(label, item) for pair in pairs for item in pair]
         elif isinstance(value, SimpleNamespace) or self.is_record(value):
-            written = self.written | _written_by_methods(type(value))
+            written = self.written | _written_by_methods(cast(Hashable, type(value)))
             fields = _fields(value)
             inner = [(f"{label}.{name}", item) for name, item in fields if f"self.{name}" not in written]
             for part in (f"{label}.{name}" for name, _ in fields if f"self.{name}" in written):
@@ -232,6 +234,7 @@ def _fields(value: object) -> list[tuple[str, object]]:
     ]
 
 
+@lru_cache
 def _written_by_methods(kind: type) -> set[str]:
     """What an object counts or logs by itself, after it has been made."""
     walk = _Walk()
