@@ -18,6 +18,7 @@ from rsistore.campaign.planning.drift import check_live_plan
 from rsistore.campaign.planning.forecast import FEW_TASKS
 from rsistore.config.keys import CONFIG_FILE, Config
 from rsistore.config.loader import find_root
+from rsistore.config.unused import unused_settings
 from rsistore.config.variables import passed_variables
 from rsistore.errors import BadInput, Damaged, RsisError, Stopped
 from rsistore.experiment import budget
@@ -123,6 +124,10 @@ class _Doctor:
     def _settings(self) -> str:
         find_root(self._experiment.root)
         self._config = self._experiment.config()
+        if unused := unused_settings(self._config):
+            raise DoctorWarning(
+                "; ".join(unused), "remove what has no effect, unless a campaign has pinned it"
+            )
         return f"{CONFIG_FILE} is valid"
 
     def _store(self) -> str:
