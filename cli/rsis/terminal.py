@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, TextIO
 
-import click
 import msgspec
 
 from rsis.text import Line, draw, escaped, warnings
@@ -30,6 +29,8 @@ def print_lines(lines: Iterable[Line], stream: TextIO | None = None) -> None:
 def page_lines(lines: Iterable[Line]) -> None:
     if not (sys.stdout.isatty() and sys.stdin.isatty()):
         return print_lines(lines)
+    import click
+
     os.environ.setdefault("LESS", "FRX")  # as Git does: a short result stays on the screen
     colour = _has_colour(sys.stdout)
     return click.echo_via_pager((draw(line, colour=colour) + "\n" for line in lines), color=colour)

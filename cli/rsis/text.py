@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-import click
-
 _CONTROLS = [*range(0x20), *range(0x7F, 0xA0)]
 _DIRECTION_MARKS = [0x2028, 0x2029, *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
 _ESCAPES = {code: repr(chr(code))[1:-1] for code in _CONTROLS + _DIRECTION_MARKS if chr(code) != "\t"}
+_STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
 
 
 class Styled(NamedTuple):
@@ -33,11 +32,7 @@ def _draw(piece: Piece, colour: bool) -> str:
     if isinstance(piece, str):
         return escaped(piece)
     text, style = escaped(piece.text), piece.style
-    if not colour:
-        return text
-    if style in ("bold", "dim"):
-        return click.style(text, bold=style == "bold" or None, dim=style == "dim" or None)
-    return click.style(text, fg=style)
+    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if colour else text
 
 
 def bold(text: str) -> Styled:

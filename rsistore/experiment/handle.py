@@ -101,7 +101,7 @@ class Experiment(Struct):
             if proposer.kind.use == "edits":
                 omit.append(self.path(proposer.path or EDITS_FOLDER))
         selection = harness_selection(folder, self.root, config, omit, self.task_files(config))
-        return find_harness(folder, selection, None if config.harness.editable == ("**",) else history)
+        return find_harness(folder, selection, history, all_editable=config.harness.editable == ("**",))
 
     def variables(self, config: Config) -> dict[str, str]:
         """The host's variables, over those of the env file."""

@@ -10,6 +10,7 @@ from rsistore.experiment.outputs import without_outputs
 from rsistore.ledger.reader import History
 from rsistore.ledger.revisions import tree_of
 from rsistore.records.plans import Plan
+from rsistore.store import stamps
 from rsistore.store.folders import Found, Selection, find_files
 from rsistore.store.ignores import repository_of
 
@@ -22,7 +23,9 @@ def harness_selection(
     return Selection(frozenset(omit), config.harness.exclude, top, task_files, asks_git=True)
 
 
-def find_harness(folder: Path, selection: Selection, history: History | None = None) -> dict[str, Found]:
+def find_harness(
+    folder: Path, selection: Selection, history: History | None = None, *, all_editable: bool = False
+) -> dict[str, Found]:
     """With `history`, what may not be edited stays as in H0, where the first release selected otherwise.
 
     Or every later candidate of its campaigns would be refused.
@@ -30,9 +33,9 @@ def find_harness(folder: Path, selection: Selection, history: History | None = N
     files = find_files(folder, selection)
     if selection.first_release:
         return files
-    files = without_outputs(files)
+    files = without_outputs(files, stamps.remembered(history.store)[1] if history else {})
     campaign = history.state.summary.campaign if history else None
-    if not (history and campaign) or campaign.holdout_decision:
+    if all_editable or not (history and campaign) or campaign.holdout_decision:
         return files
     baseline = tree_of(history, campaign.baseline).files
     if not (differing := files.keys() ^ baseline.keys()):

@@ -25,8 +25,11 @@ _FORMS = {
 _HEAD_BYTES = 2048
 
 
-def without_outputs(files: Mapping[str, Found]) -> dict[str, Found]:
-    """They are known by how they begin, so it does not matter who named, moved or piped one."""
+def without_outputs(files: Mapping[str, Found], committed: Mapping[str, int]) -> dict[str, Found]:
+    """They are known by how they begin, so it does not matter who named, moved or piped one.
+
+    A file that still has its stamp in `committed` was looked at then, and is not opened again.
+    """
     remotes = tuple(
         name.removesuffix("rsistore.json")
         for name in files
@@ -35,13 +38,12 @@ def without_outputs(files: Mapping[str, Found]) -> dict[str, Found]:
     return {
         name: file
         for name, file in files.items()
-        if not name.startswith(remotes)
-        and not ((form := _FORMS.get(name.rpartition(".")[2].lower())) and _begins_with(form, file))
+        if not name.startswith(remotes) and (committed.get(name) == file.stamp or not _is_output(name, file))
     }
 
 
-def _begins_with(form: bytes, file: Found) -> bool:
-    if file.mode == "link":
+def _is_output(name: str, file: Found) -> bool:
+    if file.mode == "link" or not (form := _FORMS.get(name.rpartition(".")[2].lower())):
         return False
     with open(file.location, "rb", buffering=0) as opened:
         return bool(re.match(form, opened.read(_HEAD_BYTES)))

@@ -16,7 +16,7 @@ from rsistore.records import events
 from rsistore.records.base import record_id
 from rsistore.records.snapshots import Commit, File, Tree
 from rsistore.store.files import hash_file
-from rsistore.store.folders import Selection, find_files
+from rsistore.store.folders import Found, Selection, find_files
 from rsistore.store.ignores import repository_of
 from rsistore.store.scratch import remove_folder
 from rsistore.store.snapshots import check_out, hash_tree, store_tree, store_work
@@ -24,14 +24,19 @@ from rsistore.store.snapshots import check_out, hash_tree, store_tree, store_wor
 
 def commit(experiment: Experiment, message: str) -> results.CommitResult:
     config = experiment.config()
-    files, secrets = experiment.harness_files(config), experiment.secrets(config)
-    if not files:
+    secrets = experiment.secrets(config)
+
+    def files_to_commit(history: History | None) -> dict[str, Found]:
+        if files := experiment.harness_files(config, history):
+            return files
         hint = "put the harness's files there, and check that .gitignore and `harness.exclude` leave them in"
         raise BadInput("file", f"the harness folder {config.harness.path} has no files", hint)
+
+    if not experiment.folder.exists():
+        files_to_commit(None)  # so that a first commit which is refused leaves no store
     with experiment.writing(create=True) as ledger:
         store, head = ledger.store, ledger.state.summary.head
-        if config.harness.editable != ("**",):
-            files = experiment.harness_files(config, ledger)
+        files = files_to_commit(ledger)
         tree_id, tree = store_work(store, files, secrets)
         if head and store.get(head, Commit).tree == tree_id:
             store.commit()  # what was learnt of the files' stamps

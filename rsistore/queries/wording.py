@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from math import floor, log10
 
-from rsistore.gates.registry import gates
 from rsistore.records.base import ONE
 
 # The reasons that the campaign or several gates give. A gate words its own.
@@ -30,6 +29,8 @@ _REASONS = {
 
 
 def reason_text(reason: str) -> str:
+    from rsistore.gates.registry import gates
+
     own = (gate.reasons[reason] for gate in gates().values() if reason in gate.reasons)
     return _REASONS.get(reason) or next(own, reason.replace("_", " "))
 

@@ -42,8 +42,9 @@ def hash_tree(files: Mapping[str, Found], store: Store | None = None) -> Tree:
         return name, File(blob, found.mode, size)
 
     described = stamps.unchanged_files(store, files) if store else {}
-    unknown = [name for name in files if name not in described]
-    described.update(in_order(describe, unknown, lambda name: files[name].size))
+    if len(described) < len(files):
+        unknown = [name for name in files if name not in described]
+        described.update(in_order(describe, unknown, lambda name: files[name].size))
     return _tree(described)
 
 

@@ -9,17 +9,20 @@ from rsistore.records.snapshots import File, Tree
 from rsistore.store.folders import Found
 from rsistore.store.objects import Store
 
-_KEY = "stamps/2"  # the number is the layout of its value
+_KEY = "stamps/3"  # the number changes with the layout of its value, or with what a commit takes in
 _SECOND = 1_000_000_000
+
+
+def remembered(store: Store) -> tuple[str, dict[str, int]]:
+    """The tree of the last commit, and the stamps that its files had."""
+    known = store.index.get(_KEY)
+    return ("", {}) if known is None else msgspec.msgpack.decode(known, type=tuple[str, dict[str, int]])
 
 
 def unchanged_files(store: Store, files: Mapping[str, Found]) -> dict[str, File]:
     """Those files that have not been touched since they were last stored."""
-    remembered = store.index.get(_KEY)
-    if remembered is None:
-        return {}
-    tree, stamps = msgspec.msgpack.decode(remembered, type=tuple[str, dict[str, int]])
-    if tree not in store:
+    tree, stamps = remembered(store)
+    if not tree or tree not in store:
         return {}
     stored = store.get(tree, Tree).files
     return {name: stored[name] for name, found in files.items() if stamps.get(name) == found.stamp}

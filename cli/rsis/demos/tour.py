@@ -9,8 +9,8 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rsis.app import App, Renderer
 from rsis.commands import commit, freeze, plan, start
+from rsis.context import App, Renderer
 from rsis.demos import minutes
 from rsis.demos.home import make_home
 from rsis.demos.protocols import Scene
