@@ -7,8 +7,6 @@ from msgspec.structs import asdict, replace
 from rsistore.config.keys import CONFIG_FILE, Config, pinned_model
 from rsistore.errors import BadInput
 from rsistore.experiment.results import CostEstimate, Limits, Spending
-from rsistore.gates.base import Case
-from rsistore.gates.registry import gate_of
 from rsistore.records.base import DOLLAR
 from rsistore.records.plans import Plan
 from rsistore.records.settings import Budget, ModelSettings, Terms
@@ -71,6 +69,9 @@ def tighter(first: Budget, second: Budget) -> Budget:
 
 
 def most_trials(plan: Plan, stage_name: str, arms: int = 2) -> int:
+    from rsistore.gates.base import Case
+    from rsistore.gates.registry import gate_of
+
     stage = plan.stages[stage_name]
     return gate_of(stage.gate).most_trials(
         Case("", plan.tasks(*stage.splits), arms, plan.harness.deterministic)

@@ -37,6 +37,8 @@ def reason_text(reason: str) -> str:
 
 def figures_text(figures: Mapping[str, int]) -> str:
     """The figures of a verdict that does not turn on a pair of scores alone."""
+    from rsistore.gates.registry import gates
+
     texts = {name: text for gate in gates().values() for name, text in gate.figure_texts.items()}
     return joined(*(text(figures) for name, text in texts.items() if name in figures))
 
