@@ -22,6 +22,7 @@ from rsistore.api.folder import set_up
 from rsistore.api.proposing import FunctionProposer, Propose
 from rsistore.audit.verify import Verification, verify
 from rsistore.campaign import judge, run
+from rsistore.campaign.claims import claim_of
 from rsistore.campaign.compare import warn_if_nothing_ran
 from rsistore.campaign.harness_sources import files_of
 from rsistore.campaign.holdout import attempt
@@ -37,6 +38,7 @@ from rsistore.ledger.keys import own_keys
 from rsistore.ledger.revisions import resolve_commit, tree_of
 from rsistore.queries.holdout import holdout_report
 from rsistore.queries.verdicts import judgement_of
+from rsistore.records.claims import Claim
 from rsistore.records.plans import JUDGE
 from rsistore.records.trials import Decision
 from rsistore.rules import protocol
@@ -98,15 +100,30 @@ class Experiment:
         sources.check_unchanged(self._inner, self._functions, [commit])
         return run.run(self._inner, commit)
 
-    def judge(self, candidate: Harness, hypothesis: str = "candidate") -> Judgement:
+    def judge(
+        self,
+        candidate: Harness,
+        hypothesis: str = "candidate",
+        *,
+        no_worse: bool = False,
+        margin: float | None = None,
+        suite: str | None = None,
+        accept: str | None = None,
+    ) -> Judgement:
         """Compare with the best so far, which a "keep" replaces.
 
         The same candidate with the same hypothesis gets its recorded verdict, whatever was kept since.
+
+        Args:
+            no_worse: Ask instead whether it is less than `margin` (0.1) below the last one kept for a gain.
+            suite: Ask whether it is better on this suite, and harms no other.
+            accept: Keep it with no test, for this reason. Every report says so.
         """
+        claim = claim_of(no_worse, margin, suite, accept)
         campaign, commit = self._started(), self._commit(candidate, hypothesis)
-        if (judged := self._recorded(commit, campaign)) is None:
+        if (judged := self._recorded(commit, campaign, claim)) is None:
             sources.check_unchanged(self._inner, self._functions, [campaign.baseline, campaign.last_kept])
-            judged = judge.judge(self._inner, commit)
+            judged = judge.judge(self._inner, commit, claim)
             warn_if_nothing_ran(self._inner, judged, "`run` shows each trial")
         sources.warn_of_uncovered(self._inner, self._functions, judged)
         return judged
@@ -158,11 +175,15 @@ class Experiment:
         """Recompute every hash, signature and verdict. Damage is reported in the result, not raised."""
         return verify(self._inner.folder, self._inner.home, own_keys(self._inner.home))
 
-    def _recorded(self, commit: str, campaign: Campaign) -> Judgement | None:
+    def _recorded(self, commit: str, campaign: Campaign, claim: Claim | None) -> Judgement | None:
         with self._inner.reading() as history:
             for decision_id in history.state.judged.below(f"{commit}/"):
                 question = history.asked(history.store.get(decision_id, Decision).question).question
-                if (question.campaign, question.stage) == (campaign.number, JUDGE):
+                if (question.campaign, question.stage, question.claim or None) == (
+                    campaign.number,
+                    JUDGE,
+                    claim,
+                ):
                     return replace(judgement_of(history, decision_id), recorded=True)
         return None
 

@@ -8,8 +8,9 @@ from typing import Any
 from msgspec import structs
 from msgspec.structs import replace
 
+from rsistore.campaign.claims import claim_under
 from rsistore.campaign.harness_sources import HarnessSource, files_of
-from rsistore.campaign.judge import judge
+from rsistore.campaign.judge import answer_on_last_kept, judge
 from rsistore.campaign.planning.drafting import next_draft
 from rsistore.campaign.planning.forecast import FEW_TASKS
 from rsistore.campaign.planning.planner import Planner, policy_of
@@ -24,9 +25,11 @@ from rsistore.gates.registry import FORMER_DEFAULT_POLICY
 from rsistore.ledger.writer import Ledger
 from rsistore.records import events
 from rsistore.records.base import digest, encode, record_id
+from rsistore.records.claims import Claim
 from rsistore.records.plans import JUDGE, Plan
 from rsistore.records.trials import Decision, Receipt
 from rsistore.store.folders import Found
+from rsistore.store.objects import PACK
 from rsistore.store.snapshots import hash_tree
 
 DEFAULT_STORE = ".rsis-compare"
@@ -59,6 +62,7 @@ def compare_sources(
     config: Config,
     sources: list[HarnessSource],
     stores: Path,
+    claim: Claim | None = None,
     *,
     close_failed: bool = False,
 ) -> Comparison:
@@ -67,8 +71,9 @@ def compare_sources(
     budget.terms_of(config)
     plan = Planner(caller, config).draft(None).plan
     _check_plan(plan)
+    claim_under(plan, claim)
     root = _folder(stores.resolve(), config, plan, [record_id(hash_tree(one)) for one in files])
-    experiment = replace(caller, root=root, saves_for_holdout=False)
+    experiment, earlier = _experiment_for(replace(caller, root=root, saves_for_holdout=False), claim)
     text = assembly.config_text(config, caller.root, experiment.root)
     caller.secrets(config).guard("the settings")(text.encode())
     if config.harness.env:
@@ -80,16 +85,20 @@ def compare_sources(
         "compared_tasks": len(plan.tasks(*plan.stages[JUDGE].splits)),
         "sealed_tasks": len(plan.tasks("holdout")),
     }
+
+    def comparison(judged: Judgement) -> Comparison:
+        return Comparison(**structs.asdict(replace(judged, questions=earlier + judged.questions)), **about)
+
     try:
-        judged = judge(experiment, candidate, close_failed=close_failed)
+        judged = judge(experiment, candidate, claim, close_failed=close_failed)
     except Stopped as stopped:
         if isinstance(stopped.partial, Judgement):
-            stopped.partial = Comparison(**structs.asdict(stopped.partial), **about)
+            stopped.partial = comparison(stopped.partial)
         if stopped.kind == "budget":
             stopped.hint = "give a higher budget, and compare again; finished trials are kept"
         raise
     warn_if_nothing_ran(experiment, judged, f"to try again unchanged, delete {about['store']}")
-    return Comparison(**structs.asdict(judged), **about)
+    return comparison(judged)
 
 
 def _folder(stores: Path, config: Config, plan: Plan, trees: list[str]) -> Path:
@@ -98,6 +107,22 @@ def _folder(stores: Path, config: Config, plan: Plan, trees: list[str]) -> Path:
     plans = replace(plan, stages=plan.stages | former.stages(), protocol=former.name), plan
     earlier, own = (stores / digest(record_id(one), trees)[:12] for one in plans)
     return earlier if earlier.exists() else own
+
+
+def _experiment_for(first: Experiment, claim: Claim | None) -> tuple[Experiment, int]:
+    """Where to ask the question, and how many were asked elsewhere.
+
+    After a KEEP, A is no longer the incumbent in its folder, so a further question goes in the next one.
+    """
+    experiment, earlier, number = first, 0, 1
+    while (experiment.folder / PACK).is_file():
+        with experiment.reading() as history:
+            summary = history.state.summary
+            if not (summary.campaign and summary.campaign.keeps) or answer_on_last_kept(history, claim):
+                break
+        earlier, number = earlier + summary.asked[JUDGE], number + 1
+        experiment = replace(first, root=first.root.with_name(f"{first.root.name}-{number}"))
+    return experiment, earlier
 
 
 def _check_plan(plan: Plan) -> None:

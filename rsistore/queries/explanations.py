@@ -46,7 +46,8 @@ def _finding(judged: Judgement, high: float, deterministic: bool) -> DiscardKind
 
 
 def _next_step(judged: Judgement, finding: DiscardKind, deterministic: bool) -> str:
-    if finding == "worse":
+    fall = (judged.incumbent_score or 0) - (judged.candidate_score or 0)
+    if finding == "worse" or (judged.margin and round(fall, 6) >= judged.margin):
         return f"see the tasks that it lost with `rsis show {(judged.decision or '')[:7]}`"
     more = "add tasks" if deterministic else "raise `gate.cap`"
     if judged.reason == "not_as_good":

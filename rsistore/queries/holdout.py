@@ -1,12 +1,16 @@
 """A finished holdout's result, and the guarantees that its campaign gave up."""
 
+from collections.abc import Iterator
+
 from rsistore.audit.looks import OTHER_LOOK, has_other_look
 from rsistore.errors import Refused
 from rsistore.experiment import results
 from rsistore.gates.registry import pinned_policy
 from rsistore.ledger.reader import History
 from rsistore.queries.analyses import findings_of, suite_lift
+from rsistore.queries.verdicts import question_number
 from rsistore.records.base import short
+from rsistore.records.claims import Accepted
 from rsistore.records.plans import Plan
 from rsistore.records.proposals import Proposal
 from rsistore.records.trials import Decision, Receipt
@@ -55,4 +59,13 @@ def caveats_of(history: History, campaign: Campaign) -> list[str]:
         caveats.append(UNCONFINED_PROPOSER)
     if has_other_look(history.state, store, campaign):
         caveats.append(OTHER_LOOK)
-    return caveats
+    return [*caveats, *_caveats_of_keeps(history, campaign)]
+
+
+def _caveats_of_keeps(history: History, campaign: Campaign) -> Iterator[str]:
+    for number, kept in enumerate(campaign.keeps, 1):
+        asked = history.asked(history.store.get(kept, Decision).question)
+        if isinstance(claim := asked.question.claim, Accepted):
+            yield f"H{number} was accepted with no test, outside the bound on false keeps: {claim.why}"
+        elif (questions := question_number(history, asked)) > 1:
+            yield f"H{number} was kept at question {questions} of its edit: each is a chance of a false KEEP"

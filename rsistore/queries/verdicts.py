@@ -8,11 +8,14 @@ from rsistore.experiment.results import Judgement
 from rsistore.ledger.reader import History
 from rsistore.queries.explanations import estimate_of, explained, looks_deterministic
 from rsistore.records.base import DOLLAR, ONE
+from rsistore.records.claims import Accepted, BetterOn, NoWorse
 from rsistore.records.events import Rejected
+from rsistore.records.plans import JUDGE
 from rsistore.records.proposals import Result, RoundOutcome
 from rsistore.records.snapshots import Commit
-from rsistore.records.trials import Decision, Receipt
+from rsistore.records.trials import Decision, Question, Receipt
 from rsistore.rules import protocol
+from rsistore.rules.claims import questions_of_edit
 from rsistore.rules.questions import AskedQuestion
 
 
@@ -69,7 +72,7 @@ def judgement_of(history: History, decision_id: str) -> Judgement:
     ]
     if verdict.reason == "plumbing" and asked.plan.harness.deterministic:
         faults.append("a task gave another result when it ran again, although `harness.deterministic` is set")
-    scored = len(verdict.means) == len(arms)
+    scored = len(verdict.means) == (2 if asked.question.claim else len(arms))
     judged = Judgement(
         verdict="discard" if verdict.result == "measured" else verdict.result,
         reason=verdict.reason,
@@ -87,6 +90,7 @@ def judgement_of(history: History, decision_id: str) -> Judgement:
         usd=sum(cost or 0 for cost in costs) / DOLLAR if costs and None not in costs else None,
         detail=next(iter(flags if verdict.result == "quarantine" else faults), ""),
     )
+    judged = _with_question(history, judged, asked)
     if not (estimate := estimate_of(asked, verdict)):
         return judged
     is_declared = asked.plan.harness.deterministic
@@ -94,8 +98,32 @@ def judgement_of(history: History, decision_id: str) -> Judgement:
     return explained(judged, estimate, deterministic=is_declared)
 
 
-def with_pairs_so_far(judged: Judgement, asked: AskedQuestion) -> Judgement:
+def with_claim(judged: Judgement, question: Question) -> Judgement:
+    match question.claim:
+        case NoWorse(margin):
+            reference = question.arms[-1 if len(question.arms) > 2 else 0]
+            return replace(judged, margin=margin / ONE, reference=reference.commit)
+        case BetterOn(suite):
+            return replace(judged, suite=suite)
+        case Accepted(why):
+            return replace(judged, detail=why)
+    return judged
+
+
+def question_number(history: History, asked: AskedQuestion) -> int:
+    """How many questions had been asked of its edit, up to and including this one."""
+    return questions_of_edit(history.state, asked.question).index(asked.id) + 1
+
+
+def _with_question(history: History, judged: Judgement, asked: AskedQuestion) -> Judgement:
+    if asked.question.stage != JUDGE:
+        return judged
+    return replace(with_claim(judged, asked.question), questions=question_number(history, asked))
+
+
+def with_pairs_so_far(history: History, judged: Judgement, asked: AskedQuestion) -> Judgement:
     """What a comparison that was stopped has shown."""
+    judged = _with_question(history, judged, asked)
     if not (estimate := estimate_of(asked, None)):
         return judged
     before, after = (mean / ONE for mean in estimate.means)

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import UNSET, UnsetType
 
 from rsistore.records.base import Count, Id, Kind, Part, Record, Reward
+from rsistore.records.claims import Claim
 from rsistore.records.snapshots import Change
 
 
@@ -27,6 +28,7 @@ class Question(Record, frozen=True):
     number: Count
     arms: tuple[Arm, ...]
     seed: str
+    claim: Claim | UnsetType = UNSET  # without one, a comparison asks whether the candidate is better
 
     def links(self) -> Iterator[str]:
         yield self.plan

@@ -20,19 +20,22 @@ A broken rule raises Refused. Nothing here reads a file or a clock.
 from collections.abc import Collection, Iterable, Sequence
 from typing import assert_never
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from rsistore.errors import Refused
+from rsistore.gates.base import Outcome, feed
 from rsistore.gates.holdout import selection_reason
 from rsistore.gates.registry import gate_of
 from rsistore.records import events
 from rsistore.records.base import FORMAT, short
+from rsistore.records.claims import Claim
 from rsistore.records.events import Entry, RefName, SignOff
-from rsistore.records.plans import HOLDOUT, RUN, Plan
+from rsistore.records.plans import HOLDOUT, JUDGE, RUN, Plan
 from rsistore.records.settings import SPLITS
 from rsistore.records.snapshots import Commit, Tree
-from rsistore.records.trials import Arm, Decision, Question, Receipt, Verdict
-from rsistore.rules import accounts, analyses, gradings, labels, rounds, team
+from rsistore.records.trials import Arm, Decision, Question, Receipt, Slot, Verdict
+from rsistore.rules import accounts, analyses, claims, gradings, labels, rounds, team
 from rsistore.rules.checks import expect, expect_commit, note_commit, update
 from rsistore.rules.questions import AskedQuestion
 from rsistore.rules.state import (
@@ -189,12 +192,13 @@ def sign_off(campaign: Campaign, ref: RefName, new: str, decision: str | None = 
 # Questions, trials and decisions
 
 
-def next_question(state: State, plan_id: str, plan: Plan, stage: str, arms: Iterable[Arm]) -> Question:
+def next_question(
+    state: State, plan_id: str, plan: Plan, stage: str, arms: Iterable[Arm], claim: Claim | None = None
+) -> Question:
     """Rule 5: the seed follows from the plan and the count of questions, so nobody can pick it."""
     campaign, number = state.summary.campaign_number, state.summary.asked.get(stage, 0) + 1
-    return Question(
-        plan_id, campaign, stage, number, tuple(arms), question_seed(plan, campaign, stage, number)
-    )
+    seed = question_seed(plan, campaign, stage, number)
+    return Question(plan_id, campaign, stage, number, tuple(arms), seed, claim or UNSET)
 
 
 def check_editable(plan: Plan, baseline: Tree, candidate: Tree) -> None:
@@ -213,7 +217,12 @@ def _ask(state: State, question_id: str, objects: Objects, *, sealed: bool) -> N
     expect(question.stage in plan.stages and bool(question.arms), True, "a known stage with arms")
     stage = plan.stages[question.stage]
     expect(("holdout" in stage.splits, question.stage == HOLDOUT), (sealed, sealed), "use of the holdout")
-    expect(question, next_question(state, question.plan, plan, question.stage, question.arms), "the question")
+    claim = question.claim or None
+    expect(
+        question,
+        next_question(state, question.plan, plan, question.stage, question.arms, claim),
+        "the question",
+    )
     expect(state.questions.get(question_key(question)), None, "an earlier asking of the question")
     expect(bool(stage.splits and plan.tasks(*stage.splits)), True, "tasks for the question")
     for arm in question.arms:
@@ -221,6 +230,10 @@ def _ask(state: State, question_id: str, objects: Objects, *, sealed: bool) -> N
         expect(arm.tree, objects.get(arm.commit, Commit).tree, "an arm's tree")
     if campaign:
         expect(question.plan, campaign.plan, "the question's plan")
+    if claim:
+        claims.check_claim(question, claim, plan, started(state), objects)
+    if question.stage == JUDGE:
+        expect(claims.quarantine_of(state, question, objects), None, "an earlier quarantine of the edit")
     if question.stage == RUN:
         expect((stage.splits, stage.moves), (("train",), None), "what a run may touch")
     elif not sealed:
@@ -288,19 +301,16 @@ def _fill(state: State, asked: AskedQuestion, receipt_id: str, receipt: Receipt,
 
 def replay(asked: AskedQuestion) -> Decision | None:
     """Rule 10: what the gate makes of the recorded receipts, or None if it needs one that is not there."""
-    steps, read = asked.gate.steps(asked.case), dict[str, Receipt]()
-    try:
-        need = next(steps)
-        while True:
-            outcomes = []
-            for slot in need.slots:
-                if (filled := asked.filled(slot)) is None:
-                    return None
-                read[filled[0]] = filled[1]
-                outcomes.append(asked.gate.classify(filled[1]))
-            need = steps.send(outcomes)
-    except StopIteration as done:
-        return Decision(asked.id, _screened(done.value, asked, read.values()), tuple(read))
+    read: dict[str, Receipt] = {}
+
+    def outcome_of(slot: Slot) -> Outcome | None:
+        if (filled := asked.filled(slot)) is None:
+            return None
+        read[filled[0]] = filled[1]
+        return asked.gate.classify(filled[1])
+
+    verdict = feed(asked.gate.steps(asked.case), outcome_of)
+    return Decision(asked.id, _screened(verdict, asked, read.values()), tuple(read)) if verdict else None
 
 
 def _screened(verdict: Verdict, asked: AskedQuestion, receipts: Iterable[Receipt]) -> Verdict:
@@ -350,7 +360,9 @@ def _decide(state: State, event: events.Decided, objects: Objects) -> None:
     seq = state.summary.entries - 1
     state.decisions[asked.id] = event.decision
     state.decided[f"{ordinal(campaign.number)}/{ordinal(seq)}"] = Dated(seq, event.decision)
-    for candidate in {arm.commit for arm in arms[1:]} - {campaign.baseline}:
+    for candidate in {arm.commit for arm in (arms[1:2] if asked.question.claim else arms[1:])} - {
+        campaign.baseline
+    }:
         state.judged[f"{candidate}/{ordinal(seq)}"] = event.decision
     update(state, campaign=campaign)
 

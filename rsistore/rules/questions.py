@@ -6,6 +6,7 @@ from typing import Any
 
 from rsistore.gates.analyses import WithAnalyses
 from rsistore.gates.base import Case, Gate, Outcome
+from rsistore.gates.claims import gate_for
 from rsistore.gates.registry import gate_of
 from rsistore.records.analyses import Analyses
 from rsistore.records.plans import HOLDOUT, Plan, TaskRef
@@ -43,6 +44,8 @@ class AskedQuestion:
     @cached_property
     def gate(self) -> Gate:
         gate, question = gate_of(self.stage.gate), self.question
+        if question.claim:
+            return gate_for(question.claim, gate) or gate  # the rules refuse a claim that has no gate
         if question.stage != HOLDOUT:
             return gate
         campaign = self._state.campaign_numbered(question.campaign)
@@ -73,6 +76,7 @@ class AskedQuestion:
             number=question.number,
             trees=[arm.tree for arm in question.arms],
             size_of=self._size_of,
+            claim=question.claim or None,
         )
 
     @property

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from rsistore.records.analyses import Analyses
 from rsistore.records.base import R, digest, encode
+from rsistore.records.claims import Accepted
 from rsistore.records.plans import Plan, TaskRef
 from rsistore.records.proposals import RoundOutcome
 from rsistore.records.settings import Terms
@@ -205,7 +206,17 @@ def ordinal(number: int) -> str:
 
 def question_key(question: Question) -> str:
     """The same for two askings of one question, whatever their commits' messages."""
-    return asking_key(question.campaign, question.plan, question.stage, [arm.tree for arm in question.arms])
+    key = asking_key(question.campaign, question.plan, question.stage, [arm.tree for arm in question.arms])
+    if not question.claim:
+        return key
+    # An acceptance tests nothing, so it may be given again.
+    number = question.number if isinstance(question.claim, Accepted) else None
+    return f"{edit_key(question)}/{digest(key, question.claim, number)}"
+
+
+def edit_key(question: Question) -> str:
+    """What the keys of all claims about one candidate begin with."""
+    return digest(question.campaign, [arm.tree for arm in question.arms[1:2]])
 
 
 def asking_key(campaign: int, plan: str, stage: str, trees: list[str]) -> str:

@@ -1,25 +1,29 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TextIO
 
 import click
 
 from rsis.app import NOT_KEPT, App, check_option, close_failed_option, define, runner_options
+from rsis.questions import no_worse_options
 from rsis.text import Line, dim
 from rsis.views.verdicts import judgement_lines
+from rsistore.campaign.claims import claim_of
 from rsistore.campaign.compare import DEFAULT_STORE, Comparison, compare_sources, with_split
 from rsistore.campaign.harness_sources import harness_source
 from rsistore.config.extensions import VERIFIERS
-from rsistore.errors import BadInput
+from rsistore.errors import BadInput, Stopped
 from rsistore.experiment import assembly
 from rsistore.queries.wording import count, joined
+from rsistore.reports.summary import verdict_summary
 from rsistore.store.scratch import scratch_folder
 
 
 @define(
     Comparison,
     'rsis compare old new --run "python3 agent.py" --tasks tasks.csv',
-    'rsis compare main . --run "python3 agent.py" --tasks tasks.csv --check',
+    'rsis compare main . --run "python3 agent.py" --tasks tasks.csv --no-worse --check',
     "rsis compare main:bot HEAD:bot --run ./bot --tasks qa.jsonl --set harness.timeout=300",
 )
 @click.argument("incumbent", metavar="A")
@@ -40,6 +44,13 @@ from rsistore.store.scratch import scratch_folder
     type=click.Path(file_okay=False, path_type=Path),
     help=f"Keep the evidence below DIR, not {DEFAULT_STORE}.",
 )
+@no_worse_options
+@click.option(
+    "--summary",
+    metavar="FILE",
+    type=click.File("a", "utf-8", lazy=False),
+    help="Add the verdict to FILE in Markdown, as for $GITHUB_STEP_SUMMARY.",
+)
 @check_option
 @close_failed_option
 @runner_options
@@ -55,6 +66,9 @@ def command(
     all_tasks: bool,
     settings: tuple[str, ...],
     store: Path,
+    no_worse: bool,
+    margin: float | None,
+    summary: TextIO | None,
     check: bool,
     close_failed: bool,
 ) -> None:
@@ -63,6 +77,7 @@ def command(
     A and B are folders, Git revisions or REV:FOLDER. CMD runs in a fresh copy of each. Asked again, it
     gives the recorded verdict, or carries on where it was stopped.
     """
+    claim = claim_of(no_worse, margin)
     suite = {"tasks": tasks, "verifier": _verifier(verifier, grader)}
     tables = {"harness": {"run": run}, "suites": {assembly.SUITE: suite}, "model": model and {"name": model}}
     for assignment in settings:
@@ -74,7 +89,14 @@ def command(
             harness_source(name, caller.root, Path(scratch, arm), caller.environ)
             for arm, name in (("A", incumbent), ("B", candidate))
         ]
-        compared = compare_sources(caller, config, sources, store, close_failed=close_failed)
+        try:
+            compared = compare_sources(caller, config, sources, store, claim, close_failed=close_failed)
+        except Stopped as stopped:
+            if summary and isinstance(stopped.partial, Comparison):
+                summary.write(verdict_summary(stopped.partial, incumbent, candidate))
+            raise
+    if summary:
+        summary.write(verdict_summary(compared, incumbent, candidate))
     app.show(compared, view)
     if check and compared.verdict != "keep":
         sys.exit(NOT_KEPT)

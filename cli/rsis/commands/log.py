@@ -73,6 +73,7 @@ def commit_line(commit: LoggedCommit, width: int) -> list[Piece]:
         verdict_word(verdict),
         " " * (width - len(verdict) + 1),
         excerpt(commit.message.partition("\n")[0], 100),
+        Styled(" (accepted, with no test)" if commit.reason == "accepted" else "", "yellow"),
         Styled(f" ({', '.join(commit.refs)})" if commit.refs else "", "cyan"),
     ]
 

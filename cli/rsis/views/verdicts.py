@@ -23,7 +23,7 @@ def judgement_lines(judged: Judgement) -> Iterator[Line]:
         yield [_INDENT, "against ", named(judged.reference), ", the last harness that was kept for a gain"]
     yield from _suite_lines(judged)
     yield from _indented(verdicts.conclusion_text(judged), verdicts.questions_text(judged))
-    if judged.verdict == "keep" and judged.candidate != judged.incumbent and judged.decision:
+    if judged.verdict == "keep" and judged.decision:
         yield [_INDENT, "last_kept ", named(judged.incumbent), " → ", named(judged.candidate)]
     if judged.recorded:
         yield [_INDENT, dim("this was decided before, so no trial ran")]

@@ -23,6 +23,7 @@ from rsistore.experiment.results import Spending
 from rsistore.gates.base import OutcomeKind
 from rsistore.ledger.writer import Ledger
 from rsistore.records.base import digest, record_id
+from rsistore.records.claims import Accepted, Claim
 from rsistore.records.events import Asked
 from rsistore.records.settings import Terms
 from rsistore.records.snapshots import Commit
@@ -129,18 +130,19 @@ class Session(ExitStack):
             raise Stopped("interrupted", "interrupted", "finished trials are kept; run the command again")
         self.meter.check_time()
 
-    def question(self, stage: str, commits: Sequence[str]) -> Question:
+    def question(self, stage: str, commits: Sequence[str], claim: Claim | None = None) -> Question:
         """The next question of a stage, not yet recorded."""
         store, campaign = self.ledger.store, self.ledger.state.summary.campaign
         arms = [Arm(commit, store.get(commit, Commit).tree) for commit in commits]
         plan_id = campaign.plan if campaign else record_id(self.plan)
-        return protocol.next_question(self.ledger.state, plan_id, self.plan, stage, arms)
+        return protocol.next_question(self.ledger.state, plan_id, self.plan, stage, arms, claim)
 
-    def ask(self, stage: str, commits: Sequence[str]) -> AskedQuestion:
+    def ask(self, stage: str, commits: Sequence[str], claim: Claim | None = None) -> AskedQuestion:
         """Record a question, unless it was asked before."""
-        ledger, question = self.ledger, self.question(stage, commits)
+        ledger, question = self.ledger, self.question(stage, commits, claim)
         if not (question_id := ledger.state.questions.get(question_key(question))):
-            self.check_ready()
+            if not isinstance(claim, Accepted):  # which runs no trial
+                self.check_ready()
             if question.plan not in ledger.store:
                 self.live.store_plan(ledger.store, self.secrets)
             question_id = ledger.store.put(question)

@@ -6,11 +6,14 @@ from rsistore.campaign.execution.driver import decide
 from rsistore.campaign.execution.session import Session
 from rsistore.gates.registry import gate_of
 from rsistore.ledger.revisions import tree_of
+from rsistore.records.claims import Claim
 from rsistore.records.events import Committed
 from rsistore.records.plans import JUDGE
 from rsistore.records.proposals import RoundOutcome
 from rsistore.records.snapshots import Commit, Tree
 from rsistore.rules import protocol
+from rsistore.rules.claims import further_arms
+from rsistore.rules.questions import AskedQuestion
 from rsistore.searches.base import StageDecision
 
 
@@ -21,9 +24,12 @@ class SessionEvaluator:
         self.plan, self.baseline = session.plan, campaign.baseline
         self.incumbent = incumbent or campaign.last_kept
 
-    def arms(self, candidate: str, incumbent: str | None = None) -> list[str]:
-        """Of a comparison: the incumbent, the candidate, and H0 for a gate that wants it."""
+    def arms(self, candidate: str, incumbent: str | None = None, claim: Claim | None = None) -> list[str]:
+        """Of a comparison: the incumbent, the candidate, and any harness that sets the standard instead."""
         incumbent = incumbent or self.incumbent
+        if claim:
+            further = further_arms(claim, protocol.started(self._session.ledger.state), self._store)
+            return [incumbent, candidate, *(arm.commit for arm in further)]
         wants_baseline = gate_of(self.plan.stages[JUDGE].gate).needs_baseline
         has_moved = self._store.get(incumbent, Commit).tree != self._store.get(self.baseline, Commit).tree
         return [incumbent, candidate, *([self.baseline] if wants_baseline and has_moved else [])]
@@ -32,7 +38,12 @@ class SessionEvaluator:
         return StageDecision(*decide(self._session, self._session.ask(stage, commits)))
 
     def judge(self, candidate: str, incumbent: str | None = None) -> RoundOutcome:
-        asked = self._session.ask(JUDGE, self.arms(candidate, incumbent))
+        return self._outcome(self._session.ask(JUDGE, self.arms(candidate, incumbent)), candidate)
+
+    def answer(self, candidate: str, claim: Claim) -> RoundOutcome:
+        return self._outcome(self._session.ask(JUDGE, self.arms(candidate, claim=claim), claim), candidate)
+
+    def _outcome(self, asked: AskedQuestion, candidate: str) -> RoundOutcome:
         judged = asked.question.arms[1].commit
         if asked.decision_id and judged != candidate:
             return RoundOutcome("discard", "repeated", candidate)

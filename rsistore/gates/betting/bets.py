@@ -61,8 +61,10 @@ class KellyBet:
         variance = (4 + self._squares) / (20 + n)
         to_finish = math.sqrt(2 * self._ln_shortfall / (variance * (self._cap - n)))
         share = min(max(mean / variance, to_finish), 0.9)
+        # Wealth beyond the goal is wasted. The floor keeps small wins from nearing the goal for ever.
+        missing = max(1.001 * (self.goal - wealth), 0.05 * self.goal)
         typical_win = (1 + self._squares) / (1 + self._sizes)
-        return min(share * (wealth + 0.04), 0.95 * wealth, 1.001 * (self.goal - wealth) / typical_win)
+        return min(share * (wealth + 0.04), 0.95 * wealth, missing / typical_win)
 
     def log_wealth(self, null: float) -> float:
         """What the same shares would have made against another hypothesis."""

@@ -113,4 +113,4 @@ def _judgement(history: History, evidence: Evidence) -> Judgement | None:
     if evidence.decision_id:
         return judgement_of(history, evidence.decision_id)
     undecided = Judgement("undecided", "unfinished", None, evidence.done)
-    return with_pairs_so_far(undecided, evidence.asked) if evidence.arm else None
+    return with_pairs_so_far(history, undecided, evidence.asked) if evidence.arm else None

@@ -228,10 +228,11 @@ def _task_scores(history: History, decision: Decision, candidate: int) -> Iterat
         receipt = history.store.get(receipt_id, Receipt)
         trials[receipt.slot.task].append((receipt_id, receipt))
     # A deterministic harness's receipt may come from another question, in which it was another arm.
-    arms = history.store.get(decision.question, Question).arms
+    asked = history.asked(decision.question)
+    arms, reference = asked.question.arms, asked.gate.reference_arm(asked.case)
     for task, listed in sorted(trials.items()):
         before, after = (
-            [pair for pair in listed if pair[1].tree == arms[arm].tree] for arm in (0, candidate)
+            [pair for pair in listed if pair[1].tree == arms[arm].tree] for arm in (reference, candidate)
         )
         if before and after:
             means = [fmean(classify(receipt).reward for _, receipt in side) / ONE for side in (before, after)]
