@@ -145,13 +145,15 @@ def test_a_public_keys_file_can_be_trusted_beside_other_lines(author, stranger, 
 def test_the_holdout_waits_for_a_second_person(tmp_path):
     first, remote = person(tmp_path / "first"), tmp_path / "remote"
     approvers = [f"first {key_of(first)}", f"{key_of(person(tmp_path / 'second'))} second"]
-    frozen = begun(first, holdout=f"approvers = {approvers}", tasks=24).run("freeze")
+    begun(first, holdout=f"approvers = {approvers}", tasks=24).run("run")
+    frozen = first.run("freeze")
     assert "rsis approve" in frozen.stdout and "rsis approve" in first.json("status")["next"]
     assert first.error("holdout", "--once", code=3)["kind"] == "not_approved"
     assert "someone else's" in first.error("approve", code=3)["message"]
     with experiment_of(first).writing() as ledger, pytest.raises(Refused, match="second person"):
         campaign = ledger.state.summary.campaign  # the rule itself, which `verify` replays
-        ledger.append(HoldoutOpened(protocol.sign_off(campaign, "holdout_consumed", campaign.plan), 1))
+        (question,) = ledger.state.questions.below()
+        ledger.append(HoldoutOpened(protocol.sign_off(campaign, "holdout_consumed", question), 1))
     first.run("push", remote)
     assert "not among" in teammate(first, tmp_path / "third", remote).error("approve", code=3)["message"]
 
