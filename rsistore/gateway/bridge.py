@@ -13,7 +13,7 @@ from rsistore.gateway.apis.base import ModelRequest, text
 from rsistore.gateway.apis.responses import ResponsesReader, ResponsesRequest
 from rsistore.gateway.failures import CallFailed, HttpReply
 from rsistore.gateway.metered import GatewayServices, MeteredModel, Served
-from rsistore.gateway.relay import Headers, Relay, Write
+from rsistore.gateway.relay import Headers, ReplyRelay, Write
 from rsistore.gateway.worst_case import names_remote_content
 from rsistore.records.lenient import Json, objects_at
 from rsistore.store.secrets import Secrets
@@ -56,7 +56,7 @@ class Bridge:
             await write(headers, data)
 
         inner = Secrets({"API_KEY": token})
-        relay = Relay(request, write and pass_on, inner, Secrets({}))
+        relay = ReplyRelay(request, write and pass_on, inner, Secrets({}))
         outgoing = self.model.provider.bridged(request, request.body(changes), services.origin, token)
         try:
             reply = await relay.run(services.client, outgoing, None)

@@ -9,7 +9,7 @@ from rsistore.errors import RsisError, Stopped
 from rsistore.gateway.failures import CallFailed, FailedCall
 from rsistore.gateway.provider import Provider
 from rsistore.gateway.recorder import Places, Recorder, usage_of
-from rsistore.gateway.relay import Relay
+from rsistore.gateway.relay import ReplyRelay
 from rsistore.records.base import digest
 from rsistore.records.trajectories import Trajectory
 from rsistore.records.trials import Fault, Usage
@@ -60,7 +60,7 @@ class CallLog:
         self._unanswered: list[int] = []
         self._slowest = 0.0
 
-    def note_answer(self, provider: Provider, prompt: Places, relay: Relay) -> None:
+    def note_answer(self, provider: Provider, prompt: Places, relay: ReplyRelay) -> None:
         self.answers += 1
         self._slowest = max(self._slowest, relay.longest_silence)
         self.make_up_for(provider, prompt)
@@ -80,7 +80,7 @@ class CallLog:
         provider: Provider,
         started_ms: int,
         prompt: Places | None = None,
-        relay: Relay | None = None,
+        relay: ReplyRelay | None = None,
         *,
         retried: bool = False,
         probe: bool = False,

@@ -17,7 +17,7 @@ from rsistore.gateway.failures import CallFailed, HttpReply
 from rsistore.gateway.meter import CallCost, Meter, Role
 from rsistore.gateway.provider import Provider
 from rsistore.gateway.recorder import Places
-from rsistore.gateway.relay import Relay, Write
+from rsistore.gateway.relay import ReplyRelay, Write
 from rsistore.gateway.translator import Translator
 from rsistore.gateway.worst_case import refers, worst_case
 from rsistore.records.lenient import Json
@@ -69,7 +69,7 @@ class MeteredModel:
         prompt = () if request.free else self._log.recorder.add_prompt(self._with_history(request, earlier))
         throttle, began = self.provider.throttle, time.monotonic()
         for tries in count(1):
-            relay = Relay(request, write, self.provider.secrets, self.provider.reply_secrets)
+            relay = ReplyRelay(request, write, self.provider.secrets, self.provider.reply_secrets)
             started_ms = time.time_ns() // 1_000_000
             try:
                 return await self._attempt(request, api, prompt, recalled, relay)
@@ -99,7 +99,7 @@ class MeteredModel:
                     raise CallFailed("machine", 503, "litellm did not start", error.message) from None
 
     async def _attempt(
-        self, request: ModelRequest, api: str, prompt: Places, recalled: int | None, relay: Relay
+        self, request: ModelRequest, api: str, prompt: Places, recalled: int | None, relay: ReplyRelay
     ) -> Served:
         provider, throttle = self.provider, self.provider.throttle
         plan = self._plan(request, recalled)
@@ -118,7 +118,7 @@ class MeteredModel:
             throttle.in_flight -= 1
 
     async def _paid(
-        self, request: ModelRequest, api: str, prompt: Places, plan: _Plan, relay: Relay
+        self, request: ModelRequest, api: str, prompt: Places, plan: _Plan, relay: ReplyRelay
     ) -> Served:
         # On the loop, not in a thread: a cancelled call must never leave a reservation open.
         with self._metering():
@@ -150,7 +150,7 @@ class MeteredModel:
             with self._metering():
                 self._services.meter.settle(reservation, actual)
 
-    async def _send(self, request: ModelRequest, plan: _Plan, relay: Relay) -> HttpReply | None:
+    async def _send(self, request: ModelRequest, plan: _Plan, relay: ReplyRelay) -> HttpReply | None:
         relay.heard_at = time.monotonic()
         outgoing = self.provider.outgoing(request, plan.changes)
         try:
@@ -208,7 +208,7 @@ class MeteredModel:
         return (Usage(calls=1), None) if billed else (Usage(), CallCost(0, worst.nano_usd and 0))
 
     def _record(
-        self, call: Call, request: ModelRequest, prompt: Places, relay: Relay, failure: CallFailed | None
+        self, call: Call, request: ModelRequest, prompt: Places, relay: ReplyRelay, failure: CallFailed | None
     ) -> None:
         recorder, reader = self._log.recorder, relay.reader
         message = None if failure else reader.message()
@@ -235,7 +235,7 @@ class MeteredModel:
         summary = f"this trial has used its {self.model.trial_tokens:,} tokens"
         return CallFailed("limit", 400, summary).coded("token_limit")
 
-    async def _wait(self, seconds: float, relay: Relay | None = None) -> None:
+    async def _wait(self, seconds: float, relay: ReplyRelay | None = None) -> None:
         with self._waiting():
             await asyncio.sleep(seconds)
         if relay:

@@ -64,7 +64,7 @@ def open_client() -> aiohttp.ClientSession:
     )
 
 
-class Relay:
+class ReplyRelay:
     """`secrets` are masked in errors, and `reply_secrets` in all else."""
 
     def __init__(
