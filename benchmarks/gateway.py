@@ -24,10 +24,10 @@ from support.cli import Project
 from support.gateway import APIS, open_rig, request_in
 from support.model_server import ModelServer, Say
 
-CALLS = 100
+CALLS = 60
 WARM_UP = 10
 REPLY = " ".join(f"word{number}" for number in range(20))
-WORD_SECONDS = 0.002
+WORD_SECONDS = 0.001
 REQUESTS = (  # label, turns, streamed, paced
     ("1 kB", 1, False, False),
     ("41 turns, 42 kB", 41, False, False),
@@ -113,7 +113,7 @@ def start(folder: Path) -> None:
     with ModelServer(name="openai/gpt-5-mini", usd_per_million=None) as server:
         models = {"none": "", "listed": f"[model]\n{server.toml()}"}
         times = [
-            [run(folder / f"{name}{n}", "true", model)[1] for name, model in models.items()] for n in range(5)
+            [run(folder / f"{name}{n}", "true", model)[1] for name, model in models.items()] for n in range(3)
         ]
     without, with_model = map(statistics.median, zip(*times, strict=True))
     print(f"`rsis run` of one trial: {without:.2f} s with no model, {with_model:.2f} s with one.")

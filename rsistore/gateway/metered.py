@@ -25,6 +25,7 @@ from rsistore.records.trajectories import Call, Message
 from rsistore.records.trials import Usage
 
 _POLL_SECONDS = 0.02
+_NOTICED_PAUSE = 3  # seconds
 _NO_SUCH_PATH = (404, 405, 501)
 
 
@@ -78,10 +79,15 @@ class MeteredModel:
                     failure, tries, time.monotonic() - began
                 )
                 self._log.note_failure(failure, self.provider, started_ms, prompt, relay, retried=again)
+                if failure.by == "provider" and not (again and failure.kind == "busy"):
+                    throttle.busy_since = None  # waiting will not mend it
                 if not again:
                     raise
                 if failure.kind == "busy":
-                    throttle.note_busy(failure.wait)
+                    if throttle.note_busy(failure.wait) >= _NOTICED_PAUSE:
+                        self._services.warn(
+                            f"{self.model.name} is rate-limited or overloaded, so calls are slowed down"
+                        )
                 else:
                     await self._wait(failure.wait or throttle.policy.pause(tries))
             except asyncio.CancelledError:

@@ -40,13 +40,19 @@ class Throttle:
     def closed(self) -> bool:
         return self.in_flight + 1 > self.width or time.monotonic() < self._resume_at
 
-    def note_busy(self, wait: float | None) -> None:
+    @property
+    def awaited(self) -> bool:
+        return self.busy_since is not None and self._resume_at - self.busy_since < self.policy.patience
+
+    def note_busy(self, wait: float | None) -> float:
+        """Returns the seconds until calls go on."""
         now = time.monotonic()
         self.busy_since = self.busy_since or now
         if now >= self._resume_at:  # calls that were refused together count once
             self._pauses += 1
             self.width = max(min(self.width, self.in_flight + 1) / 2, 1)
         self._resume_at = max(self._resume_at, now + (wait or self.policy.pause(self._pauses)))
+        return self._resume_at - now
 
     def note_answer(self) -> None:
         self.busy_since, self._pauses, self.answered_at = None, 0, time.monotonic()

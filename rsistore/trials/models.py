@@ -1,5 +1,6 @@
 """The gateway, started only if something calls a model."""
 
+import math
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -54,6 +55,20 @@ class Models:
     ) -> tuple["ModelSession", GatewayAccess]:
         session = self.gateway.session(model, role, expected_prompt=prompt)
         return session, GatewayAccess(self.gateway.host, self.gateway.port, session.token, model.name)
+
+    @property
+    def most_calls(self) -> float:
+        """How many calls at once the providers' rate limits are thought to allow."""
+        return (
+            min((each.width for each in self._gateway.throttles()), default=math.inf)
+            if self._gateway
+            else math.inf
+        )
+
+    @property
+    def busy(self) -> bool:
+        """Whether a provider is turning every call away for its rate limit, and is still waited for."""
+        return bool(self._gateway and any(each.awaited for each in self._gateway.throttles()))
 
     def keys(self) -> dict[str, str]:
         """What a gateway on another machine needs of the variables, for the models that were checked."""

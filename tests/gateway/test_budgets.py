@@ -54,17 +54,25 @@ def test_eight_workers_never_pass_the_cap_and_amend_carries_on(project, priced):
 
 
 def test_the_cap_holds_across_kills(project, priced):
-    project.set_up(priced, model=A_CENT, train=30).budget(usd=0.2)
-    for billed in (8, 16):
+    project.set_up(priced, model=A_CENT, train=40).budget(usd=0.3)
+    project.run("plan", "--pilot", 2)
+    for billed in (10, 18):
         priced.queue(*[Say("0", delay=600)] * 8)  # billed at once, and never answered
         with project.spawn("run", "-j", 8) as running:
             wait_until(lambda billed=billed: cents(priced) == billed, 300)
             running.kill()
         spent = project.json("status")["spent"]
-        assert (round(spent["usd"] * 100), spent["unsettled_calls"]) == (billed, billed)
+        assert (round(spent["usd"] * 100), spent["unsettled_calls"]) == (billed, billed - 2)
     assert project.error("run", "-j", 8, code=4)["kind"] == "budget"
-    assert cents(priced) == 20
+    assert cents(priced) == 30
     assert project.json("verify")["ok"]
+
+
+def test_forty_workers_start_only_the_trials_that_a_small_budget_lets_finish(project, priced):
+    run = 'task=$(cat); for turn in 1 2 3 4; do ask "$task" >/dev/null; done; ask "$task"'
+    project.set_up(priced, model=A_CENT, train=40, run=run).budget(usd=0.33)
+    assert "a trial of about $0.05" in project.error("run", "-j", 40, code=4)["message"]
+    assert (project.outcomes().count("scored"), cents(priced)) == (6, 30)
 
 
 def test_the_holdouts_share_is_left_for_it(project, priced):
@@ -98,15 +106,9 @@ def test_a_pilot_measures_the_price_and_start_refuses_what_cannot_be_paid_for(pr
     assert plan["comparison"]["usd"] == pytest.approx(plan["comparison"]["trials"] / 100)
     assert plan["holdout"]["tokens"] == plan["holdout"]["trials"] * priced.tokens / 3
 
-    refusal = project.error("start", code=2)
-    assert "$6.00" in refusal["message"]
-    assert "$1.97" in refusal["message"]
+    assert "$0.97" in project.budget(usd=1).error("start", code=2)["message"]
     assert project.json("status")["plan"] is None
-    cap = refusal["hint"].partition("cap = ")[2].partition("`")[0]
-    project.write(
-        {"rsis.toml": f"{project.toml}[gate]\ncap = {cap}\n[holdout]\nrepeats = 1\n[budget]\nusd = 2"}
-    )
-    project.run("start")
+    assert "the budget pays for 38 pairs" in project.budget(usd=2).run("start").stderr
 
 
 @pytest.mark.parametrize("started", [False, True], ids=["before start", "in a campaign"])
@@ -148,8 +150,8 @@ def test_harness_verifier_and_proposer_draw_on_one_budget(project, priced):
     project.budget(usd=0.11).run("start")
     assert project.json("loop", "--rounds", 10, code=4)["stopped"] == "budget"
     asked = [request.text.split()[1:3] for request in priced.requests]
-    assert (asked.count(["grade", "the"]), asked.count(["improve", "an"]), cents(priced)) == (2, 3, 7)
-    assert project.json("status")["spent"]["usd"] == pytest.approx(0.07)
+    assert (asked.count(["grade", "the"]), asked.count(["improve", "an"]), cents(priced)) == (2, 2, 6)
+    assert project.json("status")["spent"]["usd"] == pytest.approx(0.06)
 
 
 def test_a_priced_model_has_thirty_dollars_and_a_lower_limit_holds_at_once(project, server):
@@ -179,4 +181,4 @@ def test_ctrl_c_does_not_wait_for_the_verifiers_model(project, server):
         assert grading.wait(300)
         running.send_signal(signal.SIGINT)
         assert running.wait(60) == 4
-    assert project.outcomes() == ["interrupted"]
+    assert project.outcomes() == ["ungraded"]

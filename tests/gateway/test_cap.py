@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import time
 from decimal import Decimal
 from types import SimpleNamespace
 
@@ -29,7 +30,7 @@ def meter_of(usd):
         add_to_batch=lambda charge: charge.nonce,
         store=SimpleNamespace(sync=lambda: None),
     )
-    return BudgetMeter(ledger, Budget(usd=usd), 0, CALLERS)
+    return BudgetMeter(ledger, Budget(usd=usd), 0, CALLERS, time.monotonic)
 
 
 async def spend(gateway, server, chance):

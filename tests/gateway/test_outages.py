@@ -20,6 +20,19 @@ def test_a_rate_limit_is_waited_out_within_the_trial(project, server):
     assert project.json("status")["spent"]["usd"] == float(server.usd)
 
 
+def test_a_rate_limit_that_outlasts_many_trials_does_not_end_the_command(project, server):
+    tried = set()
+
+    def limited_for_three_trials(request):
+        tried.add(request.last)
+        return counts(request) if len(tried) > 3 else Status(429, retry_after=0.3)
+
+    server.script = limited_for_three_trials
+    project.set_up(server, train=1, run='ask "0 $OPENAI_API_KEY"', harness="timeout = 2")
+    assert project.json("run")["suites"]["count"] == {"mean": 1, "trials": 1}
+    assert project.outcomes().count("infra") >= 3
+
+
 @pytest.mark.parametrize(
     ("fault", "settings", "billed"),
     [

@@ -17,6 +17,8 @@ from rsistore.records.trials import Receipt
 from rsistore.rules.accounts import with_charge, with_trial
 from rsistore.rules.state import Spent
 
+_GUESSED_CALLS = 10  # in a trial, each at its worst case, until one has been measured
+
 
 class BudgetMeter:
     """Counts what is spent, and refuses more. It holds back the cost of the holdout's `set_aside` trials."""
@@ -28,6 +30,7 @@ class BudgetMeter:
         self._ledger, self.set_aside, self._jobs = ledger, set_aside, jobs
         self._spent = ledger.state.summary.spent
         self._open: dict[str, Charge] = {}
+        self._dearest: CallCost | None = None  # of the worst cases of trials' calls
         self._lock = threading.Lock()
         self._began = clock()
         self.out_of_time = False
@@ -45,6 +48,34 @@ class BudgetMeter:
         """Raises Stopped if one more trial may not start."""
         if self.budget.trials and self._spent.trials + in_flight + self.set_aside >= self.budget.trials:
             raise self._used_up("trials", self._spent.trials + in_flight, self.set_aside)
+        with self._lock:
+            spent, dearest, reserved = self._spent, self._dearest, list(self._open.values())
+        if self.budget.usd:
+            used = spent.nano_usd - sum(charge.nano_usd or 0 for charge in reserved)
+            call = dearest and (dearest.nano_usd or 0)
+            self._check_room("usd", DOLLAR, used, spent.metered_nano_usd, call, in_flight)
+        if self.budget.tokens:
+            used = spent.tokens - sum(charge.tokens for charge in reserved)
+            self._check_room("tokens", 1, used, spent.metered_tokens, dearest and dearest.tokens, in_flight)
+
+    def _check_room(
+        self, key: str, unit: int, used: int, measured: int, call: int | None, in_flight: int
+    ) -> None:
+        """Every trial that starts should finish, or the budget is spent on nothing.
+
+        One may start if the mean trial fits. Beside others, each needs room for a call's worst case too.
+        """
+        trials = self._spent.metered_trials
+        mean = measured // trials if trials else 0
+        room = getattr(self.budget, key) * unit - used - self.set_aside * mean
+        if not in_flight:
+            fits = mean <= room
+        elif call is None and not self._spent.trials:
+            fits = False  # the first call will show what calls may cost
+        else:
+            fits = (in_flight + 1) * (mean + (call or 0) * (1 if trials else _GUESSED_CALLS)) <= room
+        if not fits:
+            raise self._used_up(key, used / unit, self.set_aside * mean / unit, trial=mean / unit)
 
     def check_time(self) -> None:
         if self.budget.hours:
@@ -56,6 +87,10 @@ class BudgetMeter:
     def reserve(self, role: Role, worst_case: CallCost) -> str | None:
         charge = Charge(role, os.urandom(8).hex(), *worst_case)
         with self._lock:
+            if role != "proposer":
+                self._dearest = max(
+                    self._dearest or worst_case, worst_case, key=lambda c: (c.nano_usd or 0, c.tokens)
+                )
             if stopped := self._overdraft(worst_case):
                 if self._open:
                     return None
@@ -88,9 +123,10 @@ class BudgetMeter:
             return self._used_up("tokens", spent.tokens, kept_tokens, call.tokens)
         return None
 
-    def _used_up(self, key: str, spent: float, kept: float, call: float = 0) -> Stopped:
+    def _used_up(self, key: str, spent: float, kept: float, call: float = 0, trial: float = 0) -> Stopped:
         limit = float(getattr(self.budget, key))
         wanted = f"a call that may take {amount(key, call)}" if call else "more"
+        wanted = f"a trial of about {amount(key, trial)}" if trial else wanted
         message = f"the budget of {amount(key, limit)} cannot pay for {wanted}: {amount(key, spent)} spent"
         if kept:
             message += f", and {amount(key, kept)} set aside for the holdout"

@@ -149,6 +149,8 @@ class Driver:
     def _may_start(self, slot: Slot | None) -> bool:
         """A trial whose output is stored has been counted already."""
         if not self._stopped and not (slot and self._key(slot) in self._ungraded):
+            if len(self._running) >= self._session.models.most_calls:
+                return False
             try:
                 self._session.meter.check_trial(len(self._running.keys() - self._ungraded.keys()))
             except Stopped as stopped:
@@ -260,7 +262,8 @@ class Driver:
                 message = f"rsis was paused {_MOST_PAUSES} times while task {slot.task} ran"
                 self._stopped = Stopped("interrupted", message, _RUN_AGAIN)
         elif outcome.kind == "infra":
-            self._failures[key] = ATTEMPTS if result.suspect else self._failures[key] + 1
+            if not self._is_rate_limited(receipt):
+                self._failures[key] = ATTEMPTS if result.suspect else self._failures[key] + 1
             if result.suspect:
                 self._suspects.add(key)
             self._failed[key] = receipt
@@ -270,6 +273,12 @@ class Driver:
     def _all_rejected(self, least_tasks: int) -> Stopped | None:
         is_comparison = self._asked.compared > 1 and not self._session.close_failed
         return self._rejections.outage(least_tasks) if is_comparison else None
+
+    def _is_rate_limited(self, receipt: Receipt) -> bool:
+        """Such a trial was never answered, so it cost nothing and no result of it chooses its retry."""
+        unanswered = receipt.usage is not None and not receipt.usage.calls
+        by_provider = {fault.source for fault in receipt.faults} == {"provider"}
+        return unanswered and by_provider and self._session.models.busy
 
     def _outage(self, key: str) -> Stopped:
         receipt = self._failed[key]
