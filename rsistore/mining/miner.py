@@ -1,6 +1,7 @@
 """Going through a history, newest first, and writing the commits that make tasks as rows."""
 
 import os
+import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -26,6 +27,7 @@ from rsistore.workspaces.repositories import Repository
 
 GIVES_UP_AFTER = 10  # commits, if the tests could pass on none of them
 
+_OWN_GROUP = re.compile("[0-9a-f]{12}")  # any other is the user's, and stays
 _Row = dict[str, Any]
 _CANNOT_RUN: dict[SkipReason, tuple[str, str]] = {
     "fails_with_change": (
@@ -76,12 +78,11 @@ def mine(request: MiningRequest, on_progress: Callable[[int, int, int], None]) -
     history = newest_first(repository.folder, repository.commit("HEAD"))
     miner = _Miner(request, repository)
     skipped, found, last_failure, has_passed = Counter[str](), dict(miner.earlier), None, bool(miner.earlier)
-    commits: dict[str, MinedCommit] = {}
     with miner:
         for seen, (commit, checked) in enumerate(miner.checked(history, lambda: len(found)), 1):
             if commit and not checked.skipped:
                 found.setdefault(commit.id, miner.row(commit, checked))
-                commits[commit.id], has_passed = commit, True
+                has_passed = True
             elif checked.skipped:
                 skipped[checked.skipped.reason] += 1
                 last_failure = checked.skipped if checked.skipped.reason in _CANNOT_RUN else last_failure
@@ -90,7 +91,7 @@ def mine(request: MiningRequest, on_progress: Callable[[int, int, int], None]) -
             if not has_passed and sum(skipped[reason] for reason in _CANNOT_RUN) >= GIVES_UP_AFTER:
                 break
     if found:
-        _write(request, found, commits, [ids[0] for ids in reversed(history)])
+        _write(request, repository, found, history[::-1])
     miner.journal.unlink(missing_ok=True)  # the next run may have other tools at hand
     if last_failure and not has_passed:
         cause, hint = _CANNOT_RUN[last_failure.reason]
@@ -102,6 +103,8 @@ def mine(request: MiningRequest, on_progress: Callable[[int, int, int], None]) -
         raise BadInput("shallow", f"{shallow}, and those that it has make no task", repository.deepen)
     flagged = Counter(flag for row in found.values() for flag in row.get("flags", ()))
     warnings = [f"{shallow}; {repository.deepen}"] if repository.is_shallow else []
+    if skipped["passes_without_change"] > len(found):
+        warnings.append("the tests often pass without the change: check that they import no installed copy")
     return Mined(str(request.output), len(found), dict(skipped.most_common()), dict(flagged), warnings)
 
 
@@ -210,16 +213,17 @@ def _earlier_rows(request: MiningRequest) -> dict[str, _Row]:
 
 
 def _write(
-    request: MiningRequest, rows: dict[str, _Row], commits: dict[str, MinedCommit], oldest_first: list[str]
+    request: MiningRequest, repository: Repository, rows: dict[str, _Row], oldest_first: list[list[str]]
 ) -> None:
-    ordered = [commits[commit] for commit in oldest_first if commit in commits]
+    examined = (examine(repository.folder, ids, request.tests) for ids in oldest_first if ids[0] in rows)
+    ordered = [commit for commit in examined if isinstance(commit, MinedCommit)]
     splits = splits_by_date(len(ordered))
     for commit, group, split in zip(ordered, groups_of(ordered), splits, strict=True):
         if request.by_date:  # a group lies in one split
             rows[commit.id] |= {"group": f"{group}-{split}", "split": split}
-        else:
-            rows[commit.id].setdefault("group", group)
-    age = {commit: number for number, commit in enumerate(oldest_first)}
+        elif _OWN_GROUP.fullmatch(str(rows[commit.id].get("group", group))):
+            rows[commit.id]["group"] = group
+    age = {ids[0]: number for number, ids in enumerate(oldest_first)}
     lines = [
         msgspec.json.encode(rows[commit]) + b"\n" for commit in sorted(rows, key=lambda c: age.get(c, -1))
     ]

@@ -26,7 +26,7 @@ from support.repositories import Repo, contents, git, write
 FILES = {
     "a.txt": b"one\r\n",
     "bin/run": b"#!/bin/sh\n",
-    "deep/er/ünï \"q\"\\\n.bin": bytes(range(256)),
+    'deep/er/ünï "q"\\\n.bin': bytes(range(256)),
     "deep/link": Path("../a.txt"),
     ".gitignore": b"*.log\nbuild/\n",
 }
@@ -88,7 +88,10 @@ def test_a_workspace_holds_no_object_of_another_that_was_laid_out_before(bench):
     kinds = git(folder, "cat-file", "--batch-all-objects", "--batch-check=%(objecttype)").split()
     assert sorted(kinds) == ["blob", "commit", "tree"]
     assert "the solution" not in git(folder, "cat-file", "--batch-all-objects", "--batch")
-    assert (git(folder, "remote"), git(folder, "for-each-ref", "--format=%(refname)")) == ("", "refs/heads/main\n")
+    assert (git(folder, "remote"), git(folder, "for-each-ref", "--format=%(refname)")) == (
+        "",
+        "refs/heads/main\n",
+    )
 
 
 def test_a_commit_that_adds_one_file_adds_one_part(bench):
@@ -107,7 +110,9 @@ def test_any_change_gives_the_same_files_in_a_fresh_copy(bench, folder_task, see
             edits |= {name: None, f"{name}/inner": b"a folder in place of a file"}
     _, changed, fresh = bench.change(folder_task, edits)
     assert contents(fresh) == contents(changed) != FILES
-    executable = [{name for name in contents(one) if os.access(one / name, os.X_OK)} for one in (changed, fresh)]
+    executable = [
+        {name for name in contents(one) if os.access(one / name, os.X_OK)} for one in (changed, fresh)
+    ]
     assert executable[0] == executable[1]
 
 
@@ -118,8 +123,14 @@ def test_any_change_gives_the_same_files_in_a_fresh_copy(bench, folder_task, see
         ("cp -p a.txt t; printf 'ONE\\r\\n' >a.txt; touch -r t a.txt; rm t", ["a.txt"]),
         ("chmod +x a.txt", ["a.txt"]),
         ("echo >new; chmod 0 new bin", ["new"]),
-        ("mkdir build __pycache__ env; touch x.log build/x __pycache__/x env/pyvenv.cfg env/x; mkfifo pipe", []),
-        ("echo a.txt >>.gitignore; echo '[' >>.gitignore; echo '!' >>.gitignore; echo >a.txt", [".gitignore", "a.txt"]),
+        (
+            "mkdir build __pycache__ env; touch x.log build/x __pycache__/x env/pyvenv.cfg env/x; mkfifo pipe",
+            [],
+        ),
+        (
+            "echo a.txt >>.gitignore; echo '[' >>.gitignore; echo '!' >>.gitignore; echo >a.txt",
+            [".gitignore", "a.txt"],
+        ),
         ("git init -q .; git init -q inner; touch \"$(printf 'bad\\377')\"", []),
         ("ln -s /etc out; ln -s ../.. deep/up; ln -s . here; ln -s here/.. round", ["here"]),
     ],
@@ -152,7 +163,10 @@ def test_a_change_past_the_limit_is_refused_before_it_is_read(bench, folder_task
 def test_a_submodule_and_an_lfs_file_are_taken_in_or_named_as_missing(bench):
     name = hashlib.sha256(b"large").hexdigest()
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{name}\nsize 5\n"
-    repo, library = Repo(bench.folder / "repo", {"big": pointer}), Repo(bench.folder / "lib", {"x": "library"})
+    repo, library = (
+        Repo(bench.folder / "repo", {"big": pointer}),
+        Repo(bench.folder / "lib", {"x": "library"}),
+    )
     git(repo.folder, "submodule", "add", library.folder, "vendor")
     repo.commit("vendor", {})
     git(bench.folder, "clone", "-q", "repo", "clone")
@@ -176,7 +190,10 @@ def test_what_is_missing_is_named_with_what_to_do(bench):
         ({"repo": "nowhere", "commit": "main"}, "nowhere is no Git repository"),
         ({"files": "nowhere"}, "there is no folder .*nowhere"),
         ({"files": "repo", "timeout": "soon"}, "task t: .*timeout"),
-        ({"repo": "repo", "commit": "main", "secrets": {"MY_KEY": "sk-a-real-key"}}, "a in .* value of MY_KEY"),
+        (
+            {"repo": "repo", "commit": "main", "secrets": {"MY_KEY": "sk-a-real-key"}},
+            "a in .* value of MY_KEY",
+        ),
     ]:
         with pytest.raises(BadInput, match=f"(?s){cause}"):
             bench.stored(**row)
