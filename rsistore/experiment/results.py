@@ -7,6 +7,7 @@ from msgspec import Struct
 from rsistore.experiment.findings import Findings
 from rsistore.experiment.findings import SuiteLift as SuiteLift
 from rsistore.records.proposals import Result
+from rsistore.store.diffs import FileDiff
 
 
 class CommitResult(Struct, frozen=True):
@@ -177,6 +178,7 @@ class TrialRow(Struct, frozen=True):
     feedback: str
     seconds: float
     receipt: str
+    change: list[FileDiff] = []  # to the task's workspace
 
 
 class SuiteScore(Struct, frozen=True):

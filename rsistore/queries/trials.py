@@ -4,6 +4,7 @@ import msgspec
 
 from rsistore.experiment import results
 from rsistore.gates.base import classify
+from rsistore.queries.workspaces import change_diffs
 from rsistore.records.base import ONE
 from rsistore.records.plans import Task
 from rsistore.records.trials import Receipt
@@ -26,6 +27,7 @@ def trial_row(store: Store, receipt_id: str, receipt: Receipt) -> results.TrialR
         ),
         seconds=receipt.elapsed_ms / 1000,
         receipt=receipt_id,
+        change=change_diffs(store, receipt),
     )
 
 

@@ -140,7 +140,10 @@ def _trial(shown: ShownTrial) -> Iterator[Line]:
         ("usage", usage_text(receipt.usage)),
         ("files", paths_text(shown.files)),
     )
-    yield from _texts(input=trial.input, output=trial.output, feedback=trial.feedback, stderr=trial.stderr)
+    yield from _texts(input=trial.input, output=trial.output)
+    if trial.change:
+        yield from [*heading("change"), *patch_lines(trial.change)]
+    yield from _texts(feedback=trial.feedback, stderr=trial.stderr)
     yield from _conversation(shown.trajectory)
 
 
