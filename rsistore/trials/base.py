@@ -17,6 +17,7 @@ from rsistore.store.folders import Found, Selection, find_files
 from rsistore.store.snapshots import ObjectSource
 from rsistore.trials.machine import MachineWatch
 from rsistore.trials.models import Models
+from rsistore.workspaces.changes import FoundChange
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class TrialResult:
     feedback: str = ""
     trajectory: bytes | None = None
     files: Path | None = None
+    change: FoundChange | None = None  # to the task's workspace
     stopped: Stopped | None = None  # the budget's error, if that interrupted the trial
     ungraded: bool = False  # the harness left an output, and the verifier has not graded it
     suspect: bool = False  # the harness could have caused its fault, so the same command does not retry it

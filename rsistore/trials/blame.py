@@ -173,7 +173,7 @@ def has_something_to_grade(result: TrialResult) -> bool:
     """A harness that crashed or timed out is graded on what it left."""
     if result.faults or result.ending in ("interrupted", "output_limit", "not_run"):
         return False
-    if result.ending == "exited" or result.output.strip():
+    if result.ending == "exited" or result.output.strip() or result.change:
         return True
     try:
         return bool(result.files and any(result.files.iterdir()))

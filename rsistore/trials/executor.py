@@ -7,7 +7,7 @@ import msgspec
 
 from rsistore.config.extensions import VERIFIERS
 from rsistore.errors import Refused
-from rsistore.records.plans import Task
+from rsistore.records.plans import TESTS_VERIFIER, Task
 from rsistore.records.trials import Fault, Isolation, Receipt
 from rsistore.sandboxes.base import Command
 from rsistore.sandboxes.registry import open_sandbox
@@ -19,6 +19,8 @@ from rsistore.trials.machine import shortage
 from rsistore.trials.running import RunningTrial
 from rsistore.trials.stored import restore_output
 from rsistore.trials.verifiers.grading import grade
+from rsistore.trials.workspaces.copies import WorkspaceCopies
+from rsistore.trials.workspaces.steps import run_harness
 
 
 class TrialExecutor:
@@ -34,8 +36,10 @@ class TrialExecutor:
         }
         self.sandbox = open_sandbox(context.sandbox_context())
         self.copies = HarnessCopies(context, self.sandbox)
+        self.workspaces = WorkspaceCopies(context.source, self.sandbox, context.passed, context.cache)
 
     def close(self) -> None:
+        self.workspaces.close()
         self.copies.close()
         self.sandbox.close()
 
@@ -76,7 +80,7 @@ class TrialExecutor:
                 run_harbor_task(trial, self.copies)
         else:
             with self.copies.laid_out(trial.spec.tree, trial.harness, trial.stop) as layout, trial.watched():
-                _run_row(trial, layout)
+                _run_row(trial, layout, self.workspaces)
             trial.result.ungraded = blame.has_something_to_grade(trial.result)
 
     def _restore(self, trial: RunningTrial, stored: Receipt) -> None:
@@ -88,19 +92,19 @@ class TrialExecutor:
 
     def _grade(self, trial: RunningTrial) -> None:
         spec, result, function = trial.spec, trial.result, self._verifiers.get(trial.spec.task.suite)
-        # A built-in verifier depends on nothing outside, so one receipt holds the output and its grade.
-        if function and function.is_built_in:
-            grade(trial, function)
+        # A built-in verifier of text needs nothing outside, so one receipt holds the output and its grade.
+        if function and function.is_built_in and trial.suite.verifier != TESTS_VERIFIER:
+            grade(trial, function, self.workspaces)
         else:
             if spec.keep:
                 spec.keep(result)
             with self.context.machine.watching() as conditions:
-                grade(trial, function)
+                grade(trial, function, self.workspaces)
             blame.note_grading(result, conditions)
         result.ungraded = result.reward is None
 
 
-def _run_row(trial: RunningTrial, layout: HarnessLayout) -> None:
+def _run_row(trial: RunningTrial, layout: HarnessLayout, workspaces: WorkspaceCopies) -> None:
     settings = trial.context.plan.harness
     with trial.gateway() as access:
         command = Command(
@@ -114,4 +118,4 @@ def _run_row(trial: RunningTrial, layout: HarnessLayout) -> None:
             base=layout.base,
             access=access,
         )
-        trial.note_exit(trial.sandbox.execute(command, trial.stop))
+        trial.note_exit(run_harness(trial, workspaces, command))

@@ -10,6 +10,7 @@ from rsistore.store.files import file_chunks
 from rsistore.store.secrets import MASK_START, unmask
 from rsistore.store.snapshots import ObjectSource, check_out
 from rsistore.trials.base import TrialContext, TrialResult, TrialSpec
+from rsistore.workspaces.changes import load_change
 
 
 def grading_of(source: ObjectSource, receipt: Receipt, task: TaskRef) -> TrialSpec:
@@ -27,6 +28,8 @@ def restore_output(context: TrialContext, stored: Receipt, result: TrialResult) 
     source = context.source
     result.ending, result.exit_code = stored.ending, stored.exit_code
     result.output = unmask(source.read(stored.output), context.passed) if stored.output else b""
+    if stored.change:
+        result.change = load_change(source, stored.change, context.passed)
     if stored.files and result.files:
         tree = source.get(stored.files, Tree)
         check_out(source, tree, result.files)

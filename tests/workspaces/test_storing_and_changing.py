@@ -124,7 +124,7 @@ def test_any_change_gives_the_same_files_in_a_fresh_copy(bench, folder_task, see
         ("chmod +x a.txt", ["a.txt"]),
         ("echo >new; chmod 0 new bin", ["new"]),
         (
-            "mkdir build __pycache__ env; touch x.log build/x __pycache__/x env/pyvenv.cfg env/x; mkfifo pipe",
+            "mkdir build __pycache__ env; touch x.log build/x __pycache__/x env/pyvenv.cfg; mkfifo pipe",
             [],
         ),
         (

@@ -20,6 +20,7 @@ from rsistore.store.folders import Found
 from rsistore.store.secrets import Secrets
 from rsistore.trials.base import TrialResult, output_files
 from rsistore.trials.blame import left_unreadable
+from rsistore.workspaces.changes import store_change
 
 _IDLE_SECONDS = 60  # time in which no trial ended gets an entry of its own once it is this long
 
@@ -81,6 +82,7 @@ class ReceiptWriter:
             output=self._blob(result.output),
             stderr=self._blob(stderr),
             files=files,
+            change=store_change(self._store, result.change, self._secrets) if result.change else UNSET,
             trajectory=self._blob(result.trajectory),
             flags=self._scan(result.trajectory, slot.task) if result.trajectory else (),
             **self._grade(result, 0),

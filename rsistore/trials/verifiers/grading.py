@@ -8,6 +8,7 @@ import msgspec
 from rsistore.config.extensions import Extension
 from rsistore.errors import Stopped
 from rsistore.records.base import scaled
+from rsistore.records.plans import TESTS_VERIFIER
 from rsistore.records.settings import CustomVerifier
 from rsistore.records.snapshots import Tree
 from rsistore.sandboxes.base import Command, Exit
@@ -18,6 +19,9 @@ from rsistore.trials.nesting import is_too_deep, without_inner_values
 from rsistore.trials.running import RunningTrial
 from rsistore.trials.verifiers import builtin
 from rsistore.trials.verifiers.functions import call_verifier
+from rsistore.trials.workspaces.copies import WorkspaceCopies
+from rsistore.trials.workspaces.steps import grade_by_tests, run_verifier
+from rsistore.workspaces.changes import patch_text
 
 
 class Grade(msgspec.Struct):
@@ -27,19 +31,22 @@ class Grade(msgspec.Struct):
     feedback: object = None
 
 
-def grade(trial: RunningTrial, function: Extension | None) -> None:
+def grade(trial: RunningTrial, function: Extension | None, workspaces: WorkspaceCopies) -> None:
     """Fill in the result's reward and feedback, or a fault, or neither if the verifier was interrupted.
 
     `function` is the verifier, if it has a name.
     """
     verifier, output = trial.suite.verifier, trial.result.output.decode(errors="replace")
-    if isinstance(verifier, str):
+    if verifier == TESTS_VERIFIER:
+        grade_by_tests(trial, workspaces)
+    elif isinstance(verifier, str):
         assert function
         _take_exit(trial, call_verifier(function, output, trial.task, trial.stop.is_set))
     elif verifier.rubric:
-        _by_model(trial, verifier, output)
+        patch = patch_text(trial.context.source, trial.result.change) if trial.result.change else ""
+        _by_model(trial, verifier, "\n".join(filter(None, [output, patch])))
     else:
-        _by_command(trial, verifier, output)
+        _by_command(trial, verifier, output, workspaces)
 
 
 def take_score(trial: RunningTrial, value: float) -> None:
@@ -54,14 +61,16 @@ def take_score(trial: RunningTrial, value: float) -> None:
         result.reward = scaled(value)
 
 
-def _by_command(trial: RunningTrial, verifier: CustomVerifier, output: str) -> None:
+def _by_command(
+    trial: RunningTrial, verifier: CustomVerifier, output: str, workspaces: WorkspaceCopies
+) -> None:
     source, task, folder = trial.context.source, trial.task, trial.scratch / "grader"
     check_out(source, source.get(trial.suite.grader or "", Tree), folder)
     case = {"id": task.id, "suite": trial.spec.task.suite, "input": task.input, "target": task.target}
     case |= {"output": output, "metadata": task.metadata, "seed": trial.spec.seed}
     stdin, timeout = msgspec.json.encode(case) + b"\n", float(verifier.timeout)
     command = Command(verifier.run or "", folder, timeout, stdin, trial.variables, trial.result.files)
-    _take_exit(trial, trial.sandbox.execute(command, trial.stop))
+    _take_exit(trial, run_verifier(trial, workspaces, command))
 
 
 def _take_exit(trial: RunningTrial, ended: Exit) -> None:
