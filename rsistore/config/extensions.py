@@ -149,7 +149,7 @@ VERIFIERS = ExtensionPoint(
         "contains": "rsistore.trials.verifiers.builtin:contains",
         "regex": "rsistore.trials.verifiers.builtin:pattern",
         "number": "rsistore.trials.verifiers.builtin:number",
-        "tests": "rsistore.trials.workspaces.verifier:tests",
+        "tests": "rsistore.trials.verifiers.tests:tests",
     },
 )
 # Unless a suite names its reader, the ending of the task file's name does.

@@ -66,7 +66,7 @@ class Command:
     """A shell command, and all of the host that it is given.
 
     The sandbox adds PATH, HOME, the locale, a TMPDIR of its own, the gateway's variables, and
-    RSIS_HARNESS and RSIS_OUTPUT, which name `folder` and `output` as the command sees them.
+    RSIS_HARNESS, RSIS_OUTPUT and RSIS_WORKSPACE, which name its three folders as the command sees them.
     """
 
     run: str
@@ -79,6 +79,13 @@ class Command:
     access: GatewayAccess | None = None
     needs_network: bool = False  # for a setup command, whatever the plan says of trials
     base: Base | None = None  # lies under `folder`; only for a sandbox in which `OverlayProbe` works
+    workspace: Path | None = None
+
+    @property
+    def writable(self) -> dict[str, Path]:
+        """The host folders besides `folder` that it may write, at their own paths, by their variables."""
+        named = {"RSIS_OUTPUT": self.output, "RSIS_WORKSPACE": self.workspace}
+        return {name: folder.absolute() for name, folder in named.items() if folder}
 
     @property
     def place(self) -> Path:
@@ -92,7 +99,7 @@ class Command:
             **(self.access.variables(self.env) if self.access else {}),
             **(self.access.around_proxies({**(given or {}), **self.env}) if self.access else {}),
             "RSIS_HARNESS": str(self.place),
-            **({"RSIS_OUTPUT": str(self.output.absolute())} if self.output else {}),
+            **{name: str(folder) for name, folder in self.writable.items()},
         }
 
 

@@ -130,8 +130,7 @@ class BubblewrapSandbox:
         yield from ("--bind", str(self._etc), str(mounts.ETC))  # writable until its mount points are made
         places = self._shown + self._show([path.absolute() for path in command.readable])
         places.append((command.place, ["--bind", str(command.folder.absolute()), str(command.place)]))
-        if command.output:
-            places.append((command.output.absolute(), ["--bind", *[str(command.output.absolute())] * 2]))
+        places += [(folder, ["--bind", str(folder), str(folder)]) for folder in command.writable.values()]
         for _, options in sorted(places, key=lambda place: len(place[0].parts)):
             yield from options
         # Whatever is written to a tmpfs would be memory that no process accounts for.

@@ -6,6 +6,7 @@ No link is followed, and Git is not asked: the harness may have rewritten the re
 import os
 import re
 import stat
+import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 _NEVER_NEW = {".git", ".rsis", "__pycache__", "node_modules"}
 _DEEPEST = 200
+_LONGEST_TICK = 3  # seconds
 
 _Ignores = tuple[tuple[str, "GitIgnoreSpec"], ...]  # each with the folder that it lies in
 
@@ -71,11 +73,11 @@ class ChangeFinder:
             while parent and parent not in self._folders:
                 self._folders.add(parent)
                 parent = parent.rpartition("/")[0]
-        os.utime(folder)
-        now = folder.stat().st_ctime_ns
         self._skipped: set[str] = set()
-        # A file that was written in this tick of the clock could be written again, and look the same.
-        self._stamps = {path: _stamp(s) if s.st_ctime_ns < now else None for path, s in self._walk("", ())}
+        self._stamps = {path: _stamp(status) for path, status in self._walk("", ())}
+        _await_later_tick(
+            folder, max((changed_ns for _, changed_ns, _, _ in self._stamps.values()), default=0)
+        )
         self._left_out |= self._skipped
 
     def find(self) -> FoundChange:
@@ -142,6 +144,14 @@ class ChangeFinder:
 def _stamp(status: os.stat_result) -> tuple[int, int, int, int]:
     """A program can set the time of writing back, but not the time of last change."""
     return status.st_ino, status.st_ctime_ns, status.st_size, status.st_mode
+
+
+def _await_later_tick(folder: Path, changed_ns: int) -> None:
+    """A file that is written twice in one tick of the file system's clock may keep its stamp."""
+    until = time.monotonic() + _LONGEST_TICK
+    while folder.stat().st_ctime_ns <= changed_ns and time.monotonic() < until:
+        time.sleep(0.001)
+        os.utime(folder)
 
 
 def _mode(status: os.stat_result) -> Mode:

@@ -52,7 +52,7 @@ class LiveWorkspaces:
 
     def of_task(self, task: Task, beside: Path, *, with_tests: bool) -> Workspace:
         """Paths start at `beside`. `with_tests` pins the tests of the row's `solution` too."""
-        is_git, tests = is_repository(task), RowTests.of(task)
+        is_git = is_repository(task)
         try:
             files = self.files(task, beside, "commit" if is_git else "files")
             tree = self._add(Tree({}, tuple(self._add_files(part) for part in parts_of(files))))
@@ -61,6 +61,7 @@ class LiveWorkspaces:
             solved = self.files(task, beside, "solution")
         except BadInput as error:
             raise BadInput(error.kind, f"task {task.id}: {error.message}", error.hint) from error
+        tests = RowTests.of(task)
         paths = [path for path in Tree(files).changed_paths(Tree(solved)) if tests.is_protected(path)]
         return Workspace(tree, is_git, self.change(files, solved, paths))
 

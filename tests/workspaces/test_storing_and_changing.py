@@ -155,6 +155,12 @@ def test_files_that_are_left_out_are_no_part_of_a_change(bench, folder_task):
     assert (change.before, list(change.after)) == ({}, ["b"])
 
 
+def test_what_setup_made_just_before_is_no_part_of_a_change(bench, folder_task):
+    folder, files = bench.copy(folder_task)
+    (folder / "made").write_text("by setup")
+    assert ChangeFinder(folder, files).find().after == {}
+
+
 def test_a_change_past_the_limit_is_refused_before_it_is_read(bench, folder_task):
     with pytest.raises(ChangeTooLarge):
         bench.change(folder_task, f"truncate -s {limits.CHANGE_BYTES + 1} big")
@@ -189,7 +195,7 @@ def test_what_is_missing_is_named_with_what_to_do(bench):
         ({"repo": "repo", "commit": "--all"}, "task t: .* has no commit '--all'"),
         ({"repo": "nowhere", "commit": "main"}, "nowhere is no Git repository"),
         ({"files": "nowhere"}, "there is no folder .*nowhere"),
-        ({"files": "repo", "timeout": "soon"}, "task t: .*timeout"),
+        ({"files": "repo", "solution": "repo", "timeout": "soon"}, "task t: .*timeout"),
         (
             {"repo": "repo", "commit": "main", "secrets": {"MY_KEY": "sk-a-real-key"}},
             "a in .* value of MY_KEY",

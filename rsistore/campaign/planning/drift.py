@@ -33,7 +33,7 @@ def check_live_plan(experiment: Experiment, history: History) -> LivePlan:
         + list(changed_keys("harness", pinned.harness, config.harness.pinned()))
     )
     try:
-        planner = Planner(experiment, config, default_policy_of(pinned))
+        planner = Planner(experiment, config, default_policy_of(pinned), pinned)
         seen = pinned.fingerprints("train", "validation")
         live = planner.draft(pinned.baseline, seen=seen, earlier=placement_of(pinned))
     except BadInput as error:

@@ -141,6 +141,7 @@ def forecast_of(experiment: Experiment, history: History | None, draft: LivePlan
     )
     result = replace(result, within_budget=_within_budget(gate, case, noise, result))
     result.warnings.extend(unused_settings(draft.config))
+    result.warnings.extend(draft.workspaces.warnings(plan, draft.tasks))
     result.warnings.extend(_warnings(plan, result))
     if can_keep is False:
         result.warnings.append("no KEEP is possible with these gate settings: raise `gate.cap`")

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rsistore import limits
+from rsistore.campaign.planning.workspaces import PlannedWorkspaces
 from rsistore.config.extensions import READERS, SANDBOXES, VERIFIERS
 from rsistore.config.keys import CONFIG_FILE, Config, SuiteConfig
 from rsistore.config.loader import convert_table
@@ -25,7 +26,6 @@ from rsistore.store.folders import Found, Selection, find_files
 from rsistore.store.objects import Store
 from rsistore.store.secrets import Secrets
 from rsistore.store.snapshots import hash_tree, store_tree
-from rsistore.tasks.fingerprints import fingerprint
 from rsistore.tasks.placement import Unplaced, place
 from rsistore.tasks.rows import read_tasks, reader_of
 from rsistore.trials.verifiers.functions import check_verifier
@@ -37,6 +37,7 @@ class LivePlan:
 
     plan: Plan
     config: Config
+    workspaces: PlannedWorkspaces
     tasks: dict[str, Task] = field(default_factory=dict)  # by content id
     trees: dict[str, dict[str, Found]] = field(default_factory=dict)  # graders and task folders, by id
     sources: dict[str, tuple[Path, Selection]] = field(default_factory=dict)  # where each of them is from
@@ -56,6 +57,8 @@ class LivePlan:
             store.put_bytes(data)
             if ref.files:
                 store_tree(store, self.trees[ref.files], secrets)
+        workspaces = (ref.workspace for ref in self.plan.tasks(*splits) if ref.workspace)
+        self.workspaces.store(store, secrets, (link for one in workspaces for link in one.links()))
 
 
 def policy_of(config: Config, default: str = DEFAULT_POLICY) -> Policy:
@@ -71,14 +74,27 @@ def placement_of(plan: Plan) -> dict[str, Split]:
 class Planner:
     """Reads the live files once."""
 
-    def __init__(self, experiment: Experiment, config: Config, default_policy: str = DEFAULT_POLICY) -> None:
+    def __init__(
+        self,
+        experiment: Experiment,
+        config: Config,
+        default_policy: str = DEFAULT_POLICY,
+        pinned: Plan | None = None,
+    ) -> None:
         self._experiment, self._config = experiment, config
         self._policy = policy_of(config, default_policy)
         self._read = {
             name: read_tasks(experiment.path(suite.tasks), suite) for name, suite in config.suites.items()
         }
+        self._workspaces = PlannedWorkspaces(experiment, config, pinned)
+        for name, tasks in self._read.items():
+            self._workspaces.add_suite(
+                name, [task for task, _ in tasks], experiment.path(config.suites[name].tasks)
+            )
         self._unplaced = {
-            name: [Unplaced(task.id, fingerprint(task.input), task.split) for task, _ in tasks]
+            name: [
+                Unplaced(task.id, self._workspaces.fingerprint(name, task), task.split) for task, _ in tasks
+            ]
             for name, tasks in self._read.items()
         }
 
@@ -126,7 +142,7 @@ class Planner:
             images,
             self._policy.name,
         )
-        draft = LivePlan(plan, config)
+        draft = LivePlan(plan, config, self._workspaces)
         suites.update({name: self._suite(draft, name, splits) for name, splits in placed.items()})
         for stage in stages.values():
             gate_of(stage.gate).check(plan, stage)
@@ -147,7 +163,10 @@ class Planner:
             files = _snapshot(draft, folder, Selection(hint="make the task smaller")) if folder else None
             # An id can give a task away, so a sealed task goes by its digest.
             label = f"#{content[:12]}" if split == "holdout" else task.id
-            refs[split].append(TaskRef(f"{name}/{label}", unplaced.fingerprint, content, files))
+            workspace = self._workspaces.of(name, task)
+            refs[split].append(
+                TaskRef(f"{name}/{label}", unplaced.fingerprint, content, files, workspace=workspace)
+            )
         train, validation, holdout = (
             tuple(sorted(refs[split], key=lambda ref: ref.name)) for split in SPLITS
         )

@@ -102,8 +102,7 @@ class DockerSandbox:
 
 
 def _writable(command: Command, stack: contextlib.ExitStack) -> Iterator[Mount]:
-    if command.output:
-        yield Mount(str(command.output.absolute()), str(command.output.absolute()), type="bind")
+    yield from (Mount(str(folder), str(folder), type="bind") for folder in command.writable.values())
     if command.base:
         options = stack.enter_context(overlays.mount_options(command.base, command.folder))
         driver = DriverConfig("local", {"type": "overlay", "device": "overlay", "o": options})

@@ -80,7 +80,9 @@ def grade_by_tests(trial: RunningTrial, copies: WorkspaceCopies) -> None:
 def _fresh(trial: RunningTrial, copies: WorkspaceCopies, workspace: Workspace) -> Iterator[WorkspaceCopy]:
     folder = trial.scratch / "workspace"
     try:
-        with copies.laid_out(workspace, RowTests.of(trial.task).setup, folder, trial.stop) as copy:
+        with copies.laid_out(
+            workspace, str(trial.task.metadata.get("setup", "")), folder, trial.stop
+        ) as copy:
             yield copy
     finally:
         folder.unlink() if folder.is_symlink() or folder.is_file() else remove_folder(folder)
@@ -89,7 +91,7 @@ def _fresh(trial: RunningTrial, copies: WorkspaceCopies, workspace: Workspace) -
 def _given(command: Command, copy: WorkspaceCopy) -> Command:
     return replace(
         command,
-        env={**command.env, "RSIS_WORKSPACE": str(copy.folder)},
+        workspace=copy.folder,
         readable=(*command.readable, *copy.readable),
     )
 

@@ -1,0 +1,116 @@
+"""Which tasks of a plan have a workspace."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from msgspec import UNSET, UnsetType
+
+from rsistore.config.keys import Config
+from rsistore.errors import BadInput
+from rsistore.experiment.handle import Experiment
+from rsistore.records.plans import TESTS_VERIFIER, Plan, Task
+from rsistore.records.snapshots import Workspace
+from rsistore.tasks.fingerprints import fingerprint
+from rsistore.trials.functions.marks import MARK
+from rsistore.workspaces.git import git
+from rsistore.workspaces.live import LiveWorkspaces, is_repository, located, place_named
+from rsistore.workspaces.protected import RowTests
+
+
+class PlannedWorkspaces(LiveWorkspaces):
+    """In the first release `files`, `repo` and `commit` were columns like any other.
+
+    They stay so in a suite that was `pinned` without workspaces, and in one where they name no folder and
+    nothing asks for a workspace.
+    """
+
+    def __init__(self, experiment: Experiment, config: Config, pinned: Plan | None = None) -> None:
+        graders = [experiment.path(s.verifier.path) for s in config.suites.values() if s.verifier.path]
+        super().__init__([*experiment.task_files(config), *graders])
+        self._experiment, self._config, self._pinned = experiment, config, pinned
+        self._notes: list[str] = []
+        self._of_tasks: dict[tuple[str, str], Workspace] = {}
+        self._beside: dict[str, Path] = {}
+
+    def add_suite(self, name: str, tasks: Sequence[Task], task_file: Path) -> None:
+        beside = self._beside[name] = task_file.parent
+        by_tests = self._config.suites[name].verifier.use == TESTS_VERIFIER
+        for task in tasks if by_tests else ():
+            _check_testable(task, task_file, self._config)
+        if not (by_tests or self._has_workspaces(name, tasks, beside)):
+            return
+        self._experiment.observer.activity("reading the workspaces")
+        for task in filter(place_named, tasks):
+            self._of_tasks[name, task.id] = self.of_task(task, beside, with_tests=by_tests)
+        self._check_outside_harness()
+
+    def of(self, suite: str, task: Task) -> Workspace | UnsetType:
+        return self._of_tasks.get((suite, task.id), UNSET)
+
+    def fingerprint(self, suite: str, task: Task) -> str:
+        """The agent is shown the workspace too, so the same input on other files is another task."""
+        workspace = self.of(suite, task)
+        return fingerprint(f"{task.input}\0{workspace.tree}" if workspace else task.input)
+
+    def warnings(self, plan: Plan, tasks: Mapping[str, Task]) -> Iterator[str]:
+        yield from self._notes
+        mined = {
+            ref.name: (
+                self.repository(located(self._beside[ref.suite], task.metadata["repo"])),
+                task.metadata,
+            )
+            for ref in plan.tasks()
+            if ref.workspace and is_repository(task := tasks[ref.content])
+        }
+        train = [mined[ref.name] for ref in plan.tasks("train") if ref.name in mined]
+        history = set()
+        for repository in {repository for repository, _ in train}:
+            commits = "\n".join(str(row["commit"]).strip() for one, row in train if one is repository)
+            history |= set(
+                git(repository.folder, "rev-list", "--stdin", stdin=commits.encode()).decode().split()
+            )
+        hidden = [mined[ref.name] for ref in plan.tasks("validation", "holdout") if ref.name in mined]
+        if shown := sum(
+            one.commit(str(row["solution"])) in history for one, row in hidden if "solution" in row
+        ):
+            yield (
+                f"train workspaces are from after the solutions of {shown} validation or holdout tasks,"
+                " and so hold their code; `rsis mine --by-date` prevents that"
+            )
+
+    def _has_workspaces(self, name: str, tasks: Sequence[Task], beside: Path) -> bool:
+        config, before = self._config, self._pinned and self._pinned.suites.get(name)
+        if config.harness.run.startswith(MARK) or (before and not any(t.workspace for t in before.tasks())):
+            return False
+        if not (places := list(dict.fromkeys(filter(None, map(place_named, tasks))))):
+            return False
+        commands = f"{config.harness.run} {config.suites[name].verifier.run}"
+        if "RSIS_WORKSPACE" in commands or any(os.path.isdir(located(beside, place)) for place in places):
+            return True
+        self._notes.append(f"the tasks of {name} have no workspace, since {places[0]!r:.80} is not a folder")
+        return False
+
+    def _check_outside_harness(self) -> None:
+        harness = self._experiment.path(self._config.harness.path)
+        if inside := tuple(f"{folder}/" for folder in self.folders if harness in folder.parents):
+            for file in self._experiment.harness_files(self._config).values():
+                if file.location.startswith(inside):
+                    message = f"{file.location} is a task's file, and is in the harness too"
+                    hint = "list the tasks' folders in `harness.exclude`, or sealed tasks reach the store"
+                    raise BadInput("task_file", message, hint)
+
+
+def _check_testable(task: Task, task_file: Path, config: Config) -> None:
+    where = f"{task_file.name}: task {task.id}"
+    if config.harness.run.startswith(MARK):
+        raise BadInput(
+            "config", "a harness that is a Python function gets no workspace", "give it as a command"
+        )
+    if not place_named(task):
+        message = f'{where} has no workspace, which the verifier "{TESTS_VERIFIER}" needs'
+        raise BadInput(
+            "tasks", message, "give the row `files`, or `repo` and `commit`; `rsis mine` makes such rows"
+        )
+    if not RowTests.of(task).test.strip():
+        raise BadInput("tasks", f"{where} has no `test`", "give the row the command that runs its tests")
