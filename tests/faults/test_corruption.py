@@ -63,11 +63,11 @@ def test_all_damage_to_a_pack_is_reported(finished, repacked, indexed, record_pr
         shutil.rmtree(finished.root / INDEX)
     sound, keys = pack.read_bytes(), own_keys(finished.home)
     assert verify(finished.root / ".rsis", finished.home, keys).ok
-    for _ in range(amount(10, 250)):
+    for _ in range(amount(10, 2500)):
         harm = corrupt(pack, random)
         assert not verify(finished.root / ".rsis", finished.home, keys).ok, harm
         pack.write_bytes(sound)
-    record_property("faults: pack corruptions", amount(10, 250))
+    record_property("faults: pack corruptions", amount(10, 2500))
 
 
 @pytest.mark.parametrize("repacked", [False, True], ids=["as written", "after gc"])

@@ -4,8 +4,14 @@ import json
 import os
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
+from rsistore.audit.verify import verify
+from rsistore.experiment.handle import Experiment
+from rsistore.ledger.keys import own_keys
 from rsistore.ledger.reader import reading
+from rsistore.ledger.revisions import resolve_commit, tree_of
+from rsistore.queries.status import status
 from support.cli import COUNTING_HARNESS, Project
 
 PACK = Path(".rsis/packs/000001.pack")
@@ -69,6 +75,26 @@ def entries_of(project):
         return history.state.entries.below()
 
 
+class Progress(NamedTuple):
+    entries: list[str]
+    trials: int  # with those that a kill left unlisted
+    holdout_consumed: bool
+
+
+def progress_of(project):
+    with reading(project.root / ".rsis") as history:
+        summary = history.state.summary
+        consumed = bool(summary.campaign.holdout_consumed)
+        return Progress(history.state.entries.below(), summary.spent.trials, consumed)
+
+
+def check_verifies(project):
+    """In this process, since starting the command costs more than a small store's replay."""
+    found = verify(project.root / ".rsis", project.home, own_keys(project.home))
+    assert found.ok, found.problems
+    return found
+
+
 def flip(path, offset):
     data = bytearray(path.read_bytes())
     data[offset] ^= 1
@@ -91,6 +117,7 @@ class Scene:
     def reset(self):
         shutil.rmtree(self.folder)
         shutil.copytree(self._saved, self.folder)
+        self._reopening_is_untried = True
 
     def _prepare(self):
         project, name = self.project, self.name
@@ -114,12 +141,14 @@ class Scene:
 
     def _result(self):
         """What the command came to, without the ids that depend on the time."""
-        status, types = self.project.json("status"), [type(e).__name__ for e in events_of(self.project)]
+        types = [type(event).__name__ for event in events_of(self.project)]
         result = {name: types.count(name) for name in ("Decided", "HoldoutOpened", "RoundEnded")}
-        result |= {
-            rev: self.project.run("cat", f"{rev}:knows").stdout for rev in ("HEAD", "last_kept", "selected")
-        }
-        result |= {"phase": status["phase"], "redacted": self.project.json("verify")["redacted"]}
+        with reading(self.project.root / ".rsis") as history:
+            for rev in ("HEAD", "last_kept", "selected"):
+                knows = tree_of(history, resolve_commit(history, rev)).files["knows"]
+                result[rev] = history.store.read(knows.blob)
+        result["phase"] = status(Experiment(self.project.root, self.project.home, self.project.env)).phase
+        result["redacted"] = check_verifies(self.project).redacted
         if self.name == "push":
             result["at the remote"] = self._cloned_entries()
         return result
@@ -132,7 +161,7 @@ class Scene:
     def check_standing(self):
         """Whatever the moment, the store verifies and holds all that was acknowledged."""
         if self.name != "repair":
-            assert self.project.json("verify")["ok"]
+            check_verifies(self.project)
             assert entries_of(self.project)[: len(self.acknowledged)] == self.acknowledged
         if self.name == "push":
             cloned = self._cloned_entries()
@@ -144,14 +173,19 @@ class Scene:
 
     def next_command(self):
         """What a user would run to carry on."""
-        if self.name == "holdout" and self.project.json("status")["refs"]["holdout_consumed"]:
-            self._check_no_second_holdout()
+        if self.name == "holdout" and progress_of(self.project).holdout_consumed:
+            if self._reopening_is_untried:  # the next kills find the attempt as open as this one did
+                self._check_no_second_holdout()
+                self._reopening_is_untried = False
             return "holdout", "--resume", "--jobs", "2"
         assert self.name != "holdout" or self._trials() == self._trials_before, "a trial ran unrecorded"
         return self.command
 
     def finish(self, *, repeated_trials=None):
         self.project.run(*self.next_command())
+        self.check_end(repeated_trials)
+
+    def check_end(self, repeated_trials):
         self.check_finished()
         if self.name == "holdout":
             self._check_no_second_holdout()
@@ -162,5 +196,5 @@ class Scene:
         backup = shutil.copytree(self._saved / "experiment", self.folder / "backup")
         for project in (self.project, Project(backup, self.project.home)):
             assert project.run("holdout", "--once", code=None).returncode in (3, 5)
-        assert not Project(backup, self.project.home).json("status")["refs"]["holdout_consumed"]
+        assert not progress_of(Project(backup, self.project.home)).holdout_consumed
         shutil.rmtree(backup)
