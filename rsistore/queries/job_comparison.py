@@ -11,6 +11,8 @@ from rsistore.queries.imported_jobs import counted_rewards
 from rsistore.records.imports import ImportedJob, ImportedTrial
 from rsistore.records.trials import Lift
 
+_MOST_NAMED = 20
+
 
 class TaskPair(NamedTuple):
     """A task's mean reward in each job, in millionths; None where no trial of it counts."""
@@ -46,6 +48,11 @@ def compare_jobs(baseline: ImportedJob, candidate: ImportedJob) -> JobComparison
         warnings.append(
             f"left out, for lack of a score in both jobs: {len(tasks) - len(pairs)} of {len(tasks)} tasks"
         )
+    for job, trials in ((baseline, before), (candidate, after)):
+        if down := sorted(task for task in trials.keys() - pairs.keys() if _verifier_failed(trials[task])):
+            more = f" and {len(down) - _MOST_NAMED} more" if len(down) > _MOST_NAMED else ""
+            named = ", ".join(down[:_MOST_NAMED]) + more
+            warnings.append(f"left out of both jobs, because the verifier failed in {job.name}: {named}")
     changed = [
         task
         for task in pairs
@@ -79,6 +86,10 @@ def _by_task(job: ImportedJob, other: ImportedJob) -> dict[str, list[ImportedTri
 def _mean(trials: list[ImportedTrial]) -> int | None:
     rewards = next(iter(counted_rewards(trials).values()), None)
     return mean(rewards) if rewards else None
+
+
+def _verifier_failed(trials: list[ImportedTrial]) -> bool:
+    return any(trial.outcome == "infra" and (trial.reason or "").startswith("verifier") for trial in trials)
 
 
 def _warnings(job: ImportedJob) -> list[str]:

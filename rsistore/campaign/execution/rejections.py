@@ -26,7 +26,8 @@ class RejectionTally:
         if self._any_other or receipt.ending == "closed":
             return
         blob, self._last = receipt.trajectory, None
-        if blob and receipt.usage and not receipt.usage.calls and not self._store.absence(blob):
+        used_nothing = receipt.usage and not receipt.usage.calls  # unlike a call that the harness left
+        if blob and used_nothing and not receipt.faults and not self._store.absence(blob):
             self._last = rejection_of_all(msgspec.json.decode(self._store.read(blob), type=Trajectory))
         self._any_other = self._last is None
         self._tasks[receipt.tree].add(receipt.task)

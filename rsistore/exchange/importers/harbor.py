@@ -1,6 +1,7 @@
 """The importer of Harbor's jobs: finding them below a folder, and the files of each that are kept."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from rsistore.errors import BadInput
 from rsistore.exchange.importers.base import FoundJob, FoundTrial
 from rsistore.records.base import ONE
 from rsistore.records.lenient import Json, at, count_at, text_at
+from rsistore.records.trials import Fault
+from rsistore.tasks.harbor_logs import NO_TOOLS, could_not_download
 from rsistore.tasks.harbor_results import HarborTrial, read_object, read_trial
 
 _JOB_FILES = ("config.json", "job.log", "lock.json", "result.json")
@@ -72,13 +75,22 @@ def _job(folder: Path, trials: dict[Path, HarborTrial], result: Json) -> FoundJo
     ]
     return FoundJob(
         name=folder.name,
-        trials=[_trial(trial, listings[path]) for path, trial in trials.items()],
+        trials=[_trial(_checked_for_outage(trial, path), listings[path]) for path, trial in trials.items()],
         source_id=text_at(result, "id") or next(filter(None, (one.job_id for one in trials.values())), None),
         planned=count_at(result, "n_total_trials"),
         files=own.files,
         left_out=[path for listing in (own, *listings.values()) for path in listing.left_out],
         configs=configs + [at(read_object(path / "result.json"), "config") for path in trials],
     )
+
+
+def _checked_for_outage(trial: HarborTrial, folder: Path) -> HarborTrial:
+    """Harbor takes a 0 from tests that never started for the agent's score."""
+    logs = folder / "verifier"
+    with suppress(OSError):
+        if trial.reward == 0 and not logs.is_symlink() and could_not_download(logs):
+            return replace(trial, reward=None, fault=Fault("verifier", NO_TOOLS))
+    return trial
 
 
 def _trial(trial: HarborTrial, listing: _Listing) -> FoundTrial:

@@ -17,7 +17,8 @@ from rsistore.sandboxes.base import Exit
 from rsistore.sandboxes.docker import archives, engine
 from rsistore.sandboxes.docker.containers import Container, ContainerSpec, ScriptFailed
 from rsistore.sandboxes.docker.sandbox import DockerSandbox
-from rsistore.trials.harbor.grading import TEST_LOG, feedback, read_rewards, take_rewards
+from rsistore.tasks.harbor_logs import TEST_LOG
+from rsistore.trials.harbor.grading import feedback, read_rewards, take_rewards
 from rsistore.trials.running import RunningTrial
 
 HARNESS = "/rsis/harness"

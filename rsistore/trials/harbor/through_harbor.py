@@ -14,9 +14,10 @@ from rsistore.records.settings import HarnessSettings
 from rsistore.records.trials import Fault
 from rsistore.sandboxes.base import Command, Exit
 from rsistore.sandboxes.harbor import AGENT, HarborSandbox
+from rsistore.tasks.harbor_logs import tail
 from rsistore.tasks.harbor_results import HarborTrial, read_trajectory, read_trial
 from rsistore.trials.base import TrialResult
-from rsistore.trials.harbor.grading import feedback, tail, take_rewards
+from rsistore.trials.harbor.grading import feedback, take_rewards
 from rsistore.trials.running import RunningTrial
 
 _LONGEST_SECONDS = 24 * 3600  # Harbor enforces the task's own limits; this is for a Harbor that hangs

@@ -34,6 +34,18 @@ def test_a_crash_counts_as_zero_and_an_outage_does_not_count(tmp_path, shelf):
     ]
 
 
+def test_tasks_whose_verifier_was_down_in_one_job_are_left_out_of_both_and_named(tmp_path, shelf):
+    write_trial(tmp_path / "a", "sort", 1)
+    logs = {"grep": "curl: (6) Could not resolve host: example.invalid\n", "sed": "1 failed in 0.1s\n"}
+    for task, log in logs.items():
+        (verifier := write_trial(tmp_path / "a", task, 0) / "verifier").mkdir(exist_ok=True)
+        (verifier / "test-stdout.txt").write_text(log)
+    candidate = shelf.job(write_job(tmp_path / "b", {"sort": [1], "grep": [1], "sed": [0]}))
+    comparison = compare_jobs(shelf.job(tmp_path / "a"), candidate)
+    assert (comparison.lift.tasks, comparison.lift.lift) == (2, 0)
+    assert comparison.warnings[-1] == "left out of both jobs, because the verifier failed in a: grep"
+
+
 def test_a_task_is_matched_with_or_without_its_organisation(tmp_path, shelf):
     baseline = shelf.job(write_job(tmp_path / "a", {"sort": [0], "one/grep": [0]}))
     candidate = shelf.job(write_job(tmp_path / "b", {"bench/sort": [1], "other/grep": [1]}))

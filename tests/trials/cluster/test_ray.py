@@ -10,6 +10,7 @@ import pytest
 
 from support.cli import COUNTING_HARNESS, Project, counting_files
 from support.cluster import ray_cluster, ray_variables
+from support.containers import eventually
 from support.grading import GRADER, fail_gradings, with_grader
 from support.metered import MeteredProject, counts
 from support.model_server import ModelServer, Say
@@ -93,6 +94,19 @@ def test_a_verifier_that_fails_on_a_node_grades_the_stored_output_again(cluster,
     assert not job.log.with_suffix(".down0").exists()
     assert job.run("cat", f"{ran[0]['receipt']}:note").stdout == "kept\n"
     assert job.json("verify")["ok"]
+
+
+def test_a_trial_that_times_out_while_the_driver_is_paused_runs_again(cluster, refused, job):
+    job.env |= ray_variables(refused)
+    answer = '[ "$(wc -l <"$TRIAL_LOG")" != 1 ] || sleep 600; echo 0'
+    job.set_up(answer=answer, harness="timeout = 2", more='split = { train = ["t0"] }')
+    with job.spawn("run", *on(cluster)) as process:
+        eventually(job.trials, 300)
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(2.5)
+        process.send_signal(signal.SIGCONT)
+        assert process.wait(300) == 0
+    assert [row["outcome"] for row in job.json("export", "trials")["rows"]] == ["interrupted", "scored"]
 
 
 def test_a_killed_node_loses_only_its_trials_in_flight_and_the_budget_holds(cluster, refused, tmp_path):
