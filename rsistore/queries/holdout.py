@@ -1,5 +1,6 @@
 """A finished holdout's result, and the guarantees that its campaign gave up."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from rsistore.audit.looks import OTHER_LOOK, has_other_look
@@ -9,8 +10,9 @@ from rsistore.gates.registry import pinned_policy
 from rsistore.ledger.reader import History
 from rsistore.queries.analyses import findings_of, suite_lift
 from rsistore.queries.verdicts import question_number
-from rsistore.records.base import short
-from rsistore.records.claims import Accepted
+from rsistore.queries.wording import paths_text
+from rsistore.records.base import ONE, short
+from rsistore.records.claims import Accepted, BetterOn, NoWorse
 from rsistore.records.plans import Plan
 from rsistore.records.proposals import Proposal
 from rsistore.records.trials import Decision, Receipt
@@ -63,9 +65,18 @@ def caveats_of(history: History, campaign: Campaign) -> list[str]:
 
 
 def _caveats_of_keeps(history: History, campaign: Campaign) -> Iterator[str]:
+    narrower: dict[str, list[str]] = defaultdict(list)
     for number, kept in enumerate(campaign.keeps, 1):
-        asked = history.asked(history.store.get(kept, Decision).question)
-        if isinstance(claim := asked.question.claim, Accepted):
-            yield f"H{number} was accepted with no test, outside the bound on false keeps: {claim.why}"
-        elif (questions := question_number(history, asked)) > 1:
-            yield f"H{number} was kept at question {questions} of its edit: each is a chance of a false KEEP"
+        asked, name = history.asked(history.store.get(kept, Decision).question), f"H{number}"
+        match asked.question.claim:
+            case Accepted(why):
+                yield f"{name} was accepted with no test, outside the bound on false keeps: {why}"
+                continue
+            case NoWorse(margin):
+                narrower[f"no worse by {margin / ONE:g}, and not for a gain"].append(name)
+            case BetterOn(suite):
+                narrower[f"better on {suite}, and not on all suites together"].append(name)
+        if (questions := question_number(history, asked)) > 1:
+            yield f"{name} was kept at question {questions} of its edit: each is a chance of a false KEEP"
+    for what, names in narrower.items():
+        yield f"{paths_text(names)} {'was' if len(names) == 1 else 'were'} kept as {what}"

@@ -76,6 +76,8 @@ def test_margins_do_not_add_up(job):
         0,
     )
     assert "2 tasks lost" in job.run("show", verdicts[1]["decision"]).stdout
+    job.run("report", "-o", "report.md")
+    assert "H1, H2, H4 were kept as no worse by 0.1" in (job.root / "report.md").read_text()
     assert job.json("verify")["ok"]
 
 
