@@ -28,8 +28,8 @@ def explained(judged: Judgement, estimate: Estimate, *, deterministic: bool) -> 
     low, high = estimate.interval
     suites = {name: SuiteTally(*pairs) for name, pairs in sorted(estimate.suites.items())}
     judged = replace(judged, interval=(round(low, 9), round(high, 9)), suites=suites)
-    if worse := [name for name, tally in suites.items() if tally.worse]:
-        judged = replace(judged, detail=paths_text(worse)) if judged.reason == "suite_worse" else judged
+    if judged.reason == "suite_worse":
+        judged = replace(judged, detail=paths_text([name for name, tally in suites.items() if tally.worse]))
     if not (finding := _finding(judged, high, deterministic)):
         return judged
     return replace(judged, finding=finding, next=_next_step(judged, finding, deterministic))

@@ -10,7 +10,7 @@ from rsis.views.costs import spending_text
 from rsis.views.verdicts import verdict_word
 from rsistore.experiment.results import LoopResult, Round
 from rsistore.queries.wording import count, dollars, duration, joined, reason_text
-from rsistore.reports.text.verdicts import scores_text, was_stopped
+from rsistore.reports.text.verdicts import DETERMINISTIC_ADVICE, scores_text, was_stopped
 
 _WIDTHS = {"round": 6, "verdict": 11, "commit": 8, "selection": 12, "trials": 7, "spent": 8, "time left": 10}
 _GAP = " "
@@ -81,6 +81,8 @@ def summary_lines(looped: LoopResult) -> Iterator[Line]:
     yield joined(result, _STOPS.get(looped.stopped), spending_text(looped.spent))
     for unfinished in looped.rounds[len(ended) :]:
         yield [f"round {unfinished.round} is ", verdict_word("undecided"), ": ", named(unfinished.candidate)]
+    if any(one.looks_deterministic for one in ended):
+        yield [dim(DETERMINISTIC_ADVICE)]
     if looped.stopped in ("budget", "infra", "interrupted"):
         return
     if kept:

@@ -49,8 +49,9 @@ def start(experiment: Experiment, *, new: bool = False, rev: str | None = None) 
             plan, forecast, budget.left_of(terms.budget, Spent()) if previous else forecast.left
         )
         warnings = [text for text in forecast.warnings if not text.startswith("one comparison")]
-        if forecast.within_budget:
-            warnings.append(f"after the holdout, the budget pays for {budget_text(forecast.within_budget)}")
+        if within := forecast.within_budget:
+            advice = f"with `[gate] cap = {within.pairs}`, the last of them would end in a verdict"
+            warnings.append(f"after the holdout, the budget pays for {budget_text(within)}; {advice}")
         if not previous and not rev and uncommitted(experiment, ledger):
             warnings.append("the work folder has uncommitted changes; the baseline is HEAD, without them")
         if previous:
