@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from msgspec.structs import replace
@@ -43,6 +42,7 @@ from rsistore.records.plans import JUDGE
 from rsistore.records.trials import Decision
 from rsistore.rules import protocol
 from rsistore.rules.state import Campaign
+from rsistore.store.scratch import scratch_folder
 from rsistore.trials.functions.executor import Functions
 from rsistore.trials.functions.marks import HARNESS_ITSELF
 
@@ -73,11 +73,11 @@ class Experiment:
         parsed = parse_arguments(baseline, tasks, run, verifier, settings, Path(folder))
         self._functions = parsed.functions
         self._inner = experiment_at(Path(folder), jobs, self._functions)
-        with TemporaryDirectory(prefix="rsis-") as scratch:
+        with scratch_folder() as scratch:
             set_up(
                 self._inner,
                 parsed,
-                as_harness_source(baseline, "baseline", self._functions, Path(scratch), self._inner.root),
+                as_harness_source(baseline, "baseline", self._functions, scratch, self._inner.root),
             )
 
     @classmethod
@@ -210,9 +210,9 @@ class Experiment:
         if callable(harness) != (config.harness.run == HARNESS_ITSELF):
             message = "a function and a dict or folder cannot be compared"
             raise BadInput("usage", message, "give a harness of the same kind as the baseline")
-        with TemporaryDirectory(prefix="rsis-") as scratch:
+        with scratch_folder() as scratch:
             harness_source = as_harness_source(
-                harness, "candidate", self._functions, Path(scratch), self._inner.root
+                harness, "candidate", self._functions, scratch, self._inner.root
             )
             with self._inner.writing() as ledger:
                 [files] = files_of([harness_source], self._inner, config, self._inner.root, history=ledger)

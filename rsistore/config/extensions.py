@@ -3,7 +3,6 @@
 A package is looked for only when a name is not built in, so other commands start no slower for it.
 """
 
-import pkgutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -63,6 +62,8 @@ class ExtensionPoint(NamedTuple):
 
     def load(self, name: str, pinned: Plugin | UnsetType = UNSET) -> Extension:
         """Raises BadInput if it is missing, fails on import, or does not take the settings."""
+        import pkgutil
+
         pinned, title = pinned or Plugin(name), f'the {self.kind} "{name}"'
         if name in self.built_in:
             extension = Extension(title, pkgutil.resolve_name(self.built_in[name]), {}, True)
