@@ -13,11 +13,13 @@ from rsistore.campaign.harness_sources import HarnessSource, files_of
 from rsistore.campaign.judge import answer_on_last_kept, judge
 from rsistore.campaign.planning.drafting import next_draft
 from rsistore.campaign.planning.forecast import FEW_TASKS
+from rsistore.campaign.planning.other_holdouts import sealed_elsewhere
 from rsistore.campaign.planning.planner import Planner, policy_of
 from rsistore.campaign.planning.start import amend
 from rsistore.config.keys import CONFIG_FILE, DEFAULT_SPLIT, Config, SplitConfig
+from rsistore.config.unused import unused_settings
 from rsistore.config.variables import passed_variables
-from rsistore.errors import BadInput, Stopped
+from rsistore.errors import BadInput, Refused, Stopped
 from rsistore.experiment import assembly, budget, work_folder
 from rsistore.experiment.handle import Experiment
 from rsistore.experiment.results import Judgement
@@ -27,6 +29,7 @@ from rsistore.records import events
 from rsistore.records.base import digest, encode, record_id
 from rsistore.records.claims import Claim
 from rsistore.records.plans import JUDGE, Plan
+from rsistore.records.settings import Split
 from rsistore.records.trials import Decision, Receipt
 from rsistore.store.folders import Found
 from rsistore.store.objects import PACK
@@ -69,7 +72,10 @@ def compare_sources(
     """The paths of `config` start at `caller.root`. `sources` are the incumbent and the candidate."""
     files = files_of(sources, caller, config, stores.resolve())
     budget.terms_of(config)
-    plan = Planner(caller, config).draft(None).plan
+    for warning in unused_settings(config):
+        caller.observer.warn(warning)
+    sealed = _tasks_to_spare(caller, config, planner := Planner(caller, config))
+    plan = planner.draft(None, earlier=sealed).plan
     _check_plan(plan)
     claim_under(plan, claim)
     root = _folder(stores.resolve(), config, plan, [record_id(hash_tree(one)) for one in files])
@@ -79,7 +85,7 @@ def compare_sources(
     if config.harness.env:
         passed_variables(caller.root, config.harness, caller.environ)
     assembly.write_files(experiment.root, {".gitignore": b"*\n", CONFIG_FILE: text.encode()})
-    candidate, plan = _begin(experiment, sources, files)
+    candidate, plan = _begin(experiment, sources, files, sealed)
     about: dict[str, Any] = {
         "store": os.path.relpath(experiment.root) if not stores.is_absolute() else str(experiment.root),
         "compared_tasks": len(plan.tasks(*plan.stages[JUDGE].splits)),
@@ -125,6 +131,20 @@ def _experiment_for(first: Experiment, claim: Claim | None) -> tuple[Experiment,
     return experiment, earlier
 
 
+def _tasks_to_spare(caller: Experiment, config: Config, planner: Planner) -> dict[str, Split]:
+    """Those that an open campaign seals stay sealed here too."""
+    if not (elsewhere := sealed_elsewhere(caller, config, planner.fingerprints)):
+        return {}
+    sealed: dict[str, Split] = dict.fromkeys(elsewhere, "holdout")
+    usual = planner.draft(None).plan.fingerprints("train", "validation") & elsewhere.keys()
+    if named := planner.draft(None, earlier=sealed).plan.fingerprints("train", "validation") & usual:
+        message = f"{len(named):,} of the tasks to compare on are sealed in {elsewhere[min(named)]}"
+        raise Refused("sealed", message, "leave them out, or open that holdout first")
+    if usual:
+        caller.observer.warn(f"{len(usual):,} tasks are left out: they are sealed in {elsewhere[min(usual)]}")
+    return sealed
+
+
 def _check_plan(plan: Plan) -> None:
     for split in plan.stages[JUDGE].splits:
         if not plan.tasks(split):
@@ -133,7 +153,10 @@ def _check_plan(plan: Plan) -> None:
 
 
 def _begin(
-    experiment: Experiment, sources: list[HarnessSource], files: list[dict[str, Found]]
+    experiment: Experiment,
+    sources: list[HarnessSource],
+    files: list[dict[str, Found]],
+    sealed: dict[str, Split],
 ) -> tuple[str, Plan]:
     """Whatever is left to do of: commit A, start from it, commit B. Returns B's commit."""
     secrets = experiment.secrets(experiment.config())
@@ -147,7 +170,7 @@ def _begin(
     with experiment.writing(create=True) as ledger:
         if not (resumed := ledger.state.summary.campaign is not None):
             baseline = commit(ledger, 0)
-            draft = next_draft(experiment, ledger, baseline, new=True)
+            draft = next_draft(experiment, ledger, baseline, new=True, fixed=sealed)
             terms = budget.terms_of(draft.config)
             secrets.guard("the settings")(encode(terms))
             plan_id = draft.store_plan(ledger.store, secrets)
@@ -156,7 +179,7 @@ def _begin(
         assert campaign
         plan = ledger.store.get(campaign.plan, Plan)
     if resumed:
-        amend(experiment)
+        amend(experiment, warns=False)
     elif (count := len(plan.fingerprints("validation"))) < FEW_TASKS:
         experiment.observer.warn(f"only {count} tasks are compared: a KEEP will say little about other tasks")
     work_folder.restore(experiment, candidate)

@@ -4,6 +4,7 @@ import pytest
 
 from rsistore.config.loader import config_from
 from rsistore.config.unused import unused_settings
+from support.cli import counting_files
 
 
 @pytest.mark.parametrize(
@@ -37,3 +38,11 @@ from rsistore.config.unused import unused_settings
 def test_a_key_without_effect_is_named(settings, unused):
     config = config_from(tomllib.loads(f'[suites.a]\ntasks = "a.csv"\n[harness]\nrun = "a"\n{settings}'))
     assert {text.split("`")[1].partition(".")[2] for text in unused_settings(config)} == {*unused.split()}
+
+
+def test_the_commands_that_read_the_settings_warn_once_and_go_on(project):
+    project.write(counting_files(harness='image = "python"')).commit("baseline")
+    compare = "compare harness harness --run true --tasks tasks.jsonl --set harness.image=python"
+    for command in ("doctor", "start", "amend", compare, compare):
+        ended = project.run(*command.split())
+        assert (ended.stdout + ended.stderr).count("`harness.image` has no effect in the `process`") == 1

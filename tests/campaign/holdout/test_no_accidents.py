@@ -1,9 +1,42 @@
 """Ordinary commands neither spoil a holdout nor show its data, and say what they do to a budget."""
 
+import shutil
+
 import pytest
 
 from support import loops
 from support.cli import Project, counting_files
+
+COMPARE = ["compare", "old", "new", "--run", ". ./answer.sh", "--tasks", "tasks.jsonl", "--all-tasks"]
+
+
+def with_two_harnesses(project):
+    answer = counting_files()["harness/answer.sh"]
+    return project.write(
+        {"old/answer.sh": answer, "new/answer.sh": answer, "old/knows": "0", "new/knows": "60"}
+    )
+
+
+@pytest.mark.parametrize("known_by", ["its folder", "the witness"])
+def test_compare_leaves_the_tasks_of_an_open_holdout_alone(frozen, tmp_path, known_by):
+    campaign = place = frozen
+    if known_by == "the witness":
+        campaign = Project(tmp_path / "campaign", tmp_path / "home").write(counting_files())
+        campaign.commit("baseline")
+        campaign.run("start")
+        campaign.run("freeze")
+        place = Project(tmp_path / "elsewhere", campaign.home)
+        shutil.copy(campaign.root / "tasks.jsonl", place.root)
+    compared = with_two_harnesses(place).json(*COMPARE)
+    assert "tasks are left out: they are sealed in" in place.run(*COMPARE).stderr
+    holdout = campaign.json("holdout", "--once")["suites"]["count"]["tasks"]
+    assert (compared["sealed_tasks"], compared["compared_tasks"]) == (holdout, 60 - holdout)
+
+
+def test_compare_refuses_rows_that_name_a_sealed_task_as_validation(frozen):
+    rows = (frozen.root / "tasks.jsonl").read_text().replace("}", ', "split": "validation"}')
+    with_two_harnesses(frozen).write({"named.jsonl": rows})
+    assert frozen.error(*COMPARE, "--tasks", "named.jsonl", code=3)["kind"] == "sealed"
 
 
 def test_start_warns_of_another_campaigns_sealed_tasks(project, tmp_path):
