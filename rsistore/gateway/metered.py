@@ -141,6 +141,10 @@ class MeteredModel:
         except PathMissing:
             missing = True
             raise
+        except ValueError as error:  # such as a header that HTTP cannot carry
+            failure = CallFailed("unserved", 400, "the gateway cannot pass the call on", type(error).__name__)
+            failure.billed = True
+            raise failure from None
         except asyncio.CancelledError:
             failure = None if reader.finish else abandoned()  # some clients leave at the last event
             raise
@@ -166,6 +170,9 @@ class MeteredModel:
                 raise PathMissing from None
             if not self.provider.service:
                 failure.reply = None  # litellm's words are in no API's form
+            if failure.status in (403, *_NO_SUCH_PATH) and not self.provider.must_offer(request):
+                summary = f"{self.model.name} does not take this kind of call"
+                raise CallFailed("unserved", failure.status, summary, failure.detail) from None
             raise
 
     def _plan(self, request: ModelRequest, recalled: int | None) -> _Plan:

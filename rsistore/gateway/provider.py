@@ -91,6 +91,13 @@ class Provider:
             return True
         return bool(self.service) and request.free
 
+    def must_offer(self, request: ModelRequest) -> bool:
+        """Whether to turn such a call away is an outage, and not something that any caller can ask for."""
+        if request.api == "gemini" and request.version not in ("", "v1beta"):
+            return False
+        embeds = "embed" in self.model.name or self.listed.get("mode") == "embedding"
+        return request.path != "responses/compact" and request.generates != embeds
+
     def note_answer(self, request: ModelRequest) -> None:
         self.throttle.note_answer()
         if self.service:
@@ -111,7 +118,8 @@ class Provider:
             return self._translator.outgoing(request, body, self.model.name, self.model.api_base, self._key)
         sent = {name.lower() for name, _ in request.headers}
         headers = [*request.headers, *((name, value) for name, value in self._headers if name not in sent)]
-        version = "" if self._versioned else f"/{request.version or self._version}"
+        asked = request.version if request.api == "gemini" else None
+        version = "" if self._versioned else f"/{asked or self._version}"
         url = f"{self._address}{version}/{path}" + f"?{request.query}" * bool(request.query)
         return Outgoing(url, headers, body, self._proxy, _tls() if url.startswith("https:") else None)
 

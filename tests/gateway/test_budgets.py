@@ -166,6 +166,10 @@ def test_a_priced_model_has_thirty_dollars_and_a_lower_limit_holds_at_once(proje
     assert not server.requests
 
 
+def test_a_call_that_the_budget_cannot_bound_is_named_once(project, server):
+    assert project.set_up(server).run("run").stderr.count("the budget may be passed") == 1
+
+
 def test_dollars_cannot_be_held_without_a_price(project, server):
     server.price = None
     error = project.set_up(server).budget(usd=5).error("run", code=2)

@@ -20,7 +20,7 @@ from support.model_server import ModelServer, Say, Status
 
 CALLERS = 40
 REFUSALS = [Status(status, retry_after=0.001) for status in (400, 401, 404, 409, 429, 503, 529)]
-LOSSES = [Status(500, retry_after=0.001), Say("word " * 300, broken=True), Say("word " * 300, usage=False)]
+LOSSES = [Status(500, retry_after=0.001), Say("word " * 30, broken=True), Say("word " * 30, usage=False)]
 
 
 def meter_of(usd):
@@ -47,19 +47,18 @@ async def spend(gateway, server, chance):
 
     async with aiohttp.ClientSession() as client:
         kinds = [
-            (chance.choice(list(APIS)), chance.random() < 0.5, chance.choice([20, 60]))
-            for _ in range(CALLERS)
+            (chance.choice(list(APIS)), chance.random() < 0.5, chance.choice([2, 6])) for _ in range(CALLERS)
         ]
         await asyncio.gather(*(caller(client, *kind) for kind in kinds))
 
 
 def check(seed):
     chance, lossy = random.Random(seed), seed % 2
-    cap = Decimal(chance.randrange(5, 80)) / 1000
+    cap = Decimal(chance.randrange(5, 60)) / 1000
     faults = REFUSALS + LOSSES * lossy
     # Output is what costs, and many replies are as long as they may be, so calls come near their worst case.
-    with ModelServer("word " * 300, usd_per_million=(0.1, 20), speaks=APIS) as server:
-        replies = (Say("word " * chance.choice([5, 300]), cached=chance.randrange(2)) for _ in range(200))
+    with ModelServer("word " * 30, usd_per_million=(0.1, 200), speaks=APIS) as server:
+        replies = (Say("word " * chance.choice([1, 30]), cached=chance.randrange(2)) for _ in range(200))
         server.queue(*(chance.choice(faults) if chance.random() < 0.25 else reply for reply in replies))
         with Gateway(meter := meter_of(cap), KEYS, policy=QUICK) as gateway:
             asyncio.run(spend(gateway, server, chance))

@@ -378,3 +378,19 @@ def test_a_key_in_a_reply_or_in_its_headers_goes_no_further(rig, stream):
     session = rig.session()
     _, headers, body = rig.exchange(session, *request_in("chat", stream))
     assert b"redacted" in body and KEY not in repr((dict(headers), body, session.close()))
+
+
+@pytest.mark.parametrize(
+    ("api", "path"),
+    [
+        ("chat", "/v1/embeddings"),
+        ("responses", "/v1/responses/compact"),
+        ("gemini", "/v1alpha/models/scripted:generateContent"),
+    ],
+)
+def test_a_kind_of_call_that_the_model_does_not_take_is_no_outage(rig, api, path):
+    rig.server.script = Status(404)
+    session = rig.session_in(api)
+    assert rig.post(session, request_in(api)[0], path)[0] == 404
+    calls = session.close()
+    assert (calls.provider_failed, [fault.source for fault in calls.faults]) == (False, ["plumbing"])

@@ -66,7 +66,8 @@ class Session(ExitStack):
         )
         self.meter = BudgetMeter(ledger, self.terms.budget, self.holdout_trials(), experiment.jobs, clock)
         self.callback(lambda: self.receipts.list_batch(out_of_time=self.meter.out_of_time))
-        self.models = self.enter_context(closing(Models(self.meter, experiment.variables(live.config))))
+        models = Models(self.meter, experiment.variables(live.config), experiment.observer.warn)
+        self.models = self.enter_context(closing(models))
         self._raise_file_limit()
         if threading.current_thread() is threading.main_thread():
             self._catch_signals()
