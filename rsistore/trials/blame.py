@@ -24,6 +24,7 @@ from rsistore.trials.machine import Conditions
 from rsistore.trials.nesting import is_too_deep
 
 if TYPE_CHECKING:
+    from rsistore.gateway.failures import FailedCall
     from rsistore.gateway.server import Calls
 
 LEAST_OPEN_FILES = 1024  # the usual limit; under a lower one, a harness that runs out is not to blame
@@ -79,8 +80,8 @@ def note_calls(result: TrialResult, calls: "Calls", timeout: float, is_refused: 
         result.faults.append(Fault("provider", calls.failure or "a model call failed or hung"))
     elif result.ending == "timeout" and calls.lost_ms > timeout * 1000 * _LOST_SHARE:
         result.faults.append(Fault("provider", "waiting for the provider took the trial's time"))
-    elif _ends_on_a_rejection(calls.trajectory) and is_refused():
-        result.feedback = errors[-1]
+    elif any(map(_is_unexplained, calls.failures)) and is_refused():
+        result.feedback = "".join(errors[-1:])
         result.faults.append(Fault("provider", "the provider refuses even a plain request"))
     else:
         # A harness that crashed before its first call had no chance to send the prompt.
@@ -93,14 +94,14 @@ def note_calls(result: TrialResult, calls: "Calls", timeout: float, is_refused: 
 
 def rejection_of_all(trajectory: Trajectory) -> str | None:
     """The provider's last words, if it turned every call down. Where all arms fare so, none is to blame."""
-    if _ends_on_a_rejection(trajectory) and all(call.error for call in trajectory.calls):
+    if trajectory.calls and all(call.error for call in trajectory.calls):
         return trajectory.calls[-1].error
     return None
 
 
-def _ends_on_a_rejection(trajectory: Trajectory) -> bool:
-    """Unlike a call that the harness left, a rejected one used nothing."""
-    return any(call.error and not call.usage.calls for call in trajectory.calls[-1:])
+def _is_unexplained(call: "FailedCall") -> bool:
+    """The provider called it invalid, and has answered nobody since."""
+    return call.kind == "rejected" and call.sent and not call.provider_recovered
 
 
 # The machine
