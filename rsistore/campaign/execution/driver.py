@@ -288,10 +288,10 @@ class Driver:
         if not sealed and (log := (store.text(receipt.feedback) or store.text(receipt.stderr)).strip()):
             message += f": {log.splitlines()[-1][:300]}"
         hint = _RUN_AGAIN
-        if key in self._suspects and self._asked.question.stage != RUN:
-            hint += "; if the harness itself did this, `--close-failed` counts it against the candidate"
         if receipt.ungraded:
             hint += "; this trial's output is stored, so only its verifier runs again"
+        if (receipt.ungraded or key in self._suspects) and self._asked.question.stage != RUN:
+            hint += "; if the harness is the cause, `--close-failed` counts the trial against the candidate"
         return Stopped("infra", message, hint)
 
 
