@@ -16,16 +16,18 @@ from msgspec.structs import replace
 from rsistore.api.home import user_home
 from rsistore.api.sources import as_pinned
 from rsistore.campaign.harness_sources import HarnessSource, folder_source
-from rsistore.config.keys import CONFIG_FILE, Columns, Config
+from rsistore.config.keys import CONFIG_FILE, Columns, Config, SuiteConfig
 from rsistore.config.text import quoted
 from rsistore.errors import BadInput
 from rsistore.experiment import assembly
 from rsistore.experiment.handle import Experiment, Observer
 from rsistore.records.base import digest, record_id
 from rsistore.records.plans import Task as StoredTask
+from rsistore.records.settings import SPLITS
 from rsistore.records.snapshots import File, Tree
 from rsistore.store.folders import Selection, find_files
 from rsistore.store.snapshots import hash_tree
+from rsistore.tasks.columns import RowLayout, as_text
 from rsistore.tasks.rows import tasks_from
 from rsistore.trials.functions.executor import FunctionExecutor, Functions, Trial, run_mark, verifier_mark
 from rsistore.trials.functions.hashing import Described, describe
@@ -38,7 +40,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Harness: TypeAlias = Mapping[str, str] | PathLike | Callable[[Trial], Soon[object]]
 Run: TypeAlias = str | Callable[[dict[str, str], Trial], Soon[object]]
 Verifier: TypeAlias = str | Callable[[str, Task], Soon[float | tuple[float, str]]]
-Tasks: TypeAlias = PathLike | Iterable[Mapping[str, Any]]
+Tasks: TypeAlias = PathLike | Mapping[str, PathLike] | Iterable[Mapping[str, Any]]
 
 TASKS_FILE = "tasks.jsonl"
 VERIFIER_FILE = f"verifier/{DESCRIPTION_FILE}"
@@ -81,7 +83,8 @@ class ParsedArguments:
         """The settings, with paths that start at the current folder."""
         suite, lead = self.config.suites[assembly.SUITE], os.path.relpath(folder.resolve())
         if TASKS_FILE in self.files:
-            suite = replace(suite, tasks=f"{lead}/{TASKS_FILE}", columns=Columns())
+            columns = Columns(group=suite.columns.group and "group")
+            suite = replace(suite, tasks=f"{lead}/{TASKS_FILE}", columns=columns, template=None, labels=())
         if VERIFIER_FILE in self.files:
             suite = replace(suite, verifier=replace(suite.verifier, path=f"{lead}/{VERIFIER_FILE}"))
         return replace(self.config, suites={**self.config.suites, assembly.SUITE: suite})
@@ -99,7 +102,7 @@ def parse_arguments(
         hint = "give `run=` with prompts or a folder, and leave it out when the harness is a function"
         raise BadInput("usage", "`run` is missing" if run is None else "a function needs no `run`", hint)
     functions, files = Functions(), {}
-    suite: dict[str, Any] = {"tasks": tasks if _is_path(tasks) else TASKS_FILE, "verifier": verifier}
+    suite: dict[str, Any] = {"tasks": tasks if _names_files(tasks) else TASKS_FILE, "verifier": verifier}
     if callable(run):
         functions.run = as_pinned(checked_function(run, "prompts", "trial"), folder)
         run = run_mark(functions.run)
@@ -113,8 +116,8 @@ def parse_arguments(
     config = assembly.checked(assembly.merged(tables, settings or {}))
     if functions.run or callable(baseline):
         _check_function_can_run(config)
-    if not isinstance(tasks, str | os.PathLike):
-        files[TASKS_FILE] = _task_file(tasks, config.suites[assembly.SUITE].columns)
+    if not _names_files(tasks):
+        files[TASKS_FILE] = _task_file(tasks, config.suites[assembly.SUITE])
     return ParsedArguments(config, files, functions)
 
 
@@ -168,24 +171,38 @@ def write_texts(texts: Mapping[str, str], folder: Path) -> None:
         raise BadInput("harness", message, "use a plain name, such as `system` or `tools/search.md`")
 
 
-def _is_path(value: object) -> bool:
-    return isinstance(value, str | os.PathLike)
+def _names_files(tasks: object) -> bool:
+    """One file, or a dict with a file for each split."""
+    is_by_split = isinstance(tasks, Mapping) and tasks and not tasks.keys().isdisjoint(SPLITS)
+    files = tasks.values() if isinstance(tasks, Mapping) and is_by_split else [tasks]
+    return all(isinstance(file, str | os.PathLike) for file in files)
 
 
-def _task_file(rows: Iterable[Mapping[str, Any]], columns: Columns) -> bytes:
+def _task_file(rows: Any, suite: SuiteConfig) -> bytes:
     if not isinstance(rows, Iterable) or isinstance(rows, Mapping) or hasattr(rows, "columns"):
         hint = 'give a file, or [{"input": "…", "target": "…"}, …]; for a data frame, `.to_dict("records")`'
         raise BadInput("tasks", f"`tasks` is a {type(rows).__name__}, and not a list of rows", hint)
-    return msgspec.json.Encoder().encode_lines(map(_row, tasks_from(rows, columns, "`tasks`")))
+    tasks = tasks_from(rows, RowLayout(suite.columns, suite.template, suite.labels), "`tasks`")
+    has_floats = any(task.target_alias for task in tasks)
+    return msgspec.json.Encoder().encode_lines(_row(task, suite, has_floats) for task in tasks)
 
 
-def _row(task: StoredTask) -> dict[str, Any]:
-    return {**task.metadata, "id": task.id, "input": task.input, "target": task.target, "split": task.split}
+def _row(task: StoredTask, suite: SuiteConfig, has_floats: bool) -> dict[str, Any]:
+    """A row that is read as this task again."""
+    row = {**task.metadata, "id": task.id, "input": task.input, "target": task.target, "split": task.split}
+    with contextlib.suppress(TypeError, ValueError):
+        if (
+            has_floats
+            and "." in task.target
+            and as_text(float(task.target)) == (task.target_alias or task.target)
+        ):
+            row["target"] = float(task.target)
+    return row | ({"group": task.group or None} if suite.columns.group else {})
 
 
 def _check_function_can_run(config: Config) -> None:
     hint = "give a folder and a command as the harness"
     if config.harness.sandbox.use != "process" or config.harness.setup:
         raise BadInput("config", "a function runs in this process, with no `sandbox` or `setup`", hint)
-    if any(next(Path(suite.tasks).rglob("task.toml"), None) for suite in config.suites.values()):
+    if any(next(Path(file).rglob("task.toml"), None) for one in config.suites.values() for file in one.files):
         raise BadInput("config", "a function cannot run in a Harbor task's container", hint)

@@ -40,9 +40,9 @@ def compare(
 
     Args:
         incumbent, candidate: Dicts of prompts, folders, or functions `(trial) -> answer`.
-        tasks: Rows with `input` and `target`, or a file of them.
+        tasks: Rows with `input` and `target`, a file of them, or a dict with a file for each split.
         run: For prompts or folders: a function `(prompts, trial) -> answer`, or a shell command.
-        verifier: "exact", "contains", "regex", "number", or a function `(output, task) -> reward`.
+        verifier: "answer", "exact", "contains", "regex", "number", or a function `(output, task) -> reward`.
         settings: The tables of rsis.toml, such as `{"gate": {"alpha": 0.01}}`.
         no_worse: Ask instead whether `candidate` is less than `margin` (0.1) below `incumbent`.
         all_tasks: Compare on every task. Otherwise three in ten stay sealed, for a later holdout.

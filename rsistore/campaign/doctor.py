@@ -16,6 +16,8 @@ import msgspec
 from rsistore.campaign.planning.drafting import next_draft, task_histories
 from rsistore.campaign.planning.drift import check_live_plan
 from rsistore.campaign.planning.forecast import FEW_TASKS
+from rsistore.campaign.planning.planner import LivePlan
+from rsistore.campaign.planning.scoring import TaskExample, examples_of, scoring_warnings
 from rsistore.config.keys import CONFIG_FILE, Config
 from rsistore.config.loader import find_root
 from rsistore.config.unused import unused_settings
@@ -56,6 +58,7 @@ class Diagnosis(msgspec.Struct, frozen=True):
 
     ok: bool
     checks: list[Check]
+    examples: dict[str, TaskExample] = {}  # by suite
 
 
 class DoctorWarning(Exception):
@@ -74,17 +77,22 @@ def check_up(experiment: Experiment, *, offline: bool) -> Diagnosis:
         except RsisError as error:
             checks.append(Check(name, "failed", error.message, error.hint))
             failures.append(error)
+    examples = examples_of(doctor.draft) if doctor.draft else {}
     if failures:
-        failures[0].partial = Diagnosis(False, checks)
+        failures[0].partial = Diagnosis(False, checks, examples)
         raise failures[0]
-    return Diagnosis(True, checks)
+    return Diagnosis(True, checks, examples)
+
+
+def _warn(message: str) -> str:
+    raise DoctorWarning(message)
 
 
 class _Doctor:
     def __init__(self, experiment: Experiment, offline: bool) -> None:
         self._experiment, self._offline = experiment, offline
         self._config: Config | None = None
-        self._plan: Plan | None = None
+        self.draft: LivePlan | None = None
 
     def checks(self) -> Iterator[tuple[str, Callable[[], str]]]:
         yield "signing key", self._home
@@ -97,8 +105,9 @@ class _Doctor:
         if config.harness.env:
             yield "variables", partial(self._variables, config)
         yield "tasks", self._tasks
-        if self._plan:
-            yield "sandbox", partial(self._sandbox, config, self._plan)
+        if self.draft:
+            yield from (("scoring", partial(_warn, text)) for text in scoring_warnings(self.draft))
+            yield "sandbox", partial(self._sandbox, config, self.draft.plan)
         for model in {
             (one.name, one.api_base, one.api_key_env): one for one in budget.models_of(config)
         }.values():
@@ -160,8 +169,9 @@ class _Doctor:
         if experiment.folder.is_dir():
             with experiment.reading() as history:
                 if history.state.summary.campaign:
-                    pinned = check_live_plan(experiment, history).plan
-        self._plan = plan = pinned or next_draft(experiment, None).plan
+                    pinned = check_live_plan(experiment, history)
+        self.draft = pinned or next_draft(experiment, None)
+        plan = self.draft.plan
         if not pinned:
             protocol.check_sealable(
                 plan, task_histories(experiment, None, plan.fingerprints("holdout")).values()

@@ -165,6 +165,9 @@ READERS = ExtensionPoint(
         "jsonl": "rsistore.tasks.json_rows:read_json",
         "ndjson": "rsistore.tasks.json_rows:read_json",
         "parquet": "rsistore.tasks.parquet_rows:read_parquet",
+        "xlsx": "rsistore.tasks.excel_rows:read_excel",
+        "yaml": "rsistore.tasks.yaml_rows:read_yaml",
+        "yml": "rsistore.tasks.yaml_rows:read_yaml",
     },
 )
 SANDBOXES = ExtensionPoint(

@@ -17,6 +17,7 @@ from rsistore.records.settings import (
     Positive,
     Price,
     ProposerSettings,
+    Split,
     Text,
     VariableName,
     require_positive,
@@ -214,29 +215,58 @@ class ProposerConfig(ConfigTable, frozen=True):
 
 
 class Columns(ConfigTable, frozen=True):
-    """What the task file calls each field, where it has another name."""
+    """What the task file calls each field, where it has another name: a column, or a dotted path."""
 
     input: Text | None = None
     id: Text | None = None
     target: Text | None = None
     split: Text | None = None
+    group: Text | None = None
+
+
+class SplitFiles(ConfigTable, frozen=True):
+    """A task file for each split. A split that has none takes its share of the first."""
+
+    train: Text | None = None
+    validation: Text | None = None
+    holdout: Text | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.train or self.validation):
+            raise ValueError("name a file for `train` or `validation`")
+
+    def by_split(self) -> dict[Split, str]:
+        return {split: file for split in SPLITS if (file := getattr(self, split))}
 
 
 class SuiteConfig(ConfigTable, frozen=True):
     """A file or folder of tasks, and how their answers are graded."""
 
-    tasks: Text
+    tasks: Text | SplitFiles
     verifier: VerifierConfig = VerifierConfig("exact")
     reader: Use | None = None
     split: SplitConfig = DEFAULT_SPLIT
     columns: Columns = Columns()
+    template: Text | None = None
+    labels: tuple[Text, ...] = ()  # the names of the targets 0, 1, 2 and so on
     range: tuple[Decimal, Decimal] | None = None
 
     def __post_init__(self) -> None:
+        if self.template and self.columns.input:
+            raise ValueError("`template` makes the input, so leave out `columns.input`")
         if self.range and not (all(end.is_finite() for end in self.range) and self.range[0] != self.range[1]):
             raise ValueError("`range` is [worst, best]: two different numbers")
         if self.range and self.verifier.rubric:
             raise ValueError("`range` is for a command verifier or Harbor tasks; a rubric scores from 0 to 1")
+
+    @property
+    def files(self) -> list[str]:
+        return list(self.tasks.by_split().values()) if isinstance(self.tasks, SplitFiles) else [self.tasks]
+
+    @property
+    def source(self) -> str:
+        """For messages."""
+        return " or ".join(self.files)
 
 
 class Config(ConfigTable, frozen=True):

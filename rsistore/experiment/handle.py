@@ -80,7 +80,7 @@ class Experiment(Struct):
         return (self.root / written).resolve()
 
     def task_files(self, config: Config) -> list[Path]:
-        return [self.path(suite.tasks) for suite in config.suites.values()]
+        return [self.path(file) for suite in config.suites.values() for file in suite.files]
 
     def private_paths(self, config: Config) -> list[Path]:
         """What no snapshot takes in, and no confined command may read."""

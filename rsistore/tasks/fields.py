@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from decimal import Decimal
+from contextlib import suppress
+from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from rsistore.config.text import folded, quoted
 from rsistore.errors import BadInput
@@ -14,7 +16,7 @@ from rsistore.limits import ROW_BYTES, SUITE_TASKS, size_text
 from rsistore.records.base import encode
 from rsistore.records.plans import Task
 from rsistore.records.settings import Split
-from rsistore.tasks.columns import ColumnNames
+from rsistore.tasks.columns import RowLayout, as_text, replaced_at, value_at
 from rsistore.tasks.fingerprints import fingerprint
 
 ID_BYTES = 200
@@ -49,7 +51,7 @@ def too_many_tasks(source: str) -> BadInput:
     return BadInput("too_large", message, "use a sample of them; a few hundred are enough for most uses")
 
 
-def build_tasks(rows: Iterable[Row], names: ColumnNames, source: str) -> list[Task]:
+def build_tasks(rows: Iterable[Row], layout: RowLayout, source: str) -> list[Task]:
     filled: list[tuple[str, dict[str, Any]]] = []
     found: dict[str, None] = {}
     for number, row in enumerate(rows, 1):
@@ -57,16 +59,16 @@ def build_tasks(rows: Iterable[Row], names: ColumnNames, source: str) -> list[Ta
             raise too_many_tasks(source)
         cells = _cells(row)
         found.update(dict.fromkeys(cells))
-        # A CSV file cannot tell an empty cell from an absent one, so no format does.
-        if cells := {name: value for name, value in cells.items() if not _is_blank(value)}:
+        if not all(map(_is_blank, cells.values())):
             filled.append((row.where, cells))
     if not filled:
         raise BadInput("tasks", f"{source} has no tasks", "add a row for each task, with its `input`")
-    names.check(found, source)
+    layout.check(found, source)
+    keeps_point = _keeps_decimal_point([_field(*row, layout, "target") for row in filled], layout, source)
 
     tasks, first_use = [], dict[str, str]()
     for where, cells in filled:
-        tasks.append(task := _task(where, cells, names))
+        tasks.append(task := _task(where, cells, layout, keeps_point))
         if task.id in first_use:
             cause = f"the id {quoted(task.id)} is already used at {first_use[task.id]}"
             raise bad_row(where, cause, "give each task an id of its own, or leave the ids out")
@@ -104,6 +106,8 @@ def repeated_column(where: str, names: Iterable[str]) -> BadInput:
 def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, datetime):  # such as a Timestamp of pandas
+        return value.isoformat()
     if hasattr(value, "tolist"):  # NumPy's arrays and numbers
         return value.tolist()
     raise TypeError(f"it holds a value of type {type(value).__name__}")
@@ -113,27 +117,79 @@ def _is_blank(value: object) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
-def _task(where: str, cells: dict[str, Any], names: ColumnNames) -> Task:
-    given = {field: cells[column] for field, column in names.of.items() if column in cells}
-    if "input" not in given:
-        cause = f"the row has nothing under {quoted(names.of['input'])}"
+def _task(where: str, cells: dict[str, Any], layout: RowLayout, keeps_point: bool) -> Task:
+    given = {field: _field(where, cells, layout, field) for field in layout.of}
+    # A CSV file cannot tell an empty cell from an absent one, so no format does.
+    given = {field: value for field, value in given.items() if not _is_blank(value)}
+    if layout.template:
+        given["input"] = _rendered(where, cells, layout)
+    elif "input" not in given:
+        cause = f"the row has nothing under {quoted(layout.of['input'])}"
         raise bad_row(where, cause, "fill in the task's input, or remove the row")
-    target = given.get("target")
+    target, alias = _target(where, given.get("target"), layout, keeps_point)
     return Task(
-        id=_id(where, _text(given.get("id", "")).strip()),
-        input=_text(given["input"]),
-        target=target if isinstance(target, list | dict | None) else _text(target).strip(),
-        split=_split(where, _text(given["split"])) if "split" in given else None,
-        metadata={name: value for name, value in cells.items() if name not in names.known},
+        id=_id(where, as_text(given.get("id", "")).strip()),
+        input=as_text(given["input"]),
+        target=target,
+        split=_split(where, as_text(given["split"])) if "split" in given else None,
+        metadata={
+            name: cell for name, cell in cells.items() if name not in layout.known and not _is_blank(cell)
+        },
+        group=as_text(given["group"]).strip() if "group" in given else UNSET,
+        target_alias=alias,
     )
 
 
-def _text(value: object) -> str:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, float):
-        return format(Decimal(repr(value)), "f").removesuffix(".0")
-    return encode(value).decode()
+def _field(where: str, cells: dict[str, Any], layout: RowLayout, field: str) -> Any:
+    path = layout.of.get(field, "")
+    if path in cells or "." not in path or _is_blank(cells.get(path.partition(".")[0])):
+        return cells.get(path)
+    try:
+        return value_at(cells, path)
+    except LookupError:
+        hint = f"correct `columns.{field}`; a path leads through lists and objects, but not into text"
+        raise bad_row(where, f"the row has nothing at {quoted(path)}", hint) from None
+
+
+def _rendered(where: str, cells: dict[str, Any], layout: RowLayout) -> str:
+    from rsistore.tasks.templates import Withheld
+
+    assert layout.template
+    if (path := layout.of.get("target", "")).partition(".")[0] in layout.shown:
+        with suppress(LookupError):
+            cells = replaced_at(cells, path, Withheld())
+    try:
+        text = layout.template.render(cells)
+    except Exception as error:  # the template is the user's own program
+        hint = "correct the template or the row; {% if NAME %} shows a column only where a row has it"
+        raise bad_row(where, f"the suite's `template` fails: {str(error)[:200]}", hint) from error
+    if not text.strip() or (layout.shown and all(_is_blank(cells.get(name)) for name in layout.shown)):
+        raise bad_row(
+            where, "the row has nothing for the `template` to show", "fill it in, or remove the row"
+        )
+    return text
+
+
+def _keeps_decimal_point(targets: list[Any], layout: RowLayout, source: str) -> bool:
+    """Is 3.0 a rating, or the 3 that pandas saved as a float? Beside 4.5 it may be either, so both count."""
+    are_whole = {target.is_integer() for target in targets if isinstance(target, float)}
+    if are_whole == {True} and not layout.labels:
+        layout.notes.append(f"{source} has whole targets such as 42.0, which are read without their .0")
+    return False in are_whole and not layout.as_released
+
+
+def _target(where: str, value: Any, layout: RowLayout, keeps_point: bool) -> tuple[Any, str | UnsetType]:
+    if isinstance(value, list | dict | None):
+        return value, UNSET
+    text = as_text(value).strip()
+    if layout.labels:
+        if text not in (numbered := {str(number): label for number, label in enumerate(layout.labels)}):
+            cause = f"the target {quoted(text)} is not a number from 0 to {len(numbered) - 1}"
+            raise bad_row(where, cause, "the suite's `labels` name the targets 0, 1, 2 and so on, in order")
+        return numbered[text], UNSET
+    if keeps_point and isinstance(value, float) and value.is_integer():
+        return f"{text}.0", text
+    return text, UNSET
 
 
 def _id(where: str, text: str) -> str:

@@ -23,6 +23,28 @@ class Unplaced(NamedTuple):
     id: str
     fingerprint: str
     split: Split | None
+    group: str | None = None
+
+
+def groups_of(suites: Mapping[str, Sequence[Unplaced]]) -> dict[str, str]:
+    """The group of each fingerprint that has one. Groups that hold copies of one task are joined.
+
+    A group is named by two digests: of its own name, which places it, and of its suite.
+    """
+    joined: dict[str, str] = {}
+
+    def root(group: str) -> str:
+        while (parent := joined.setdefault(group, group)) != group:
+            joined[group] = group = joined[parent]
+        return group
+
+    groups: dict[str, str] = {}
+    for suite, tasks in suites.items():
+        for task in (task for task in tasks if task.group):
+            own = f"{digest('group', task.group)[:24]}:{digest(suite)[:8]}"
+            first, second = sorted((root(own), root(groups.setdefault(task.fingerprint, own))))
+            joined[second] = first
+    return {fingerprint: root(group) for fingerprint, group in groups.items()}
 
 
 def place(
@@ -34,13 +56,31 @@ def place(
     """Each task's split, in order. None leaves it out: its suite has only id lists, and none names it.
 
     The first of these decides: the row's own split, an id list, the split of the fingerprint in `earlier`,
-    the fingerprint and the suite's shares. Copies of a task land together; where their suites have
-    different shares, the first suite by name decides. A fingerprint in `seen` is never placed in holdout.
+    the fingerprint and the suite's shares. A group, and copies of a task, land together; where their suites
+    have different shares, the first suite by name decides. A fingerprint in `seen` is never placed in
+    holdout, and nor is the rest of its group.
 
     Reordering rows moves no task. Adding rows moves one only by bringing a copy of it, or in a suite so
     small that tasks had to be moved to fill a split (see `_Floors`).
     """
-    seen = frozenset(seen)
+    # From here on, a group stands in for the fingerprints of its tasks.
+    groups = groups_of({suite: tasks for suite, (tasks, _) in suites.items()})
+    seen = frozenset(groups.get(fingerprint, fingerprint) for fingerprint in seen)
+    if groups:
+        suites = {
+            suite: (
+                [task._replace(fingerprint=groups.get(task.fingerprint, task.fingerprint)) for task in tasks],
+                split,
+            )
+            for suite, (tasks, split) in suites.items()
+        }
+        # A group that lay in several splits stays in the most open of them.
+        earlier = {
+            groups.get(task, task): split
+            for split in reversed(SPLITS)
+            for task in earlier
+            if earlier[task] == split
+        }
     shares = {suite: _shares(settings) for suite, (_, settings) in suites.items()}
     asked = {suite: _asked(suite, *suites[suite]) for suite in suites}
     taken = {
@@ -105,7 +145,8 @@ def _forced(
             name = f"{suite}/{task.id}"
             other, other_split = first.setdefault(task.fingerprint, (name, split))
             if other_split != split:
-                message = f"{other} is in {other_split} and {name} is in {split}, but they are the same task"
+                what = "in one group" if task.group else "the same task"
+                message = f"{other} is in {other_split} and {name} is in {split}, but they are {what}"
                 raise BadInput("split_conflict", message, "remove one of them, or put both in one split")
     return {fingerprint: split for fingerprint, (_, split) in first.items()}
 
@@ -120,7 +161,7 @@ def _drawn(fingerprint: str, shares: _Shares, seen: bool) -> Split:
 
 
 def _point(purpose: str, fingerprint: str) -> int:
-    return int(digest(purpose, fingerprint)[:16], 16)
+    return int(digest(purpose, fingerprint.partition(":")[0])[:16], 16)
 
 
 def _pick(shares: _Shares, point: int) -> Split:

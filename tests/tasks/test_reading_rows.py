@@ -8,23 +8,24 @@ from rsistore.config.keys import Columns
 from rsistore.errors import BadInput
 from rsistore.limits import ROW_BYTES, SUITE_TASKS, TASK_FILE_BYTES
 from rsistore.records.plans import Task
+from rsistore.tasks.columns import RowLayout
 from rsistore.tasks.fingerprints import fingerprint
 from rsistore.tasks.rows import read_rows, tasks_from
 
 TASKS = [
     Task("1", " Café, please; now", "42", "train", {"topic_name": "food"}),
-    Task("2", 'Say "hi"\ntwice\u2028', "1.5", "validation"),
+    Task("2", 'Say "hi"\ntwice\u2028', "15", "validation"),
     Task("3", "7", None, "holdout"),
 ]
 ROWS = [
     {"id": "1", "input": TASKS[0].input, "target": "42", "split": "train", "topic_name": "food"},
-    {"id": "2", "input": TASKS[1].input, "target": "1.5", "split": "validation"},
+    {"id": "2", "input": TASKS[1].input, "target": "15", "split": "validation"},
     {"id": "3", "input": "7", "split": "holdout"},
 ]
 LOOSE_ROWS = [
     {"ID": 1, " Input ": TASKS[0].input, "Target": 42.0, "Split": "Training", "Topic Name": "food"},
     {},
-    {"ID": 2.0, " Input ": TASKS[1].input, "Target": 1.5, "Split": " dev", "Topic Name": None},
+    {"ID": 2.0, " Input ": TASKS[1].input, "Target": 15.0, "Split": " dev", "Topic Name": None},
     {"ID": " 3 ", " Input ": 7, "Target": float("nan"), "Split": "TEST", "Topic Name": ""},
 ]
 JSONL = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
@@ -32,7 +33,7 @@ HEADER = "id,input,target,split,topic_name\n"
 CELLS = [
     HEADER.strip().split(","),
     ["1", '" Café, please; now"', "42", "train", "food"],
-    ["2", '"Say ""hi""\ntwice\u2028"', "1.5", "validation", ""],
+    ["2", '"Say ""hi""\ntwice\u2028"', "15", "validation", ""],
     ["3", "7", "", "holdout", ""],
 ]
 
@@ -45,7 +46,7 @@ def table(delimiter=",", before="", after=""):
 def read(tmp_path):
     def read(name, content, **columns):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_rows(tmp_path / name, Columns(**columns))
+        return read_rows(tmp_path / name, RowLayout(Columns(**columns)))
 
     return read
 
@@ -72,7 +73,8 @@ SAVED = {
     "joined.csv": table().replace("food\n", "food\n\ufeff" + HEADER.upper()),
     "margins.csv": table(before=",", after=",,"),
     "short-row.csv": table().replace("holdout,", "holdout"),
-    "pandas.csv": "," + table(before="0,").removeprefix("0,").replace(",42,", ",42.0,"),
+    "pandas.csv": ","
+    + table(before="0,").removeprefix("0,").replace(",42,", ",42.0,").replace(",15,", ",15.0,"),
 }
 
 
@@ -83,9 +85,9 @@ def test_a_file_as_people_save_it_gives_the_clean_tasks(read, name):
 
 
 def test_rows_given_in_python_follow_the_same_rules():
-    assert tasks_from(iter(LOOSE_ROWS), Columns(), "rows") == TASKS
+    assert tasks_from(iter(LOOSE_ROWS), RowLayout(Columns()), "rows") == TASKS
     with pytest.raises(BadInput, match=r"rows, row 2: .* of type object"):
-        tasks_from([{"input": "a"}, {"input": object()}], Columns(), "rows")
+        tasks_from([{"input": "a"}, {"input": object()}], RowLayout(Columns()), "rows")
 
 
 @pytest.mark.parametrize(
@@ -124,7 +126,7 @@ def test_rows_given_in_python_follow_the_same_rules():
         ("t.json", '{"train": [{"input": "a"}], "test": [{"input": "b"}]}', 'lists of rows: "train", "test"'),
         ("t.json", '{"input": {"0": "a", "1": "b"}, "target": {"0": 1, "1": 2}}', "column by column"),
         ("t.json", '{"input": ["a", "b"], "target": [1, 2]}', "column by column"),
-        ("t.xlsx", "PK", "CSV UTF-8"),
+        ("t.xls", "PK", ".xlsx or .parquet file"),
     ],
 )
 def test_an_ambiguous_or_broken_file_names_the_place_and_cause(read, name, content, said):
@@ -136,9 +138,9 @@ def test_an_ambiguous_or_broken_file_names_the_place_and_cause(read, name, conte
 
 def test_a_missing_file_or_an_empty_folder_is_named(tmp_path):
     with pytest.raises(BadInput, match=r"there is no task file .*gone\.csv"):
-        read_rows(tmp_path / "gone.csv", Columns())
+        read_rows(tmp_path / "gone.csv", RowLayout(Columns()))
     with pytest.raises(BadInput, match="holds no Parquet files"):
-        read_rows(tmp_path, Columns())
+        read_rows(tmp_path, RowLayout(Columns()))
 
 
 @pytest.mark.parametrize(
@@ -176,7 +178,10 @@ def test_chat_messages_become_canonical_json_and_structured_targets_stay(read):
 def test_default_ids_are_unique_and_do_not_depend_on_row_order():
     rows = [{"input": "a", "target": "x"}, {"input": "a ", "target": "y"}, {"input": "b"}, {"input": "b"}]
     orders = itertools.permutations(rows)
-    (named,) = {frozenset((t.id, t.target) for t in tasks_from(order, Columns(), "rows")) for order in orders}
+    (named,) = {
+        frozenset((t.id, t.target) for t in tasks_from(order, RowLayout(Columns()), "rows"))
+        for order in orders
+    }
     a, b = fingerprint("a")[:15], fingerprint("b")[:15]
     assert named == {(a, "y"), (f"{a}-2", "x"), (b, None), (f"{b}-2", None)}
 
@@ -196,8 +201,8 @@ def test_input_past_a_limit_is_refused(read, tmp_path):
     with pytest.raises(BadInput, match="more than the limit of 100,000 tasks"):
         read("t.csv", "input\n" + "x\n" * (SUITE_TASKS + 1))
     with pytest.raises(BadInput, match="more than the limit of 100,000 tasks"):
-        tasks_from(itertools.repeat({"input": "x"}), Columns(), "rows")
+        tasks_from(itertools.repeat({"input": "x"}), RowLayout(Columns()), "rows")
     with (tmp_path / "big.jsonl").open("wb") as file:
         file.truncate(TASK_FILE_BYTES + 1)
     with pytest.raises(BadInput, match="larger than the limit of 100 MiB"):
-        read_rows(tmp_path / "big.jsonl", Columns())
+        read_rows(tmp_path / "big.jsonl", RowLayout(Columns()))

@@ -16,6 +16,7 @@ from rsistore.config.extensions import VERIFIERS
 from rsistore.errors import BadInput, Stopped
 from rsistore.experiment import assembly
 from rsistore.queries.wording import count, joined
+from rsistore.records.settings import SPLITS
 from rsistore.reports.summary import verdict_summary
 from rsistore.store.scratch import scratch_folder
 
@@ -29,9 +30,18 @@ from rsistore.store.scratch import scratch_folder
 @click.argument("incumbent", metavar="A")
 @click.argument("candidate", metavar="B")
 @click.option("--run", required=True, metavar="CMD", help="Reads a task's input, and prints its answer.")
-@click.option("--tasks", required=True, metavar="FILE", help="Rows with `input` and `target`.")
 @click.option(
-    "--verifier", default="exact", metavar="NAME", help="exact, contains, regex or number; or a command."
+    "--tasks",
+    required=True,
+    multiple=True,
+    metavar="FILE",
+    help="Rows with `input` and `target`. Or SPLIT=FILE, once for each split.",
+)
+@click.option(
+    "--verifier",
+    default="exact",
+    metavar="NAME",
+    help="answer, exact, contains, regex or number; or a command.",
 )
 @click.option("--grader", metavar="PATH", help="The file or folder that a verifier's command needs.")
 @click.option("--model", metavar="NAME", help="Serve this model to the harness, and meter it.")
@@ -59,7 +69,7 @@ def command(
     incumbent: str,
     candidate: str,
     run: str,
-    tasks: str,
+    tasks: tuple[str, ...],
     verifier: str,
     grader: str | None,
     model: str | None,
@@ -78,7 +88,7 @@ def command(
     gives the recorded verdict, or carries on where it was stopped.
     """
     claim = claim_of(no_worse, margin)
-    suite = {"tasks": tasks, "verifier": _verifier(verifier, grader)}
+    suite = {"tasks": _task_files(tasks), "verifier": _verifier(verifier, grader)}
     tables = {"harness": {"run": run}, "suites": {assembly.SUITE: suite}, "model": model and {"name": model}}
     for assignment in settings:
         tables = assembly.merged(tables, assembly.setting(assignment))
@@ -100,6 +110,12 @@ def command(
     app.show(compared, view)
     if check and compared.verdict != "keep":
         sys.exit(NOT_KEPT)
+
+
+def _task_files(given: tuple[str, ...]) -> str | dict[str, str]:
+    parts = [one.partition("=") for one in given]
+    by_split: dict[str, str] = {split: file for split, _, file in parts if split in SPLITS and file}
+    return by_split if len(by_split) == len(given) else given[-1]
 
 
 def _verifier(verifier: str, grader: str | None) -> str | dict[str, str]:

@@ -5,6 +5,7 @@ import click
 
 from rsis.app import App, define
 from rsis.text import Line, Styled, dim, next_step
+from rsis.views.examples import example_lines
 from rsistore.campaign.doctor import Diagnosis, check_up
 from rsistore.errors import BadInput
 
@@ -33,5 +34,6 @@ def view(checkup: Diagnosis) -> Iterator[Line]:
         yield [Styled(check.status.ljust(9), _COLOURS[check.status]), check.name.ljust(width), check.message]
         if check.hint:
             yield [" " * (9 + width), dim("hint: "), check.hint]
+    yield from example_lines(checkup.examples)
     if checkup.ok:
         yield next_step("rsis run shows real trials, and rsis status what comes after")

@@ -5,6 +5,7 @@ import click
 from rsis.app import App, define, runner_options
 from rsis.text import Line, Piece, bold, dim, fields, table, warnings
 from rsis.views.costs import cost_text, limits_text, split_lines
+from rsis.views.examples import example_lines
 from rsistore.campaign import run
 from rsistore.campaign.planning.forecast import Forecast, budget_text, forecast
 from rsistore.gates.power import FEWEST_HOLDOUT_TASKS, LIFT, PolicyForecast
@@ -45,6 +46,7 @@ def view(plan: Forecast) -> Iterator[Line]:
         ("can detect", _detectable_text(plan)),
     )
     yield from _policy_lines(plan)
+    yield from example_lines(plan.examples)
     if plan.warnings:
         yield ""
     yield from warnings(plan.warnings)

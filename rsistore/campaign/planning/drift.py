@@ -1,6 +1,7 @@
 """What sets the live files apart from the pinned plan, by file and key."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -9,7 +10,7 @@ from rsistore.campaign.planning.first_release import keep_pinned_trees
 from rsistore.campaign.planning.planner import LivePlan, Planner, placement_of
 from rsistore.config.extensions import READERS, SANDBOXES, VERIFIERS
 from rsistore.config.keys import CONFIG_FILE
-from rsistore.errors import BadInput
+from rsistore.errors import BadInput, Refused, RsisError
 from rsistore.experiment.handle import Experiment
 from rsistore.gates.base import spec_of
 from rsistore.gates.registry import default_policy_of, gate_of
@@ -22,6 +23,16 @@ from rsistore.store.snapshots import hash_tree
 
 def check_live_plan(experiment: Experiment, history: History) -> LivePlan:
     """The pinned plan with its live content, or a refusal that names what changed."""
+    try:
+        return _checked_plan(experiment, history, as_released=False)
+    except Refused:
+        # The first release read some files otherwise. A campaign keeps the tasks that it pinned.
+        with suppress(RsisError):
+            return _checked_plan(experiment, history, as_released=True)
+        raise
+
+
+def _checked_plan(experiment: Experiment, history: History, *, as_released: bool) -> LivePlan:
     pinned = history.store.get(protocol.started(history.state).plan, Plan)
     config = experiment.config()
     SANDBOXES.check_installed(pinned.harness.plugin)
@@ -33,7 +44,7 @@ def check_live_plan(experiment: Experiment, history: History) -> LivePlan:
         + list(changed_keys("harness", pinned.harness, config.harness.pinned()))
     )
     try:
-        planner = Planner(experiment, config, default_policy_of(pinned), pinned)
+        planner = Planner(experiment, config, default_policy_of(pinned), pinned, as_released=as_released)
         seen = pinned.fingerprints("train", "validation")
         live = planner.draft(pinned.baseline, seen=seen, earlier=placement_of(pinned))
     except BadInput as error:
@@ -109,6 +120,6 @@ def _suite_differences(history: History, name: str, pinned: Suite, live: LivePla
     known = {ref.name for ref in gone} | {ref.fingerprint for ref in gone}
     for ref in sorted(new - old, key=lambda ref: ref.name):
         how = "edited" if {ref.name, ref.fingerprint} & known else "edited or added" if gone else "added"
-        yield f"task {live.tasks[ref.content].id} in {settings.tasks} was {how}"
+        yield f"task {live.tasks[ref.content].id} in {settings.source} was {how}"
     if (removed := len(old) - len(new)) > 0:
-        yield f"{removed} of the tasks in {settings.tasks} {'was' if removed == 1 else 'were'} removed"
+        yield f"{removed} of the tasks in {settings.source} {'was' if removed == 1 else 'were'} removed"

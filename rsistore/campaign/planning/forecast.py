@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from rsistore.campaign.planning.drafting import next_draft, task_histories
 from rsistore.campaign.planning.drift import check_live_plan
 from rsistore.campaign.planning.planner import LivePlan, policy_of
+from rsistore.campaign.planning.scoring import TaskExample, examples_of, scoring_warnings
 from rsistore.config.unused import unused_settings
 from rsistore.errors import Refused
 from rsistore.experiment import budget
@@ -66,6 +67,7 @@ class Forecast(Struct, frozen=True):
     warnings: list[str]
     trials_for_comparisons: int | None = None  # what the budget leaves after the holdout
     policies: list[power.PolicyForecast] = []
+    examples: dict[str, TaskExample] = {}  # by suite
     within_budget: BudgetForecast | None = None  # null if the budget pays for a whole comparison
 
 
@@ -115,7 +117,7 @@ def forecast_of(experiment: Experiment, history: History | None, draft: LivePlan
     gate_gain, can_keep = gate.detectable_gain(noise, case), gate.can_keep()
     if can_keep and gate_gain is None:
         can_keep = None  # there may be too few tasks, which the simulation will show
-    sealed = [len({task.fingerprint for task in suite.holdout}) for suite in plan.suites.values()]
+    sealed = [len({task.unit for task in suite.holdout}) for suite in plan.suites.values()]
     holdout_gain = power.holdout_gain(max(sealed), repeats, noise)
     comparison = sum(budget.most_trials(plan, stage) for stage in plan.stages if stage not in (RUN, HOLDOUT))
     campaign = history and history.state.summary.campaign
@@ -136,7 +138,8 @@ def forecast_of(experiment: Experiment, history: History | None, draft: LivePlan
         detectable_gain=None
         if can_keep is False or holdout_gain is None
         else max(gate_gain or 0, holdout_gain),
-        warnings=[],
+        warnings=list(scoring_warnings(draft)),
+        examples=examples_of(draft),
         trials_for_comparisons=None if affordable is None else max(affordable - holdout, 0),
     )
     result = replace(result, within_budget=_within_budget(gate, case, noise, result))
@@ -242,7 +245,10 @@ def _warnings(plan: Plan, result: Forecast) -> Iterator[str]:
     if (validation := len(plan.fingerprints("validation"))) < FEW_TASKS:
         yield f"only {validation} validation tasks: a KEEP will say little about other tasks"
     for name, counts in result.suites.items():
-        if counts.holdout < FEW_TASKS:
+        sealed = plan.suites[name].holdout
+        if any(task.group for task in sealed) and (groups := len({task.unit for task in sealed})) < FEW_TASKS:
+            yield f"only {groups} groups in the holdout of {name}, and each counts once: little can be shown"
+        elif counts.holdout < FEW_TASKS:
             yield f"only {counts.holdout} holdout tasks in {name}: little or nothing can be shown on so few"
     if (score := result.baseline_score) is not None and 1 - score < min(result.detectable_gain or 1, 0.25):
         yield f"the baseline already scores {score:.2f} on train: too little room to show a gain"

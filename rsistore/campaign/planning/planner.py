@@ -1,14 +1,15 @@
 """The plan that the live files describe."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from rsistore import limits
 from rsistore.campaign.planning.workspaces import PlannedWorkspaces
-from rsistore.config.extensions import READERS, SANDBOXES, VERIFIERS
+from rsistore.config.extensions import SANDBOXES, VERIFIERS
 from rsistore.config.keys import CONFIG_FILE, Config, SuiteConfig
 from rsistore.config.loader import convert_table
 from rsistore.config.unused import refuse_unused_keys
@@ -26,8 +27,8 @@ from rsistore.store.folders import Found, Selection, find_files
 from rsistore.store.objects import Store
 from rsistore.store.secrets import Secrets
 from rsistore.store.snapshots import hash_tree, store_tree
-from rsistore.tasks.placement import Unplaced, place
-from rsistore.tasks.rows import read_tasks, reader_of
+from rsistore.tasks.placement import Unplaced, groups_of, place
+from rsistore.tasks.rows import read_tasks
 from rsistore.trials.verifiers.functions import check_verifier
 
 
@@ -40,6 +41,7 @@ class LivePlan:
     workspaces: PlannedWorkspaces
     tasks: dict[str, Task] = field(default_factory=dict)  # by content id
     trees: dict[str, dict[str, Found]] = field(default_factory=dict)  # graders and task folders, by id
+    notes: dict[str, Sequence[str]] = field(default_factory=dict)  # by suite, on how its file was read
     sources: dict[str, tuple[Path, Selection]] = field(default_factory=dict)  # where each of them is from
 
     def store_plan(self, store: Store, secrets: Secrets) -> str:
@@ -80,23 +82,29 @@ class Planner:
         config: Config,
         default_policy: str = DEFAULT_POLICY,
         pinned: Plan | None = None,
+        *,
+        as_released: bool = False,
     ) -> None:
         self._experiment, self._config = experiment, config
         self._policy = policy_of(config, default_policy)
-        self._read = {
-            name: read_tasks(experiment.path(suite.tasks), suite) for name, suite in config.suites.items()
+        self._suites = {
+            name: read_tasks(suite, experiment.path, as_released=as_released)
+            for name, suite in config.suites.items()
         }
+        self._read = {name: suite.tasks for name, suite in self._suites.items()}
         self._workspaces = PlannedWorkspaces(experiment, config, pinned)
         for name, tasks in self._read.items():
             self._workspaces.add_suite(
-                name, [task for task, _ in tasks], experiment.path(config.suites[name].tasks)
+                name, [task for task, _ in tasks], experiment.path(config.suites[name].files[0])
             )
         self._unplaced = {
             name: [
-                Unplaced(task.id, self._workspaces.fingerprint(name, task), task.split) for task, _ in tasks
+                Unplaced(task.id, self._workspaces.fingerprint(name, task), task.split, task.group or None)
+                for task, _ in tasks
             ]
             for name, tasks in self._read.items()
         }
+        self._groups = groups_of(self._unplaced)
 
     @property
     def fingerprints(self) -> set[str]:
@@ -107,7 +115,7 @@ class Planner:
     ) -> LivePlan:
         """`seen` tasks are kept out of the holdout, and `earlier` ones stay where they were."""
         config = self._config
-        to_place = {name: (tasks, config.suites[name].split) for name, tasks in self._unplaced.items()}
+        to_place = {name: (tasks, self._suites[name].split) for name, tasks in self._unplaced.items()}
         placed = place(to_place, seen=seen, earlier=earlier)
         stages = {
             RUN: Stage(spec_of(Sweep()), ("train",)),
@@ -142,7 +150,9 @@ class Planner:
             images,
             self._policy.name,
         )
-        draft = LivePlan(plan, config, self._workspaces)
+        draft = LivePlan(
+            plan, config, self._workspaces, notes={name: suite.notes for name, suite in self._suites.items()}
+        )
         suites.update({name: self._suite(draft, name, splits) for name, splits in placed.items()})
         for stage in stages.values():
             gate_of(stage.gate).check(plan, stage)
@@ -163,9 +173,10 @@ class Planner:
             files = _snapshot(draft, folder, Selection(hint="make the task smaller")) if folder else None
             # An id can give a task away, so a sealed task goes by its digest.
             label = f"#{content[:12]}" if split == "holdout" else task.id
+            group = self._groups.get(unplaced.fingerprint, UNSET)
             workspace = self._workspaces.of(name, task)
             refs[split].append(
-                TaskRef(f"{name}/{label}", unplaced.fingerprint, content, files, workspace=workspace)
+                TaskRef(f"{name}/{label}", unplaced.fingerprint, content, files, group, workspace=workspace)
             )
         train, validation, holdout = (
             tuple(sorted(refs[split], key=lambda ref: ref.name)) for split in SPLITS
@@ -182,12 +193,11 @@ class Planner:
         )
         if has_folders:
             return suite
-        reader = reader_of(self._experiment.path(settings.tasks), settings.reader)
-        suite = replace(suite, reader=READERS.pin(reader.use, reader.settings))
+        suite = replace(suite, reader=self._suites[name].reader)
         if verifier.use:
             suite = replace(suite, plugin=VERIFIERS.pin(verifier.use, verifier.settings))
             tasks = [draft.tasks[ref.content] for split in SPLITS for ref in refs[split]]
-            check_verifier(VERIFIERS.load(verifier.use, suite.plugin), tasks, settings.tasks)
+            check_verifier(VERIFIERS.load(verifier.use, suite.plugin), tasks, settings.source)
         return suite
 
     def _grader(self, draft: LivePlan, name: str, settings: SuiteConfig) -> str | None:
