@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from rsistore import limits
@@ -38,6 +39,9 @@ class LiveWorkspaces:
         self._found: dict[str, Found] = {}  # where each blob of a folder lies
         self._trees: dict[str, Tree] = {}
         self._tree_ids: dict[tuple[tuple[str, ...], tuple[File, ...]], str] = {}
+        self._commit_files = lru_cache(2)(
+            self._read_commit
+        )  # one task's solution is often the next one's start
 
     @property
     def places(self) -> list[Path]:
@@ -70,13 +74,7 @@ class LiveWorkspaces:
         row = task.metadata
         if not is_repository(task):
             return self._folder_files(located(beside, row[column]))
-        repository = self.repository(located(beside, row["repo"]))
-        files, top = repository.files(str(row[column]).strip()), repository.folder
-        inside = [path.relative_to(top).as_posix() for path in self._private if top in path.parents]
-        below = tuple(f"{path}/" for path in inside)
-        for path in [*inside, *(path for path in files if path.startswith(below))]:
-            files.pop(path, None)
-        return files
+        return self._commit_files(self.repository(located(beside, row["repo"])), str(row[column]).strip())
 
     def change(self, before: Files, after: Files, paths: Collection[str]) -> Change:
         old, new = (
@@ -104,6 +102,11 @@ class LiveWorkspaces:
             raise BadInput("file", f"{changed[0]} changed while it was being read", "run the command again")
         for tree in trees:
             store.put(self._trees[tree])
+
+    def _read_commit(self, repository: Repository, revision: str) -> Files:
+        files, top = repository.files(revision), repository.folder
+        below = tuple(f"{path.relative_to(top)}/" for path in self._private if top in path.parents)
+        return {p: file for p, file in files.items() if not f"{p}/".startswith(below)} if below else files
 
     def _folder_files(self, folder: Path) -> Files:
         if folder not in self.folders:

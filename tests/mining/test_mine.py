@@ -66,6 +66,7 @@ def test_a_second_run_adds_to_the_rows_and_groups_related_commits(project):
     assert read_rows(project.root / "tasks.jsonl") == rows
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 def test_it_carries_on_after_a_kill(project, tmp_path, number):
     shell_history(project.root, 2)
@@ -91,12 +92,14 @@ def test_setup_runs_once_for_each_content_of_the_lock_files_and_sees_no_source(p
     assert sorted((tmp_path / "log").read_text().splitlines()) == ["tools.lock 1", "tools.lock 2"]
 
 
+@pytest.mark.slow
 def test_a_setup_that_needs_the_source_gets_that_of_its_own_commit(project):
     shell_history(project.root, 2)
     test = f"! grep -r solved-1 built && {SHELL}"
     assert project.json("mine", "--setup", "cp -r bin built", "--test", test)["tasks"] == 2
 
 
+@pytest.mark.slow
 def test_bad_input_names_the_cause_and_writes_nothing(project, tmp_path):
     repo = shell_history(tmp_path / "repo", 12)
     git(tmp_path, "clone", "-q", "--depth=1", f"file://{repo.folder}", "shallow")

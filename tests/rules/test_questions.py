@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from rsistore.records.events import Decided
 from rsistore.records.plans import HOLDOUT, JUDGE, RUN, GateSpec
+from rsistore.records.snapshots import Change
 from rsistore.records.trials import Arm, Decision, Fault, Isolation, Slot, Usage, Verdict
 from support.ledgers import NOWHERE, STAGES, refused
 
@@ -202,6 +203,13 @@ def test_a_second_run_in_a_slot_that_holds_an_output(ledger):
 def test_a_grade_for_another_output_than_the_stored_one(ledger):
     question, output = stored_output(ledger)
     return ledger.recorded(question, grades=output, output=ledger.task("better").content)
+
+
+@refused("account of the harness's run")
+def test_a_grade_for_another_change_than_the_stored_one(ledger):
+    question, output = stored_output(ledger)
+    blob = ledger.task("better").content
+    return ledger.recorded(question, grades=output, change=Change(blob, blob))
 
 
 @refused("'s grade")

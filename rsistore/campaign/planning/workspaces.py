@@ -1,6 +1,7 @@
 """Which tasks of a plan have a workspace."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from rsistore.records.snapshots import Workspace
 from rsistore.tasks.fingerprints import fingerprint
 from rsistore.trials.functions.marks import MARK
 from rsistore.workspaces.git import git
-from rsistore.workspaces.live import LiveWorkspaces, is_repository, located, place_named
+from rsistore.workspaces.live import LiveWorkspaces, located, place_named
 from rsistore.workspaces.protected import RowTests
 
 
@@ -55,25 +56,18 @@ class PlannedWorkspaces(LiveWorkspaces):
 
     def warnings(self, plan: Plan, tasks: Mapping[str, Task]) -> Iterator[str]:
         yield from self._notes
-        mined = {
-            ref.name: (
-                self.repository(located(self._beside[ref.suite], task.metadata["repo"])),
-                task.metadata,
+        starts = defaultdict[Path, list[str]](list)
+        for ref in plan.tasks("train"):
+            if ref.workspace and ref.workspace.git:
+                row = tasks[ref.content].metadata
+                starts[located(self._beside[ref.suite], row["repo"])].append(str(row["commit"]).strip())
+        history = set[str]()
+        for folder, commits in starts.items():
+            history.update(
+                git(folder, "rev-list", "--stdin", stdin="\n".join(commits).encode()).decode().split()
             )
-            for ref in plan.tasks()
-            if ref.workspace and is_repository(task := tasks[ref.content])
-        }
-        train = [mined[ref.name] for ref in plan.tasks("train") if ref.name in mined]
-        history = set()
-        for repository in {repository for repository, _ in train}:
-            commits = "\n".join(str(row["commit"]).strip() for one, row in train if one is repository)
-            history |= set(
-                git(repository.folder, "rev-list", "--stdin", stdin=commits.encode()).decode().split()
-            )
-        hidden = [mined[ref.name] for ref in plan.tasks("validation", "holdout") if ref.name in mined]
-        if shown := sum(
-            one.commit(str(row["solution"])) in history for one, row in hidden if "solution" in row
-        ):
+        hidden = (tasks[ref.content] for ref in plan.tasks("validation", "holdout"))
+        if shown := sum(str(task.metadata.get("solution")) in history for task in hidden):
             yield (
                 f"train workspaces are from after the solutions of {shown} validation or holdout tasks,"
                 " and so hold their code; `rsis mine --by-date` prevents that"

@@ -16,7 +16,6 @@ from rsistore.ledger.revisions import tree_of
 from rsistore.proposers.base import EarlierEdit, SelectionRecord, TrainTrial
 from rsistore.proposers.digests import cut
 from rsistore.queries.trials import trial_row
-from rsistore.queries.workspaces import change_diffs
 from rsistore.records.base import ONE
 from rsistore.records.plans import RUN, TESTS_VERIFIER, Task, suite_of
 from rsistore.records.proposals import Proposal
@@ -91,7 +90,7 @@ def _lesson(session: Session, receipt_id: str, receipt: Receipt) -> TrainTrial:
     store, verifier = session.ledger.store, session.plan.suites[suite_of(receipt.slot.task)].verifier
     row = trial_row(store, receipt_id, receipt)
     target = msgspec.json.decode(store.read(receipt.task), type=Task).target
-    change = cut(patch_of(change_diffs(store, receipt)), DIFF_CHARACTERS)
+    change = cut(patch_of(row.change), DIFF_CHARACTERS)
     return TrainTrial(
         task=row.task,
         input=row.input,

@@ -1,7 +1,11 @@
 """Tasks with a workspace, through `rsis` itself."""
 
+from contextlib import closing
+
 import pytest
 
+from rsistore.store.index import Index
+from rsistore.store.objects import PACK, Store
 from support.cluster import ray_variables
 from support.containers import BASE_IMAGE, EVERY_KIND, require
 from support.repositories import (
@@ -50,16 +54,10 @@ def real_change(repo):
 
 
 def stored_text(project, *bundle):
-    """Every blob of the store or a bundle, as the plain reader of the format finds them."""
-    from rsistore.store.index import Index
-    from rsistore.store.objects import PACK, Store
-
-    store = Store(bundle[0] if bundle else project.root / ".rsis" / PACK, Index())
-    try:
+    """Every blob of the store or a bundle."""
+    with closing(Store(bundle[0] if bundle else project.root / ".rsis" / PACK, Index())) as store:
         blobs = [span.id for span in store.unindexed() if span.kind.label == "blob"]
         return "\n".join(store.text(blob) for blob in blobs)
-    finally:
-        store.close()
 
 
 @pytest.fixture
@@ -201,7 +199,7 @@ def test_a_campaign_on_mined_tasks_shows_nobody_an_answer_and_verifies(project, 
     assert "hidden-9-" in stored_text(project) and project.json("gc")["dropped"] == 0
     project.run("verify")
     project.run("report", "-o", page := tmp_path / "report.html")
-    assert "diff --git a/bin/say" in page.read_text()
+    assert "+echo 9" in page.read_text()
     for sort, gone, kept in (("tasks", "solved-", "echo 8\n"), ("outputs", "echo tried\n", "solved-8-")):
         project.run("bundle", "-o", bundle := tmp_path / f"{sort}.rsis", "--withhold", sort)
         project.run("verify", bundle)
