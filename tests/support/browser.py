@@ -20,7 +20,7 @@ def chromium():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is missing: run `make browser`")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
-            executable_path=program, args=["--host-resolver-rules=MAP * ~NOTFOUND"]
+            executable_path=program, args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
         )
         yield browser
         browser.close()

@@ -112,7 +112,7 @@ QUESTIONS = {
     ],
     "orders": [
         ("How many orders came from {} in {}, whatever became of them?", "COUNT(*)", False),
-        ("How many orders from {} were fulfilled in {}?", "COUNT(*)", True),
+        ("How many units did {} ask for in {}, delivered or not?", "SUM(units)", False),
     ],
 }
 PROMPT = "You answer questions about a shop's database.\nLook at the schema, then run one query.\n"
@@ -145,7 +145,7 @@ class ShopAgent:
         task = msgspec.json.decode(self._source.read(trial.task.content), type=Task)
         town, month, figure, sold_only = task.metadata["query"]
         chance = random.Random(f"{trial.seed}{prompt}")
-        leaves_out = "cancelled" in prompt and (sold_only or chance.random() < 0.9)
+        leaves_out = "cancelled" in prompt and (sold_only or chance.random() < 0.45)
         sql, found = shop_query(town, month, figure, leaves_out)
         answer = str(found) if "alone" in prompt or chance.random() < 0.3 else f"The answer is {found}."
         plan = f"I will take the orders from {town} in {month}{', without the cancelled ones' * leaves_out}."
@@ -175,7 +175,7 @@ class ShopAgent:
 
 
 def shop_campaign(project):
-    """A run, and then three verdicts: a keep, a discard, and a keep that loses some tasks."""
+    """A run, and then three verdicts: the last edit wins in one suite and loses in the other."""
     suites = "".join(f'[suites.{suite}]\ntasks = "{suite}.jsonl"\n' for suite in QUESTIONS)
     project.write({"rsis.toml": f'[harness]\nrun = "true"\n{suites}', "harness/prompt.md": PROMPT})
     for suite, kinds in QUESTIONS.items():
