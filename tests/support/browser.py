@@ -1,4 +1,4 @@
-"""Real Chromium, which `make browser` installs. Run as a module, it saves a picture of the demo's report."""
+"""Real Chromium, which `make browser` installs. Run as a module, it draws the manual's pictures."""
 
 import os
 import shutil
@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.cli import Project
+from support.viewer import shop_campaign, viewing
 
 
 @contextmanager
@@ -27,16 +28,17 @@ def chromium():
 
 
 @contextmanager
-def opened(browser, path, *, width=1200, **options):
-    """Fails if the page logs anything, opens a dialog or asks for anything but itself."""
+def opened(browser, place, *, width=1200, **options):
+    """A file or a viewer's address. Fails if the page logs anything, opens a dialog or asks elsewhere."""
+    address = place if isinstance(place, str) else place.as_uri()
     page, complaints = browser.new_page(viewport={"width": width, "height": 900}, **options), []
     page.set_default_timeout(120_000)
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", complaints.append)
     page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: request.url == path.as_uri() or complaints.append(request.url))
+    page.on("request", lambda request: request.url.startswith(address) or complaints.append(request.url))
     try:
-        page.goto(path.as_uri())
+        page.goto(address)
         yield page
     finally:
         page.close()
@@ -51,7 +53,16 @@ def scrolls_sideways(page):
     return page.evaluate("document.documentElement.scrollWidth > innerWidth")
 
 
-def save_picture(target):
+def accessibility_findings(page):
+    """What axe-core finds serious or critical."""
+    from axe_playwright_python.sync_playwright import Axe
+
+    found = Axe().run(page).response["violations"]
+    serious = (one for one in found if one["impact"] in ("serious", "critical"))
+    return [(one["id"], node["html"], node["failureSummary"]) for one in serious for node in one["nodes"][:3]]
+
+
+def save_report_picture(target):
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         demo = Project(Path(folder, "demo"), Path(folder, "home"))
         demo.run("demo", ".")
@@ -66,8 +77,13 @@ def save_picture(target):
             page.screenshot(path=target, clip=area, full_page=True)
 
 
-if __name__ == "__main__":
-    save_picture(sys.argv[1])
+def save_viewer_picture(target):
+    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
+        shop = Project(Path(folder, "shop-agent"), Path(folder, "home"))
+        shop_campaign(shop)
+        with viewing(shop) as viewer, opened(browser, viewer.url, width=1360) as page:
+            page.click(".failures a")
+            page.screenshot(path=target, full_page=True)
 
 
 def click_through_to_a_trial(browser, project):
@@ -94,3 +110,7 @@ def click_through_to_a_trial(browser, project):
         page.set_viewport_size({"width": 360, "height": 800})
         open_everything(page)
         assert not scrolls_sideways(page)
+
+
+if __name__ == "__main__":
+    {"report": save_report_picture, "viewer": save_viewer_picture}[sys.argv[1]](sys.argv[2])

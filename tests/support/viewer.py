@@ -6,6 +6,7 @@ import os
 import random
 import signal
 import sqlite3
+import time
 from contextlib import closing, contextmanager
 from html.parser import HTMLParser
 from typing import NamedTuple
@@ -54,12 +55,15 @@ class Viewer(NamedTuple):
     def root(self):
         return urlsplit(self.url).path
 
-    def request(self, path, method="GET", body=None, **headers):
+    def request(self, *arguments, **headers):
+        return Page(*self.fetch(*arguments, **headers))
+
+    def fetch(self, path, method="GET", body=None, **headers):
         """A path without a leading slash is below the token."""
         with closing(http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=120)) as connection:
             connection.request(method, path if path.startswith("/") else self.root + path, body, headers)
             reply = connection.getresponse()
-            return Page(reply.status, reply.headers, reply.read().decode())
+            return reply.status, reply.headers, reply.read().decode()
 
     def get(self, path="", **query):
         page = self.request(f"{path}?{urlencode(query)}" if query else path)
@@ -96,6 +100,24 @@ def viewing(project, *arguments):
             process.send_signal(signal.SIGINT)
             process.errors = process.communicate(timeout=60)[1]
     assert process.returncode == 0 and "Traceback" not in process.errors, process.errors
+
+
+@contextmanager
+def unfinished_holdout(project):
+    """The holdout of support.reports' campaign, held up by the task that waits, and then interrupted."""
+    before = project.json("status")["trials"]
+    project.env["HOLD"] = str(hold := project.root.parent / "hold")
+    hold.touch()
+    with project.spawn("holdout", "--once", "--jobs", 3) as process:
+        try:
+            while project.json("status")["trials"] < before + 12:
+                assert process.poll() is None, process.communicate()
+                time.sleep(0.2)
+            yield
+        finally:
+            process.send_signal(signal.SIGINT)
+            process.communicate()
+            hold.unlink()
 
 
 # A scripted agent that answers questions about a shop. The store, the gate and the queries are real.

@@ -46,7 +46,7 @@ def overview(visit: Visit) -> Markup:
         left=left_of(content.campaign.terms.budget, summary.spent) if content and is_latest else None,
         featured=summary_of(visit, featured) if featured and page.number == 1 else None,
         page=page,
-        rows=[question_row(history, question) for question in page.items],
+        rows=[visit.viewed.row(history, question) for question in page.items],
     )
 
 

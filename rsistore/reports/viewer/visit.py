@@ -11,7 +11,13 @@ from urllib.parse import urlencode
 from rsistore.errors import BadInput
 from rsistore.experiment.handle import Experiment
 from rsistore.ledger.reader import History
-from rsistore.queries.browsing.questions import QuestionResults, question_in_progress, question_results
+from rsistore.queries.browsing.questions import (
+    QuestionResults,
+    QuestionRow,
+    question_in_progress,
+    question_results,
+    question_row,
+)
 from rsistore.records.base import short
 from rsistore.reports.content import CampaignContent
 from rsistore.reports.viewer.labelling import LabelWriter
@@ -32,6 +38,7 @@ class ViewedStore:
         self.title = experiment.folder.stem if self.is_bundle else experiment.root.name
         self.labels = LabelWriter(experiment)
         self._results: dict[str, tuple[object, QuestionResults]] = {}
+        self._decided: dict[str, QuestionRow] = {}
         self._open = ExitStack()
         self._bundle = self._open.enter_context(experiment.reading()) if self.is_bundle else None
 
@@ -49,6 +56,14 @@ class ViewedStore:
     def reading(self) -> Iterator[History]:
         with ExitStack() as stack:
             yield self._bundle or stack.enter_context(self.experiment.reading())
+
+    def row(self, history: History, question_id: str) -> QuestionRow:
+        known = self._decided.get(question_id)
+        if known and known.decision == history.state.decisions.get(question_id):
+            return known
+        if (row := question_row(history, question_id)).decision:
+            self._decided[question_id] = row
+        return row
 
     def results(self, history: History, question_id: str) -> QuestionResults:
         """Kept until the question changes, so that to page through its tasks costs little."""

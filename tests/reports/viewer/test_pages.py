@@ -1,0 +1,204 @@
+"""The viewer over HTTP: what it shows, what it withholds and whom it answers."""
+
+import re
+import socket
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from rsistore.ledger.reader import reading
+from rsistore.records.base import Kind
+from rsistore.records.trials import Receipt
+from rsistore.reports.viewer.server import PAGES
+from support.cli import counting_files
+from support.reports import HOSTILE, MARKUP, SEALED, steering_characters
+from support.viewer import unfinished_holdout, viewing
+
+
+@pytest.fixture(scope="module")
+def viewer(shop):
+    with viewing(shop) as started:
+        yield started
+
+
+def listed(page):
+    """The names of the tasks that a page links to, in order."""
+    return [parse_qs(urlsplit(link).query)["name"][0] for link in page.links if "/task?" in link]
+
+
+def is_plain(link):
+    """A crawl need not read each task again under each filter."""
+    return "/task?" not in link or "&" not in link
+
+
+def test_a_verdicts_tasks_are_filtered_searched_and_sorted(shop, viewer):
+    shown = shop.json("show", shop.json("log")["commits"][0]["decision"])
+    verdict = viewer.get("go", to=shown["id"][:7])
+    assert "+Leave out cancelled orders." in verdict.text and "90% interval" in verdict.text
+    address = next(link for link in verdict.links if "/questions/" in link).partition("?")[0]
+    lost, won = ({task["task"] for task in shown[change]} for change in ("lost", "won"))
+    assert lost and won and set(listed(verdict)[: len(lost)]) == lost
+    assert set(listed(viewer.get(address, show="won"))) == won
+    assert set(listed(viewer.get(address, show="failed"))) == lost
+    assert set(listed(viewer.get(address, show="lost", suite="orders"))) == lost
+    assert "No task matches" in viewer.get(address, show="lost", suite="sales").text
+    # These words are in a tool call, and nowhere else.
+    found = listed(viewer.get(address, search="sum(DOLLARS)"))
+    assert found and found == listed(viewer.get(address, search="revenue")) != listed(verdict)
+    costs = re.findall(r'note">\$([\d.]+)</td>', viewer.get(address, sort="cost").body)
+    assert len(set(costs)) > 3 and costs == sorted(costs, key=float, reverse=True)
+
+
+def test_a_task_shows_where_the_conversations_part(viewer):
+    page = viewer.get(next(link for link in viewer.get().links if "/task?" in link))
+    marked = [text.strip() for text in re.findall("<mark>(.*?)</mark>", page.body)]
+    assert marked[0] == "Leave out cancelled orders." and "AND status != &#39;cancelled&#39;" in marked
+    assert page.text.count("same in both") == 3 and page.text.count("CREATE TABLE") == 1
+
+
+def test_it_answers_only_its_own_token_host_and_origin(shop, viewer):
+    receipt, head = shop.json("export", "trials")["rows"][0]["receipt"], shop.json("verify")["head"]
+    refused = [
+        viewer.request("/"),
+        viewer.request("/labels"),
+        viewer.request(f"/{'0' * 32}/"),
+        viewer.request("", Host="viewer.example"),
+        viewer.request("", Host="127.0.0.1.example"),
+        viewer.request("labels", "POST", f"receipt={receipt}&label=pass"),
+        viewer.label(receipt, "pass", Origin="http://127.0.0.1:1"),
+        viewer.label(receipt, "pass", Origin="null"),
+    ]
+    assert {page.status for page in refused} == {403} and shop.json("verify")["head"] == head
+    assert not any(viewer.root in page.body for page in refused)
+    policy = viewer.get().headers["Content-Security-Policy"]
+    assert policy.startswith("default-src 'none'") and "unsafe" not in policy
+    assert viewer.request("", **{"If-None-Match": viewer.get().headers["ETag"]}).status == 304
+
+
+def test_a_wrong_address_gets_a_message(viewer):
+    question = next(link for link in viewer.get().links if "/questions/" in link)
+    for address, message in {
+        "nowhere": "Not found",
+        "go?to=zzz": "Unknown revision",
+        "?page=-1": "must be a whole number",
+        "?campaign=9": "no campaign 9",
+        "questions/HEAD": "is not a question",
+        f"{question}?sort=x": "must be one of change",
+        f"{question}/task?name=x": "no trial of that task",
+    }.items():
+        page = viewer.request(address)
+        assert page.status == 404 and message in page.text
+
+
+def test_a_busy_port_and_an_empty_store_get_a_message(shop, project):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        error = shop.error("ui", "--no-open", "--port", taken.getsockname()[1], code=2)
+    assert "is in use" in error["message"] and "--port 0" in error["hint"]
+    assert project.write(counting_files()).error("ui", "--no-open", "--port", 0, code=2)["kind"] == "empty"
+
+
+@pytest.mark.slow
+def test_no_route_shows_sealed_text_until_the_holdout_has_ended(searched, tmp_path):
+    project = searched.copy(tmp_path)
+    project.run("freeze")
+    with viewing(project) as viewer:
+        with unfinished_holdout(project), reading(project.root / ".rsis") as history:
+            store, holdout = history.store, history.state.summary.campaign.holdout_consumed
+            stored = {one: store.kind_of(one) for one in store.starting_with("")}
+            receipts = {one: store.get(one, Receipt) for one in stored if stored[one] == Kind.RECEIPT}
+            sealed = [one for one, receipt in receipts.items() if receipt.question == holdout]
+            one = next(one for one in sealed if receipts[one].reward is not None)
+            receipt = receipts[one]
+            parts = ("task", "output", "change", "feedback", "stderr", "conversation", "file")
+            direct = [
+                f"trials/{one}",
+                *(f"trials/{one}/{part}" for part in parts),
+                *(f"go?to={named}" for named in (one, receipt.task, receipt.stderr)),
+                *(f"{route}/{receipt.task}" for route in ("trials", "questions", "harnesses")),
+                f"questions/{holdout}/task?name={receipt.slot.task}",
+            ]
+            searches = [
+                f"questions/{one}?search={SEALED[:4]}" for one in stored if stored[one] == Kind.QUESTION
+            ]
+            pages = viewer.crawl(*direct, *searches, follows=is_plain)
+            assert len(sealed) > 10 and viewer.label(one, "pass").status == 409
+        assert not [link for link, page in pages.items() if SEALED in page.body]
+        assert {pages[link].status for link in direct} == {404, 409}
+        assert not any(listed(pages[link]) for link in searches)
+        assert "Nothing of the holdout is shown" in pages[viewer.root].text
+        visited = [urlsplit(link).path.removeprefix(viewer.root) for link in pages]
+        for route in PAGES:
+            assert any(re.fullmatch(re.sub(r"{\w+}", "[^/]+", route[1:]), path) for path in visited), route
+
+        project.run("holdout", "--resume")
+        assert "The gain holds on sealed tasks" in viewer.get().text
+        assert len(listed(viewer.get(f"questions/{holdout}", search=SEALED[:4]))) == 12
+        assert SEALED in viewer.get(f"trials/{one}").text
+
+
+@pytest.mark.slow
+def test_markup_stays_text(finished, tmp_path):
+    project = finished.copy(tmp_path)
+    trial = next(row for row in project.json("export", "trials")["rows"] if row["reward"] == 0)
+    with viewing(project) as viewer:
+        assert viewer.label(trial["receipt"], "pass", HOSTILE).status == 303
+        pages = viewer.crawl(follows=lambda link: "/task?" not in link and "show=" not in link)
+        task, verdict = viewer.get(f"trials/{trial['receipt']}"), viewer.get("harnesses/H1")
+        question = next(link for link in verdict.links if "/questions/" in link)
+        others = [task, viewer.get(question, search=HOSTILE, suite=HOSTILE), viewer.get("go", to=HOSTILE)]
+        whole = viewer.get(f"trials/{trial['receipt']}/output")
+    for page in [*pages.values(), *others]:
+        assert not page.tags & {"img", "u", "i"} and ("id", "planted") not in page.attributes
+        assert page.body.count("<script") <= 1 and not steering_characters(page.body)
+        assert not [name for name, _ in page.attributes if name.startswith("on")]
+    assert task.text.count(MARKUP) >= 3 and MARKUP in pages[viewer.root + "labels"].text
+    assert "=1+1 <img src=x>" in verdict.text and f"+{MARKUP}" in verdict.text
+    assert MARKUP in whole.body and whole.headers["Content-Type"].startswith("text/plain")
+
+
+@pytest.mark.slow
+def test_a_stranger_reads_a_bundle_and_cannot_label_it(finished, project, tmp_path):
+    finished.run("bundle", "-o", tmp_path / "shared.bundle", "--withhold", "tasks,outputs")
+    receipt = finished.json("export", "trials")["rows"][-1]["receipt"]
+    with viewing(project, tmp_path / "shared.bundle") as viewer:
+        first, task = viewer.get(), viewer.get(f"trials/{receipt}")
+        assert "only be read" in viewer.label(receipt, "pass").text
+    assert "The gain holds" in first.text and "a key that is not yours" in first.text
+    assert "text is withheld" in task.text and "[withheld]" in task.text and SEALED not in task.body
+
+
+@pytest.mark.slow
+def test_a_huge_output_is_cut_and_a_damaged_one_is_named(project):
+    project.write(counting_files(tasks=30))
+    harness = 'read n word; seq 300000; echo "$n"; echo log >"$RSIS_OUTPUT/<b>.txt"\n'
+    project.commit("talk", {"answer.sh": harness})
+    receipt = project.json("run")["tasks"][0]["receipt"]
+    with viewing(project) as viewer:
+        page = viewer.get(f"trials/{receipt}")
+        assert len(page.body) < 50_000 and "characters left out" in page.text and "<b>.txt" in page.text
+        whole, file = (viewer.get(link).body for link in page.links if "/trials/" in link)
+        assert whole.count("\n") == 300_000 and file == "log\n"
+        assert "No campaign has started" in viewer.get().text
+
+        def damage(object_id):
+            with reading(project.root / ".rsis") as history, history.store.pack.open("r+b") as pack:
+                pack.seek(int.from_bytes(history.store.index.get(f"o/{object_id}")[2:]) + 100)
+                pack.write(b"damage")
+
+        damage(project.json("show", receipt)["receipt"]["output"])
+        assert "Output[damaged]" in viewer.get(f"trials/{receipt}").text.replace("Output ", "Output")
+        damage(receipt)
+        page = viewer.get(f"trials/{receipt}")
+        assert page.status == 500 and "rsis verify" in page.text
+
+
+@pytest.mark.slow
+def test_a_label_waits_for_a_running_command(searched, tmp_path):
+    project = searched.copy(tmp_path)
+    receipt = project.json("export", "trials")["rows"][0]["receipt"]
+    project.run("freeze")
+    with viewing(project) as viewer, unfinished_holdout(project):
+        assert viewer.label(receipt, "fail", "why").status == 303
+        assert "Saved when the running command ends" in viewer.get(f"trials/{receipt}").text
+        assert project.json("label")["agreement"]["graded"] == 0
+    assert project.json("label")["agreement"]["graded"] == 1
