@@ -17,6 +17,7 @@ from rsistore.queries.holdout import holdout_report
 from rsistore.queries.imported_jobs import current_jobs, find_trial, trajectory_of
 from rsistore.queries.trials import trial_row
 from rsistore.queries.verdicts import judgement_of
+from rsistore.queries.visibility import visible_receipt
 from rsistore.records.base import ONE, Kind, short
 from rsistore.records.imports import ImportedJob, ImportedTrial
 from rsistore.records.lenient import Json
@@ -27,7 +28,6 @@ from rsistore.records.trials import Decision, Question, Receipt, Usage, Verdict
 from rsistore.reports.commands.diff import made_by
 from rsistore.reports.commands.imports import ImportedTrialRow, imported_trial_row
 from rsistore.reports.commands.log import LoggedCommit, logged_commit
-from rsistore.rules import protocol
 from rsistore.store.diffs import FileDiff
 from rsistore.tasks.atif import to_atif
 
@@ -184,8 +184,7 @@ def _visible(history: History, rev: str) -> str | tuple[ImportedJob, ImportedTri
             raise BadInput("revision", f"{rev} is an imported job", hint) from None
         raise
     if history.store.kind_of(found) == Kind.RECEIPT:
-        question = history.store.get(found, Receipt).question
-        protocol.check_visible(history.state, question, history.store.get(question, Question))
+        visible_receipt(history, found)
     return found
 
 

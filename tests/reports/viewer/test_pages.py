@@ -202,3 +202,18 @@ def test_a_label_waits_for_a_running_command(searched, tmp_path):
         assert "Saved when the running command ends" in viewer.get(f"trials/{receipt}").text
         assert project.json("label")["agreement"]["graded"] == 0
     assert project.json("label")["agreement"]["graded"] == 1
+
+
+@pytest.mark.slow
+def test_each_kind_of_question_says_what_was_asked(project):
+    project.write(counting_files(harness="deterministic = true")).commit("baseline")
+    project.run("start")
+    decisions = []
+    for number, asked in enumerate((["--no-worse", "--margin", 0.5], ["--accept", "it reads better"])):
+        project.commit("tidy", {"notes": f"{number}\n"})
+        decisions.append(project.json("judge", *asked)["decision"])
+    with viewing(project) as viewer:
+        no_worse, accepted = (viewer.get("go", to=decision).text for decision in decisions)
+        assert "it reads better" in viewer.get().text
+    assert "no worse, within a margin of 0.5" in no_worse and "any loss is less than" in no_worse
+    assert "it reads better" in accepted and "It has no trial" in accepted
