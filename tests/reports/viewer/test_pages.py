@@ -1,5 +1,6 @@
 """The viewer over HTTP: what it shows, what it withholds and whom it answers."""
 
+import json
 import re
 import socket
 from urllib.parse import parse_qs, urlsplit
@@ -217,3 +218,15 @@ def test_each_kind_of_question_says_what_was_asked(project):
         assert "it reads better" in viewer.get().text
     assert "no worse, within a margin of 0.5" in no_worse and "any loss is less than" in no_worse
     assert "it reads better" in accepted and "It has no trial" in accepted
+
+
+@pytest.mark.slow
+def test_a_workspaces_change_shows_as_a_diff(project):
+    rows = ({"input": f"mend {n}", "target": "done", "files": "shop", "split": "train"} for n in range(2))
+    project.write(counting_files() | {"shop/price.py": "def price():\n    return 1\n"})
+    project.write({"tasks.jsonl": "".join(json.dumps(row) + "\n" for row in rows)})
+    project.commit("edit", {"answer.sh": 'sed -i s/1/2/ "$RSIS_WORKSPACE/price.py"\n'})
+    receipt = project.json("run")["tasks"][0]["receipt"]
+    with viewing(project) as viewer:
+        body = viewer.get(f"trials/{receipt}").body
+    assert '"path">price.py<' in body and '"del">-    return 1<' in body and '"add">+    return 2<' in body
