@@ -106,7 +106,7 @@ class Session(ExitStack):
             experiment.root,
             experiment.folder / "cache",
             digest(str(experiment.folder.resolve()))[:16],
-            (experiment.root, *experiment.private_paths(config)),
+            (experiment.root, *experiment.private_paths(config), *self.live.workspaces.places),
             self.machine,
         )
 
