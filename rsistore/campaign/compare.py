@@ -15,6 +15,7 @@ from rsistore.campaign.planning.drafting import next_draft
 from rsistore.campaign.planning.forecast import FEW_TASKS
 from rsistore.campaign.planning.other_holdouts import sealed_elsewhere
 from rsistore.campaign.planning.planner import Planner, policy_of
+from rsistore.campaign.planning.scoring import scoring_warnings
 from rsistore.campaign.planning.start import amend
 from rsistore.config.keys import CONFIG_FILE, DEFAULT_SPLIT, Config, SplitConfig
 from rsistore.config.unused import unused_settings
@@ -175,6 +176,8 @@ def _begin(
             secrets.guard("the settings")(encode(terms))
             plan_id = draft.store_plan(ledger.store, secrets)
             ledger.append(events.Started(events.SignOff("last_kept", None, baseline, plan_id, None), terms))
+            for warning in scoring_warnings(draft):
+                experiment.observer.warn(warning)
         candidate, campaign = commit(ledger, 1), ledger.state.summary.campaign
         assert campaign
         plan = ledger.store.get(campaign.plan, Plan)
