@@ -14,6 +14,7 @@ from rsistore.gates.betting.intervals import mean_interval
 from rsistore.gates.forecasting import worlds
 from rsistore.gates.forecasting.simulation import Simulation, task_refs
 from rsistore.gates.kelly import Kelly
+from rsistore.gates.paired import Paired
 from rsistore.records.claims import BetterOn, NoWorse
 from support.gates import case_of, differences, drive, scored, simulate, ten_points_better, unchanged
 
@@ -265,6 +266,14 @@ def test_the_interval_covers_the_lift_although_the_test_stops_when_it_is_ahead()
         low, high = simulation.estimate(Kelly()).interval
         covered.append(low < 0.05 < high)
     assert sum(covered) >= 90
+
+
+def test_under_paired_a_deterministic_task_counts_once_in_the_interval():
+    case, outcome_of = case_of(3, deterministic=True), differences(1)
+    figures = drive(Paired(), outcome_of, case).verdict.figures
+    found = Paired().estimate(case, figures, outcome_of)
+    assert (figures["pairs"], found.suites["tasks"].pairs) == (13, 3)
+    assert found.interval == mean_interval([1, 1, 1])
 
 
 def test_an_interval_ends_where_the_bet_reaches_twenty():

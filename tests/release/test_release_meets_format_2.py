@@ -17,6 +17,7 @@ from support.release import ROOT, python
 pytestmark = pytest.mark.slow
 
 REPAIR = "repair --accept-loss --accept-rollback"
+RELEASED_GATE = '[gate]\npolicy = "paired"\n'  # the default needs format 2
 
 
 def assert_asks_for_an_upgrade(old, *commands):
@@ -28,6 +29,13 @@ def assert_asks_for_an_upgrade(old, *commands):
         error = old.error(*command.split(), code=5)
         assert (command, error["kind"], error["hint"]) == (command, "format", "upgrade rsistore")
         assert packs() == before
+
+
+@pytest.fixture
+def started(job):
+    job.set_up(more=RELEASED_GATE).run("start")
+    job.commit("know more", {"knows": "55\n"})
+    return job
 
 
 @pytest.fixture
@@ -102,7 +110,7 @@ def signers(project):
 
 def test_the_two_take_turns_on_a_store_that_needs_nothing_new(released, job, tmp_path):
     old = released(job)
-    job.set_up(more=f'[holdout]\nrepeats = 1\nwitness = "{tmp_path / "witness"}"').run("start")
+    job.set_up(more=f'{RELEASED_GATE}[holdout]\nrepeats = 1\nwitness = "{tmp_path / "witness"}"').run("start")
     old.commit("know more", {"knows": "55\n"})
     assert job.json("judge")["verdict"] == "keep"
     job.commit("know less", {"knows": "1\n"})
