@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from rsistore.records.base import Kind
+from rsistore.records import format_one
+from rsistore.records.base import Kind, encode
 from support.forgery import records_of
 from support.grading import GRADER, fail_gradings, with_grader
 
@@ -92,5 +93,5 @@ def test_close_failed_ends_a_slot_whose_output_cannot_be_graded(job):
 
 def test_a_built_in_verifier_needs_one_receipt_of_format_1(job):
     job.set_up(more=ONE_TASK).run("run")
-    assert len(records_of(job, Kind.RECEIPT)) == 1
-    assert {entry["format"] for entry in records_of(job, Kind.ENTRY).values()} == {1}
+    (receipt,) = records_of(job, Kind.RECEIPT).values()
+    assert format_one.fits("receipt", encode(receipt))
