@@ -26,6 +26,7 @@ SECTIONS = {
         "plan",
         "start",
         "run",
+        "regrade",
         "judge",
         "loop",
         "amend",

@@ -10,11 +10,13 @@ from rsistore.campaign.execution.driver import swept
 from rsistore.campaign.execution.session import Session
 from rsistore.campaign.planning.drafting import next_draft
 from rsistore.campaign.planning.drift import check_live_plan
-from rsistore.errors import BadInput
+from rsistore.campaign.planning.planner import LivePlan
+from rsistore.errors import BadInput, Refused
 from rsistore.experiment import results
 from rsistore.experiment.handle import Experiment
 from rsistore.experiment.work_folder import uncommitted
 from rsistore.gates.sweep import Sweep
+from rsistore.ledger.reader import History
 from rsistore.ledger.revisions import resolve_commit
 from rsistore.queries.trials import trial_row
 from rsistore.records.plans import RUN, suite_of
@@ -32,7 +34,9 @@ def run(
             experiment.observer.warn("the work folder has uncommitted changes; this runs HEAD, without them")
         asked = session.ask(RUN, [commit])
         sweep = Sweep(repeats, _passes_made(asked) if fresh else 0)
-        rows = [trial_row(session.ledger.store, *filled) for filled in swept(session, asked, sweep)]
+        rows = [
+            trial_row(session.ledger.store, *filled) for filled in swept(session, asked, sweep, fresh=fresh)
+        ]
         by_suite = defaultdict(list)
         for row in rows:
             by_suite[suite_of(row.task)].append(row.reward or 0)
@@ -54,13 +58,25 @@ def _train_session(experiment: Experiment) -> Iterator[Session]:
     experiment.config()
     with experiment.writing(lengthy=True) as ledger:
         started = ledger.state.summary.campaign
-        live = check_live_plan(experiment, ledger) if started else next_draft(experiment, ledger)
+        live = _pinned_plan(experiment, ledger) if started else next_draft(experiment, ledger)
         if not live.plan.tasks("train"):
             raise BadInput(
                 "tasks", "no task is in the train split", "add tasks, or give it a share in `split`"
             )
         with Session(experiment, ledger, live) as session:
             yield session
+
+
+def _pinned_plan(experiment: Experiment, history: History) -> LivePlan:
+    """A campaign's receipts all have its own verifier, so a changed one is tried with `regrade`."""
+    try:
+        return check_live_plan(experiment, history)
+    except Refused as refusal:
+        refusal.hint += (
+            "; if only a verifier or targets changed, `rsis regrade` shows the new scores now, and the new"
+            " campaign's `run` grades the stored outputs"
+        )
+        raise
 
 
 def _passes_made(asked: AskedQuestion) -> int:

@@ -111,10 +111,12 @@ class Receipt(Record, frozen=True):
     grades: Id | UnsetType = UNSET  # the attempt's first receipt, if this is a later one
     failed_gradings: Count | UnsetType = UNSET  # of this output, so far
     change: Change | UnsetType = UNSET  # what the harness did to the task's workspace, if anything
+    reuses: Id | UnsetType = UNSET  # the trial of an earlier plan whose output this is; no harness ran
+    metrics: dict[str, str] | UnsetType = UNSET  # the verifier's other numbers, as text
 
     def links(self) -> Iterator[str | None]:
         yield from (self.task, self.output, self.stderr, self.feedback, self.files, self.trajectory)
-        yield self.grades or None
+        yield from (self.grades or None, self.reuses or None)
         yield from (self.change.before, self.change.after) if self.change else ()
 
 

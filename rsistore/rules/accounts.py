@@ -14,7 +14,7 @@ def is_finished(receipt: Receipt) -> bool:
 
 def with_trial(spent: Spent, receipt: Receipt) -> Spent:
     """A trial counts with its first receipt. Its time and usage count with the one that has its grade."""
-    if not is_finished(receipt):
+    if not is_finished(receipt) or receipt.reuses:
         return spent
     trial_ms = spent.trial_ms + (0 if receipt.ungraded else receipt.elapsed_ms)
     spent = replace(spent, trials=spent.trials + (not receipt.grades), trial_ms=trial_ms)

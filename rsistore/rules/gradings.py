@@ -8,7 +8,7 @@ from rsistore.rules.state import Objects, SlotState
 
 # What the harness did. `files` is not among them, since a verifier may add to RSIS_OUTPUT.
 _run_of = attrgetter(
-    "attempt", "isolation", "started_ms", "ending", "exit_code",
+    "attempt", "reuses", "seed", "isolation", "started_ms", "ending", "exit_code",
     "usage", "output", "stderr", "trajectory", "flags", "change"
 )  # fmt: skip
 

@@ -5,7 +5,8 @@
  3. Entries are signed. A ref moves only by a sign-off that names its old value, plan and decision.
  4. The plan does not change during a campaign, and a sign-off replays the receipts behind it.
  5. A question is recorded before its trials, once, with a derived seed. A filled slot stays filled,
-    and a harness does not run again in a slot that holds its output.
+    and a harness does not run again in a slot that holds its output. An earlier plan's output fills
+    a slot only where that cannot bias a verdict.
  6. Holdout tasks are stored only when the attempt opens. After `freeze`, nothing is judged.
  7. The holdout is consumed before its first trial, with the arms declared at `freeze`, and with a
     second person's sign-off if the plan asks for one. No score of it is shown before the last trial,
@@ -35,7 +36,7 @@ from rsistore.records.plans import HOLDOUT, JUDGE, RUN, Plan
 from rsistore.records.settings import SPLITS
 from rsistore.records.snapshots import Commit, Tree
 from rsistore.records.trials import Arm, Decision, Question, Receipt, Slot, Verdict
-from rsistore.rules import accounts, analyses, claims, gradings, labels, rounds, team
+from rsistore.rules import accounts, analyses, claims, gradings, labels, reuse, rounds, team
 from rsistore.rules.checks import expect, expect_commit, note_commit, update
 from rsistore.rules.questions import AskedQuestion
 from rsistore.rules.state import (
@@ -281,9 +282,10 @@ def _record(state: State, event: events.Recorded, objects: Objects) -> None:
 def _fill(state: State, asked: AskedQuestion, receipt_id: str, receipt: Receipt, objects: Objects) -> None:
     slot, question, what = receipt.slot, asked.question, f"receipt {short(receipt_id)}'s"
     expect(slot.arm < len(question.arms) and slot.task in asked.tasks, True, f"{what} slot in its question")
+    seed = receipt.seed if receipt.reuses else asked.seed(slot)  # a reused trial keeps its own
     expect(
         (receipt.plan, receipt.tree, receipt.task, receipt.seed),
-        (question.plan, question.arms[slot.arm].tree, asked.tasks[slot.task].content, asked.seed(slot)),
+        (question.plan, question.arms[slot.arm].tree, asked.tasks[slot.task].content, seed),
         f"{what} plan, tree, task and seed",
     )
     expect(receipt.isolation.sandbox, asked.plan.harness.sandbox, f"{what} sandbox")
@@ -291,6 +293,8 @@ def _fill(state: State, asked: AskedQuestion, receipt_id: str, receipt: Receipt,
     before = asked.slot_state(slot)
     expect(bool(before and before.filled), False, f"an earlier result in {what} slot")
     gradings.check_attempt(receipt, before, objects, what)
+    if receipt.reuses and not receipt.grades:
+        reuse.check_reuse(state, asked, receipt, objects, what)
     outcome = asked.gate.classify(receipt)
     if outcome.kind == "closed":
         failed = before and asked.gate.classify(objects.get(before.receipt, Receipt)).kind

@@ -12,7 +12,7 @@ from rsistore.records.analyses import Analyses
 from rsistore.records.plans import HOLDOUT, Plan, TaskRef
 from rsistore.records.snapshots import Commit, Tree
 from rsistore.records.trials import Decision, Question, Receipt, Slot
-from rsistore.rules.state import Objects, SlotState, State, slot_key, trial_seed
+from rsistore.rules.state import Objects, SlotState, State, shared_scope, slot_key, trial_seed
 
 
 class _Decided(Sequence[tuple[Question, Decision]]):
@@ -91,6 +91,11 @@ class AskedQuestion:
 
     def slot_state(self, slot: Slot) -> SlotState | None:
         return self._state.slots.get(self.key(slot))
+
+    def slot_states(self) -> list[SlotState]:
+        """Of all its slots that have a receipt, and of those that its arms share with other questions."""
+        scopes = [self.id[:32], *(shared_scope(self.question, arm) for arm in range(len(self.question.arms)))]
+        return [known for scope in scopes for known in self._state.slots.below(f"{scope}/")]
 
     def filled(self, slot: Slot) -> tuple[str, Receipt] | None:
         """The receipt that fills a slot, with its id."""

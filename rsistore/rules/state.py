@@ -226,9 +226,12 @@ def asking_key(campaign: int, plan: str, stage: str, trees: list[str]) -> str:
 def slot_key(plan: Plan, question_id: str, question: Question, slot: Slot) -> str:
     """A deterministic harness's first run of a task serves every question of the campaign."""
     if plan.harness.deterministic and slot.draw == 0:
-        scope = digest(question.campaign, question.plan, question.arms[slot.arm].tree)
-        return f"{scope[:32]}/{slot.task}"
+        return f"{shared_scope(question, slot.arm)}/{slot.task}"
     return f"{question_id[:32]}/{slot.arm}/{slot.draw}/{slot.task}"
+
+
+def shared_scope(question: Question, arm: int) -> str:
+    return digest(question.campaign, question.plan, question.arms[arm].tree)[:32]
 
 
 def question_seed(plan: Plan, campaign: int, stage: str, number: int) -> str:

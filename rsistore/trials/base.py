@@ -52,6 +52,7 @@ class TrialResult:
     exit_code: int | None = None
     reward: int | None = None
     metric: str | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
     faults: list[Fault] = field(default_factory=list)
     usage: Usage | None = None
     verifier_usage: Usage | None = None

@@ -9,6 +9,7 @@ from functools import cache, partial
 from itertools import islice
 from queue import Empty, SimpleQueue
 
+from rsistore.campaign.execution.earlier_trials import EarlierTrials
 from rsistore.campaign.execution.receipts import StoredReceipt
 from rsistore.campaign.execution.rejections import ENOUGH_TASKS, RejectionTally
 from rsistore.campaign.execution.session import Session
@@ -54,8 +55,9 @@ def decide(session: Session, asked: AskedQuestion) -> tuple[str, Decision]:
 class Driver:
     """Fills the slots of one question. Slots go by their key, since two slots can share a trial."""
 
-    def __init__(self, session: Session, asked: AskedQuestion, gate: Gate) -> None:
+    def __init__(self, session: Session, asked: AskedQuestion, gate: Gate, *, fresh: bool = False) -> None:
         self._session, self._asked, self._gate = session, asked, gate
+        self._earlier = None if fresh else EarlierTrials(session.ledger, asked, session.live.tasks)
         self._outcomes: dict[str, Outcome] = {}
         self._attempts: dict[str, int] = {}
         self._failures: Counter[str] = Counter()
@@ -144,7 +146,17 @@ class Driver:
             elif known and known.ungraded:
                 last = self._session.ledger.store.get(known.receipt, Receipt)
                 self._ungraded[key] = StoredReceipt(known.receipt, last)
+            elif not known and self._earlier and (source := self._earlier.reusable(slot)):
+                self._reuse(key, slot, source)
         return key in self._outcomes
+
+    def _reuse(self, key: str, slot: Slot, source: str) -> None:
+        written = self._session.receipts.write_reuse(self._asked, slot, source)
+        self._attempts[key] = 1
+        if written.receipt.ungraded:
+            self._ungraded[key] = written
+        else:
+            self._outcomes[key] = self._gate.classify(written.receipt)
 
     def _may_start(self, slot: Slot | None) -> bool:
         """A trial whose output is stored has been counted already."""
@@ -295,7 +307,9 @@ class Driver:
         return Stopped("infra", message, hint)
 
 
-def swept(session: Session, asked: AskedQuestion, sweep: Sweep) -> list[tuple[str, Receipt]]:
+def swept(
+    session: Session, asked: AskedQuestion, sweep: Sweep, *, fresh: bool = False
+) -> list[tuple[str, Receipt]]:
     """The receipts of a sweep, with their ids. Trials that are missing are run first."""
-    Driver(session, asked, sweep).drive()
+    Driver(session, asked, sweep, fresh=fresh).drive()
     return [filled for slot in sweep.slots(asked.case) if (filled := asked.filled(slot))]

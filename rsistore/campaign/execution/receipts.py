@@ -15,6 +15,7 @@ from rsistore.records.events import Recorded
 from rsistore.records.snapshots import File, Tree
 from rsistore.records.trials import Fault, Receipt, Slot, Usage
 from rsistore.rules.questions import AskedQuestion
+from rsistore.rules.reuse import reusing
 from rsistore.store.files import file_chunks
 from rsistore.store.folders import Found
 from rsistore.store.secrets import Secrets
@@ -89,6 +90,13 @@ class ReceiptWriter:
         )
         return StoredReceipt(self._ledger.add_to_batch(receipt), receipt)
 
+    def write_reuse(self, asked: AskedQuestion, slot: Slot, source: str) -> StoredReceipt:
+        """The first receipt of a slot that reuses a trial. Its tool calls are scanned again."""
+        receipt = reusing(asked, slot, source, self._store)
+        found = self._scan(self._store.read(receipt.trajectory), slot.task) if receipt.trajectory else ()
+        receipt = replace(receipt, flags=tuple(sorted({*receipt.flags, *found})))
+        return StoredReceipt(self._ledger.add_to_batch(receipt), receipt)
+
     def write_grading(
         self, asked: AskedQuestion, slot: Slot, last: StoredReceipt, result: TrialResult, elapsed_ms: int
     ) -> StoredReceipt:
@@ -116,6 +124,7 @@ class ReceiptWriter:
         return {
             "reward": result.reward,
             "metric": result.metric,
+            "metrics": {self._secrets.mask_text(k): repr(v) for k, v in result.metrics.items()} or UNSET,
             "feedback": self._blob(result.feedback.encode(errors="replace")),
             "faults": faults,
             "ungraded": result.ungraded or UNSET,

@@ -7,6 +7,7 @@ from rsistore import limits
 from rsistore.tasks.harbor_logs import NO_TOOLS, TEST_LOG, could_not_download, tail
 from rsistore.trials.running import RunningTrial
 from rsistore.trials.verifiers.grading import take_score
+from rsistore.trials.verifiers.metrics import metrics_in
 
 _FEEDBACK_BYTES = 8 * limits.KIB
 
@@ -20,6 +21,8 @@ def take_rewards(trial: RunningTrial, rewards: object, logs: Path) -> None:
     elif value == 0 and could_not_download(logs):
         trial.verifier_failed(NO_TOOLS)
     else:
+        others = {name: number for name, number in named.items() if name != "reward" and len(named) > 1}
+        trial.result.metrics = metrics_in(others)
         take_score(trial, float(value))
 
 

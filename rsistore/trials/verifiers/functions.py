@@ -1,6 +1,6 @@
 """A verifier that is a function `(output, task, **settings)`: built in, from a package, or from the API."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, SupportsFloat
@@ -11,6 +11,7 @@ from rsistore.config.extensions import Extension
 from rsistore.errors import BadInput
 from rsistore.records import plans
 from rsistore.sandboxes.base import Exit
+from rsistore.trials.verifiers.metrics import metrics_in
 
 PLUGIN_SECONDS = 60
 
@@ -28,12 +29,19 @@ class Task:
 
 
 def printed_grade(value: object) -> bytes:
+    """A verifier returns a reward, (reward, feedback), or a dict with the keys that a command prints."""
+    metrics = None
+    if isinstance(value, Mapping) and "reward" in value:
+        metrics = metrics_in(value.get("metrics"))
+        value = value["reward"], value.get("feedback")
     reward, feedback = value if isinstance(value, tuple) else (value, None)
     if not isinstance(reward, SupportsFloat):
-        raise TypeError(f"a verifier returns a number, a bool or (number, feedback), not {reward!r:.60}")
-    if feedback is None:
+        forms = 'a number, a bool or (number, feedback), or else {"reward": number, "metrics": {…}}'
+        raise TypeError(f"a verifier returns {forms}, not {reward!r:.60}")
+    if feedback is None and not metrics:
         return repr(float(reward)).encode()
-    return msgspec.json.encode({"reward": float(reward), "feedback": str(feedback)})
+    text = None if feedback is None else str(feedback)
+    return msgspec.json.encode({"reward": float(reward), "feedback": text, "metrics": metrics})
 
 
 def call_verifier(verifier: Extension, output: str, task: plans.Task, stopped: Callable[[], bool]) -> Exit:

@@ -19,6 +19,7 @@ from rsistore.trials.nesting import is_too_deep, without_inner_values
 from rsistore.trials.running import RunningTrial
 from rsistore.trials.verifiers import builtin
 from rsistore.trials.verifiers.functions import call_verifier
+from rsistore.trials.verifiers.metrics import metrics_in
 from rsistore.trials.workspaces.copies import WorkspaceCopies
 from rsistore.trials.workspaces.steps import grade_by_tests, run_verifier
 from rsistore.workspaces.changes import patch_text
@@ -29,6 +30,7 @@ class Grade(msgspec.Struct):
 
     reward: float | bool
     feedback: object = None
+    metrics: object = None
 
 
 def grade(trial: RunningTrial, function: Extension | None, workspaces: WorkspaceCopies) -> None:
@@ -83,6 +85,7 @@ def _take_exit(trial: RunningTrial, ended: Exit) -> None:
         _fail(trial, 'printed neither a number nor {"reward": …}', ended.stdout[-2000:])
     else:
         trial.result.feedback = "" if printed.feedback is None else builtin.accepted([printed.feedback])[0]
+        trial.result.metrics = metrics_in(printed.metrics)
         take_score(trial, float(printed.reward))
 
 
