@@ -26,7 +26,7 @@ _FORMULA_WITHOUT_VALUE = re.compile(rb'<c r="(\w+)"[^<>]*><f>[^<]*</f>(?:<v ?/>|
 
 
 def read_excel(path: Path, layout: RowLayout, sheet: str | None = None) -> Iterator[Row]:
-    """`sheet` is needed where several have cells."""
+    """`sheet` is needed where several have the input's column."""
     try:
         with (
             path.open("rb") as file,
@@ -36,7 +36,9 @@ def read_excel(path: Path, layout: RowLayout, sheet: str | None = None) -> Itera
             if sum(member.file_size for member in archive.infolist()) > TASK_FILE_BYTES:
                 message = f"{path.name} unpacks to more than the limit of {size_text(TASK_FILE_BYTES)}"
                 raise BadInput("too_large", message, "use a sample of the rows")
-            chosen = _sheet(openpyxl.load_workbook(file, read_only=True, data_only=True), sheet, path.name)
+            chosen = _sheet(
+                openpyxl.load_workbook(file, read_only=True, data_only=True), sheet, layout, path.name
+            )
             # In read-only mode, openpyxl tells neither of merged cells nor of formulas without a value.
             rows = _filled_rows(chosen, archive.read(chosen._worksheet_path), path.name)
             top = list(islice(rows, HEADER_ROWS))
@@ -50,7 +52,7 @@ def read_excel(path: Path, layout: RowLayout, sheet: str | None = None) -> Itera
         raise bad_row(path.name, f"this cannot be read as an Excel workbook: {error}", hint) from error
 
 
-def _sheet(workbook: Any, name: str | None, source: str) -> Any:
+def _sheet(workbook: Any, name: str | None, layout: RowLayout, source: str) -> Any:
     for sheet in workbook.worksheets:
         sheet.reset_dimensions()  # some programs record a wrong size, and rows would be lost
     sheets = [
@@ -59,10 +61,17 @@ def _sheet(workbook: Any, name: str | None, source: str) -> Any:
         if (folded(sheet.title) == folded(name) if name else sheet.sheet_state == "visible")
         and any(cell is not None for row in sheet.iter_rows(max_row=1000, values_only=True) for cell in row)
     ]
+    if len(sheets) > 1:
+        sheets = [sheet for sheet in sheets if _has_columns(sheet, layout.shown)]
     if len(sheets) != 1:
         cause = f"its sheets are {', '.join(map(quoted, workbook.sheetnames[:20]))}"
         raise bad_row(source, cause, 'name the one with tasks: reader = { use = "xlsx", sheet = "NAME" }')
     return sheets[0]
+
+
+def _has_columns(sheet: Any, names: list[str]) -> bool:
+    rows = sheet.iter_rows(max_row=HEADER_ROWS, values_only=True)
+    return any({folded(str(cell)) for cell in row}.issuperset(names) for row in rows)
 
 
 def _filled_rows(sheet: Any, xml: bytes, source: str) -> Iterator[tuple[int, list[str]]]:

@@ -178,6 +178,7 @@ def test_a_workbook_is_read_as_its_sheet_shows_it(read, tmp_path):
         sheet.cell(sheet.max_row, 2).number_format = number_format
     sheet.merge_cells("A4:A6")
     book.create_sheet("Empty")
+    book.create_sheet("Notes", 0).append(["Read me"])
     book.save(tmp_path / "t.xlsx")
     assert pairs(read("t.xlsx")) == [("q", text) for text in shown]
 
@@ -189,7 +190,7 @@ def test_a_workbook_is_read_as_its_sheet_shows_it(read, tmp_path):
     for row in (["input"], ["other"]):
         book["Empty"].append(row)
     book.save(tmp_path / "t.xlsx")
-    with pytest.raises(BadInput, match='its sheets are "Sheet", "Empty"'):
+    with pytest.raises(BadInput, match='its sheets are "Notes", "Sheet", "Empty"'):
         read("t.xlsx")
     assert pairs(read("t.xlsx", reader={"use": "xlsx", "sheet": "empty"})) == [("other", None)]
 

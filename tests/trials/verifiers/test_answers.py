@@ -53,6 +53,19 @@ def test_it_agrees_with_the_labels_on_a_real_models_outputs():
 
 
 @pytest.mark.parametrize(
+    ("output", "target", "reward"),
+    [
+        ("Answer: Let's think. 3 + 4 = 7. Then 7 * 2 = 14. She has 14 eggs.", "14", 1),
+        ("To find the answer:\n1. Add 3 and 4.\n2. Double it.\nShe has 14 eggs.", "14", 1),
+        ("The answer is Paris. I hope my answer is clear.", "Paris", 1),
+        ("So the answer is ash oak pine yew zest.", "ash oak", 0),
+    ],
+)
+def test_words_around_a_marker_are_not_taken_for_the_answer(output, target, reward):
+    assert graded(output, target)["reward"] == reward
+
+
+@pytest.mark.parametrize(
     ("output", "feedback"),
     [
         ("So the answer is $12.", 'found "12"'),

@@ -144,7 +144,9 @@ class PhraseTarget(TargetKind):
         """Whether its neighbours leave it the same thing: `New York` is not `York`."""
         start, after = words[index].start, index + len(form)
         others = [*words[:index], *words[after:]]
-        is_sentence = len(others) > 2 or any(word.key in _LINKS - _ARTICLES for word in others)
+        is_sentence = (len(others) > 2 and not text.islower()) or any(
+            word.key in _LINKS - _ARTICLES for word in others
+        )
         is_sequence = self._is_list(form) or (len(form) > 1 and all(key[-1].isdigit() for key in form))
         for word in [*words[:index][-1:], *words[after:][:1]]:
             written, is_before = text[word.start : word.end], word.start < start

@@ -20,7 +20,7 @@ _MARKER = re.compile(
     | <(?P<tag>answer|final_answer|final)>
     | (?P<key>"(?:final_)?answer"\ ?:\ ?)
     | (?P<hashes>\#\#\#\#\ ?(?=[-$\d.,/ ]+$|[^\n]+\Z))(?!(?:final\ |the\ )*answer)
-    | (?<!this\ )(?<!that\ )(?<!wrong\ )(?<!incorrect\ )
+    | (?<!this\ )(?<!that\ )(?<!wrong\ )(?<!incorrect\ )(?<!hope\ my\ )(?<!find\ the\ )
       \b(?:answer|(?:correct|right|best|final)\ (?:option|choice|letter|label|result))
       (?:\ (?:to|for)\ (?:the|this|your)\ \w+|\ here)?[*_]{0,2}
       (?:\ (?:is|would\ be|should\ be|must\ be|will\ be)\b(?:,?\ (?:therefore|thus|then),?)?[*_]{0,2}\ ?[:：]?
@@ -30,9 +30,10 @@ _MARKER = re.compile(
     """,
     re.I | re.M | re.X,
 )
+# What follows such a marker is working or a remark, and not the answer.
 _COMMENT = re.compile(
     r"\W*(?:because\b|(?:based|supported|derived|obtained|found|consistent) (?:on|by|from|in|with)\b"
-    r"|(?:in)?correct(?:,| because| since))",
+    r"|(?:in)?correct(?:,| because| since)|let['’]s |let (?:us|me) |first, |step 1\b|to (?:find|solve) )",
     re.I,
 )
 _SENTENCE_END = re.compile(
