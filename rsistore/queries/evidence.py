@@ -10,7 +10,7 @@ from rsistore.gates.base import Curve, Outcome, pair_rewards
 from rsistore.ledger.reader import History
 from rsistore.queries.explanations import estimate_of
 from rsistore.queries.visibility import check_unsealed
-from rsistore.records.base import ONE
+from rsistore.records.base import DOLLAR, ONE
 from rsistore.records.trials import Decision, Receipt, Slot, Verdict
 from rsistore.rules.questions import AskedQuestion
 
@@ -60,6 +60,9 @@ class Evidence:
             [_trial(history, asked, one) for one in listed] if listed is not None else _so_far(history, asked)
         )
         self.done = sum(trial.outcome.fills_slot for trial in trials)
+        usages = (usage for one in trials for usage in (one.receipt.usage, one.receipt.verifier_usage))
+        costs = [usage.nano_usd for usage in usages if usage and usage.calls]
+        self.usd = sum(cost or 0 for cost in costs) / DOLLAR if costs and None not in costs else None
         self._before: dict[tuple[str, int], EvidenceTrial] = {}
         self._after: dict[tuple[str, int], EvidenceTrial] = {}
         for trial in trials:

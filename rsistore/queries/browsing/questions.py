@@ -14,8 +14,6 @@ from rsistore.records.plans import HOLDOUT, RUN
 from rsistore.records.snapshots import Commit
 from rsistore.records.trials import Decision, Question, Receipt, Verdict
 
-_RECENT_ENTRIES = 20
-
 
 class QuestionRow(NamedTuple):
     """A question as a list shows it, for which no trial is read. `incumbent` is None if one harness ran."""
@@ -64,6 +62,8 @@ def question_row(history: History, question_id: str) -> QuestionRow:
     arm = candidate_arm(verdict, compared)
     candidate, incumbent = question.arms[arm].commit, question.arms[0].commit if arm else None
     message, asked = store.get(candidate, Commit).message, history.entry(state.asked_at.get(question_id) or 0)
+    if question.stage == HOLDOUT:  # which is not about the candidate's last edit
+        message = "all kept edits, against the baseline" if incumbent else "the baseline alone"
     return QuestionRow(
         question_id, question, incumbent, candidate, message, asked[1].time_ms, decision, verdict
     )
@@ -77,10 +77,12 @@ def newest_questions(history: History, campaign: int, *, runs: bool) -> Iterator
                 yield question_id
 
 
-def question_in_progress(history: History) -> str | None:
-    """The one that the latest trials were for, unless something else has happened since."""
-    entries = history.state.summary.entries
-    for seq in reversed(range(max(entries - _RECENT_ENTRIES, 0), entries)):
+def question_in_progress(history: History, since: int = 0, known: str | None = None) -> str | None:
+    """The one that the latest trials were for, unless something else has happened since.
+
+    A long trial leaves many entries that hold only charges. `known` is the answer for the first `since`.
+    """
+    for seq in reversed(range(since, history.state.summary.entries)):
         match history.entry(seq)[1].event:
             case events.Recorded(receipts=[*_, receipt]):
                 return history.store.get(receipt, Receipt).question
@@ -92,8 +94,8 @@ def question_in_progress(history: History) -> str | None:
                 campaign := history.state.summary.campaign
             ):
                 return campaign.holdout_consumed
-        break
-    return None
+        return None
+    return known
 
 
 def question_results(history: History, question_id: str) -> QuestionResults:
@@ -112,5 +114,5 @@ def question_results(history: History, question_id: str) -> QuestionResults:
 def _judgement(history: History, evidence: Evidence) -> Judgement | None:
     if evidence.decision_id:
         return judgement_of(history, evidence.decision_id)
-    undecided = Judgement("undecided", "unfinished", None, evidence.done)
+    undecided = Judgement("undecided", "unfinished", None, evidence.done, usd=evidence.usd)
     return with_pairs_so_far(history, undecided, evidence.asked) if evidence.arm else None

@@ -166,7 +166,8 @@ def whole_text(visit: Visit) -> str:
     match visit.choice("part", ("task", "output", "change", "feedback", "stderr", "conversation", "file")):
         case "task":
             text = task_text(store, receipt.task)
-            return visible(f"[{text.absent}]" if text.absent else f"{text.input}\n\n## target\n{text.target}")
+            target = "" if text.target is None else f"\n\n## target\n{text.target}"
+            return visible(f"[{text.absent}]" if text.absent else f"{text.input}{target}")
         case "conversation":
             return visible(conversation_text(conversation_of(store, receipt)))
         case "file":

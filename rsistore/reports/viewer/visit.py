@@ -39,6 +39,7 @@ class ViewedStore:
         self.labels = LabelWriter(experiment)
         self._results: dict[str, tuple[object, QuestionResults]] = {}
         self._decided: dict[str, QuestionRow] = {}
+        self._in_progress: tuple[int, str | None] = 0, None  # as of so many entries
         self._open = ExitStack()
         self._bundle = self._open.enter_context(experiment.reading()) if self.is_bundle else None
 
@@ -56,6 +57,12 @@ class ViewedStore:
     def reading(self) -> Iterator[History]:
         with ExitStack() as stack:
             yield self._bundle or stack.enter_context(self.experiment.reading())
+
+    def in_progress(self, history: History) -> str | None:
+        entries = history.state.summary.entries
+        known = self._in_progress if self._in_progress[0] <= entries else (0, None)
+        self._in_progress = entries, question_in_progress(history, *known)
+        return self._in_progress[1]
 
     def row(self, history: History, question_id: str) -> QuestionRow:
         known = self._decided.get(question_id)
@@ -139,4 +146,4 @@ class Visit:
 
     @cached_property
     def running_question(self) -> str | None:
-        return question_in_progress(self.history) if self.is_running else None
+        return self.viewed.in_progress(self.history) if self.is_running else None

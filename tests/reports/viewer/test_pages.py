@@ -7,10 +7,15 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from rsistore.experiment.handle import Experiment
 from rsistore.ledger.reader import reading
 from rsistore.records.base import Kind
-from rsistore.records.trials import Receipt
+from rsistore.records.events import Asked, Recorded
+from rsistore.records.plans import RUN, Plan
+from rsistore.records.trials import Question, Receipt
 from rsistore.reports.viewer.server import PAGES
+from rsistore.reports.viewer.visit import ViewedStore, Visit
+from rsistore.rules.protocol import next_question
 from support.cli import counting_files
 from support.reports import HOSTILE, MARKUP, SEALED, steering_characters
 from support.viewer import unfinished_holdout, viewing
@@ -230,3 +235,22 @@ def test_a_workspaces_change_shows_as_a_diff(project):
     with viewing(project) as viewer:
         body = viewer.get(f"trials/{receipt}").body
     assert '"path">price.py<' in body and '"del">-    return 1<' in body and '"add">+    return 2<' in body
+
+
+def test_a_question_is_running_while_a_long_trial_leaves_only_charges(shop, tmp_path):
+    project = shop.copy(tmp_path)
+    experiment = Experiment(project.root, project.home, {})
+    viewed = ViewedStore(experiment, "/token", ())
+    with experiment.writing(lengthy=True) as ledger:
+        asked = ledger.store.get(ledger.state.questions_of(1)[-1], Question)
+        question = next_question(
+            ledger.state, asked.plan, ledger.store.get(asked.plan, Plan), RUN, asked.arms[1:]
+        )
+        assert viewed.in_progress(ledger) is None
+        ledger.append(Asked(question_id := ledger.store.put(question)))
+        for _ in range(3):
+            ledger.append(Recorded((), 1000))
+            assert viewed.in_progress(ledger) == question_id
+        assert Visit(viewed, ledger, {}, "").running_question == question_id
+    with experiment.reading() as history:
+        assert Visit(viewed, history, {}, "").running_question is None

@@ -63,7 +63,9 @@ function update(page) {
 
 async function refresh() {
   const headers = { "If-None-Match": document.body.dataset.version };
-  const response = await fetch(location.href, { headers, cache: "no-store" });
+  // A task's page keeps to the repeat that it shows, while further ones come in.
+  const address = document.querySelector("[data-address]")?.dataset.address ?? location.href;
+  const response = await fetch(address, { headers, cache: "no-store" });
   if (response.status === 403) throw new Error("another viewer has this port now");
   if (response.status === 200 && update(await parsed(response))) {
     document.body.dataset.version = response.headers.get("ETag");
