@@ -32,10 +32,19 @@ class Interaction(Struct, frozen=True):
     found: bool
 
 
+class Crashes(Struct, frozen=True):
+    """Of a suite's `pairs`, those in which the hybrid crashed, and those in which the candidate did."""
+
+    without: int
+    candidate: int
+    pairs: int
+
+
 class Attribution(Struct, frozen=True):
     """`commit` is the candidate with these modules as in H0, and a lift in `suites` is the drop to it.
 
     `coupled` modules go back together, because the harness stops working if one of them goes alone.
+    A pair in which the hybrid crashed counts as a tie, and `crashes` has the suites in which one did.
     """
 
     modules: list[str]
@@ -45,6 +54,7 @@ class Attribution(Struct, frozen=True):
     commit: str | None
     suites: dict[str, SuiteLift]
     interaction: dict[str, Interaction]
+    crashes: dict[str, Crashes] = {}
 
 
 Reach = Literal["transfers", "mixed", "own_suites_only", "no_gain", "untested"]

@@ -199,6 +199,7 @@ class FreezeResult(Struct, frozen=True):
     arms: list[str]
     trials: int
     analyses: dict[str, str]  # each that was declared, and what it covers
+    cost: CostEstimate | None = None  # of the holdout's attempt
 
 
 class HoldoutReport(Struct, frozen=True):

@@ -8,6 +8,7 @@ from rsistore.experiment.findings import (
     Attribution,
     Checkpoint,
     Control,
+    Crashes,
     Finalist,
     Findings,
     Interaction,
@@ -23,7 +24,7 @@ from rsistore.ledger.reader import History
 from rsistore.records.analyses import Hybrid
 from rsistore.records.base import ONE, short
 from rsistore.records.plans import Plan
-from rsistore.records.trials import Lift, Slot
+from rsistore.records.trials import Lift, Receipt, Slot
 from rsistore.rules.analyses import finalists_among, paths_of, scored_points
 from rsistore.rules.questions import AskedQuestion
 from rsistore.rules.state import Campaign
@@ -70,14 +71,21 @@ class _HoldoutAttempt:
         self._history, self._campaign, self._asked, self._gate = history, campaign, asked, gate
         self._analyses, self._candidate = campaign.analyses, gate.compared - 1
         self._sweeps = gate.sweeps(asked.case)
-        self._outcomes: dict[Slot, Outcome] = {}
+        self._receipts: dict[Slot, Receipt] = {}
 
-    def outcome(self, slot: Slot) -> Outcome:
-        if slot not in self._outcomes:
+    def _receipt(self, slot: Slot) -> Receipt:
+        if slot not in self._receipts:
             filled = self._asked.filled(slot)
             assert filled, "the decision has read every slot"
-            self._outcomes[slot] = self._gate.classify(filled[1])
-        return self._outcomes[slot]
+            self._receipts[slot] = filled[1]
+        return self._receipts[slot]
+
+    def outcome(self, slot: Slot) -> Outcome:
+        return self._gate.classify(self._receipt(slot))
+
+    def _crashed(self, slot: Slot) -> bool:
+        """A timeout is none: a module may well be what makes the harness fast enough."""
+        return self._receipt(slot).ending in ("crashed", "not_run")
 
     def checkpoints(self) -> Iterator[Checkpoint]:
         for number, arm in enumerate(self._analyses.checkpoints):
@@ -122,16 +130,35 @@ class _HoldoutAttempt:
             "interaction" if interacts else "no_interaction" if is_pair else "module",
             coupled,
             self._campaign.arms[arm].commit,
-            self._lifts(arm, self._candidate),
+            self._by_suite(partial(self._pairs_without_crashes, arm)),
             interaction,
+            self._crashes(arm),
         )
+
+    def _pairs_without_crashes(self, arm: int, task: str) -> Pairs:
+        """A crash shows that the harness needs the module to run, and not that the module helps."""
+        pairs = reward_pairs(self.outcome, arm, self._candidate, range(self._sweeps), task)
+        crashed = (self._crashed(Slot(arm, draw, task)) for draw in range(self._sweeps))
+        return [(max(pair), pair[1]) if one else pair for pair, one in zip(pairs, crashed, strict=True)]
+
+    def _crashes(self, arm: int) -> dict[str, Crashes]:
+        found = {}
+        for name, suite in self._asked.plan.suites.items():
+            runs = list(product(range(self._sweeps), (task.name for task in suite.holdout)))
+            without, usual = (
+                sum(self._crashed(Slot(one, *run)) for run in runs) for one in (arm, self._candidate)
+            )
+            if without:
+                found[name] = Crashes(without, usual, len(runs))
+        return found
 
     def _interaction(self, first: int, second: int, both: int) -> dict[str, Interaction]:
         def halves(task: str) -> Pairs:
             """Halved, to stay within the range of a difference of rewards."""
-            slots = product((first, second, both, self._candidate), range(self._sweeps))
-            if any(self.outcome(Slot(arm, draw, task)).kind == "closed" for arm, draw in slots):
-                return [(0, 0)]  # an outage must not look like an interaction, of either sign
+            runs = product((first, second, both, self._candidate), range(self._sweeps))
+            slots = [Slot(arm, draw, task) for arm, draw in runs]
+            if any(self.outcome(slot).kind == "closed" or self._crashed(slot) for slot in slots):
+                return [(0, 0)]  # an outage or a crash must not look like an interaction, of either sign
             apart, together = (
                 mean([reward for arm in arms for reward in self._rewards(arm, task)])
                 for arms in ((first, second), (self._candidate, both))

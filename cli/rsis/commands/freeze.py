@@ -7,6 +7,7 @@ import click
 from rsis.app import App, define, runner_options
 from rsis.places import stored_at
 from rsis.text import Line, fields, named, next_step
+from rsis.views.costs import cost_text
 from rsistore.campaign.holdout.declaring import WantedAnalyses
 from rsistore.campaign.holdout.freeze import freeze
 from rsistore.errors import BadInput
@@ -95,7 +96,7 @@ def command(
 def view(frozen: FreezeResult, *, unapproved: bool = False) -> Iterator[Line]:
     yield ["frozen_candidate ", named(frozen.frozen_candidate), " · H0 ", named(frozen.baseline)]
     yield from fields(*frozen.analyses.items())
-    trials = count(frozen.trials, "trial")
+    trials = cost_text(frozen.cost) if frozen.cost else count(frozen.trials, "trial")
     yield next_step(
         f"{APPROVAL_STEP} (the holdout takes {trials})" if unapproved else f"rsis holdout --once ({trials})"
     )

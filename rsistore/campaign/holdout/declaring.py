@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from rsistore.campaign.execution.session import Session
 from rsistore.campaign.holdout import hybrids, transfer
+from rsistore.campaign.holdout.costs import attribution_forecast
 from rsistore.campaign.planning.planner import LivePlan
 from rsistore.errors import BadInput
 from rsistore.experiment.handle import Experiment, names_of
@@ -59,6 +60,7 @@ class Declaration:
             ]
             analyses = replace(analyses, sources=tuple(map(self._source, sources)))
         if modules:
+            self._experiment.observer.warn(attribution_forecast(plan, modules, ledger.state.summary.spent))
             with Session(self._experiment, ledger, self._live) as session:
                 made = hybrids.hybrids_of(session, modules)
             listed = (Hybrid(names, self._arm(commit) if commit else None) for names, commit in made.items())

@@ -41,8 +41,9 @@ def freeze(experiment: Experiment, wanted: WantedAnalyses | None = None) -> resu
                 f" {budget.amount(key, has)}: raise it and run `rsis amend`, or freeze with fewer analyses"
             )
         commits = [arm.commit for arm in campaign.arms]
+        cost = budget.cost_of(trials, spent, experiment.jobs)
         return results.FreezeResult(
-            campaign.last_kept, campaign.baseline, commits, trials, described(campaign, plan)
+            campaign.last_kept, campaign.baseline, commits, trials, described(campaign, plan), cost
         )
 
 

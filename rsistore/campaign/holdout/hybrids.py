@@ -54,6 +54,11 @@ def changed_modules(history: History, patterns: Mapping[str, Sequence[str]]) -> 
     return {name: tuple(paths) for name, paths in sorted(modules.items())}
 
 
+def most_hybrids(modules: Modules) -> int:
+    """Each module alone, and each pair of them."""
+    return len(modules) * (len(modules) + 1) // 2
+
+
 def hybrids_of(session: Session, modules: Modules) -> dict[tuple[str, ...], str | None]:
     """Each hybrid's commit, or None for a module that cannot go back alone.
 

@@ -39,6 +39,12 @@ def fallback_text(reason: str) -> str:
 
 
 def attribution_text(row: Attribution, suite: str, rows: list[Attribution]) -> str:
+    crashes = row.crashes.get(suite)
+    apart = crashes and f"{crashes.without:,} of {count(crashes.pairs, 'trial')} crashed without it, and tie"
+    return joined(_drop_text(row, suite, rows), apart or None)
+
+
+def _drop_text(row: Attribution, suite: str, rows: list[Attribution]) -> str:
     if row.kind == "not_identifiable":
         return "not identifiable: it cannot go back alone"
     if row.coupled:

@@ -56,6 +56,30 @@ def test_modules_that_break_alone_go_back_together(project):
     assert report["analyses"]["ungraded"] == 0  # no broken hybrid reached the holdout
 
 
+def test_crashes_without_a_module_are_counted_apart_from_its_gain(project):
+    begun(project, "60", {"a.sh": '[ "$n" -lt 48 ] || exit 1\n', "b.sh": "idle=0\n"})
+    keep(project, {"a.sh": ":\n", "b.sh": "idle=1\n"})
+
+    row = by_modules(measured(project, "--attribution"))["a.sh"]
+
+    assert (row["suites"]["apples"]["lift"], row["suites"]["apples"]["finding"]) == (0, "inconclusive")
+    assert row["crashes"] == {"apples": {"without": 8, "candidate": 0, "pairs": 40}}
+    assert "8 of 40 trials crashed without it" in project.run("show", "holdout_consumed").stdout
+
+
+def test_the_cost_is_forecast_before_it_is_spent(project):
+    modules = {f"{name}.sh": f"{name}=0\n" for name in "abc"}
+    begun(project, "(a + b + c) * 20", modules)
+    keep(project, {name: text.replace("0", "1") for name, text in modules.items()})
+    before = project.json("status")["trials"]
+
+    said = project.run("freeze", "--attribution").stderr
+
+    assert "up to 140 train trials now, and can add from 120 to 240 trials" in said
+    assert project.json("status")["trials"] - before == 140
+    assert project.json("freeze")["cost"]["trials"] == 2 * 40 + 240
+
+
 def test_a_mistaken_declaration_freezes_nothing(project):
     begun(project, "a", {"a.sh": "a=0\n"})
     assert "nothing was kept" in project.error("freeze", "--attribution", code=2)["message"]
