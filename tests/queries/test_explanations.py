@@ -1,18 +1,16 @@
-from types import SimpleNamespace
-
 import pytest
+from msgspec.structs import replace
 
 from rsistore.queries.explanations import looks_deterministic
-from rsistore.records.trials import Slot
+from rsistore.records.trials import Isolation, Receipt, Slot
 
 
 def receipts(tasks, output_of, ending="exited"):
     """A pair for each of these tasks. `output_of` is given the arm and the draw."""
     slots = [Slot(arm, draw, str(task)) for draw, task in enumerate(tasks) for arm in (0, 1)]
+    plain = Receipt("", "", slots[0], 0, "", "", 0, Isolation("process"), 0, 0, ending, reward=0)
     return [
-        SimpleNamespace(
-            slot=slot, tree=slot.arm, ending=ending, reward=0, output=output_of(slot.arm, slot.draw)
-        )
+        replace(plain, slot=slot, tree=str(slot.arm), output=str(output_of(slot.arm, slot.draw)))
         for slot in slots
     ]
 
