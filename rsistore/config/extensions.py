@@ -194,5 +194,12 @@ PROPOSERS = ExtensionPoint(
     },
 )
 IMPORTERS = ExtensionPoint(
-    "importer", "rsistore.importers", ("path",), {"harbor": "rsistore.exchange.importers.harbor:read_jobs"}
+    "importer",
+    "rsistore.importers",
+    ("path",),
+    {
+        "harbor": "rsistore.exchange.importers.harbor:read_jobs",
+        "inspect": "rsistore.exchange.importers.inspect_logs:read_logs",
+        "table": "rsistore.exchange.importers.table:read_table",
+    },
 )

@@ -60,7 +60,7 @@ def compare_jobs(baseline: ImportedJob, candidate: ImportedJob) -> JobComparison
     ]
     if changed:
         warnings.append(
-            f"Harbor's checksum of the task's files differs between trials of {len(changed)} of "
+            f"the checksum of the task's files differs between trials of {len(changed)} of "
             f"{len(pairs)} tasks, such as {changed[0]}"
         )
     return JobComparison(tasks, lift_of([[pair] for pair in pairs.values()]), warnings)

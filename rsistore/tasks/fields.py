@@ -57,7 +57,7 @@ def build_tasks(rows: Iterable[Row], layout: RowLayout, source: str) -> list[Tas
     for number, row in enumerate(rows, 1):
         if number > SUITE_TASKS:
             raise too_many_tasks(source)
-        cells = _cells(row)
+        cells = cells_of(row)
         found.update(dict.fromkeys(cells))
         if not all(map(_is_blank, cells.values())):
             filled.append((row.where, cells))
@@ -77,7 +77,7 @@ def build_tasks(rows: Iterable[Row], layout: RowLayout, source: str) -> list[Tas
     return _with_default_ids(tasks)
 
 
-def _cells(row: Row) -> dict[str, Any]:
+def cells_of(row: Row) -> dict[str, Any]:
     """The row as plain JSON values, under folded names. NaN, which pandas writes for a gap, is None."""
     if not isinstance(row.cells, Mapping):
         raise bad_row(row.where, "the row is not an object", 'write it as {"input": "…", "target": "…"}')

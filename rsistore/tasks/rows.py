@@ -92,6 +92,12 @@ def _reader_of(path: Path, named: Use | None) -> Use:
 
 
 def read_rows(path: Path, layout: RowLayout, named: Use | None = None) -> list[Task]:
+    with opened_rows(path, layout, named) as rows:
+        return build_tasks(rows, layout, path.name)
+
+
+@contextmanager
+def opened_rows(path: Path, layout: RowLayout, named: Use | None = None) -> Iterator[Iterator[Row]]:
     if not os.path.exists(path):
         raise BadInput("file", f"there is no task file {path}", "correct the suite's `tasks` path")
     choice = _reader_of(path, named)
@@ -103,7 +109,7 @@ def read_rows(path: Path, layout: RowLayout, named: Use | None = None) -> list[T
         message = f"{path.name} is not a .jsonl, .json, .csv, .tsv, .yaml, .xlsx or .parquet file"
         raise BadInput("tasks", message, "save it as one of those, or name the suite's `reader`") from None
     with _unpacked(path) as plain, reader.failures_named():
-        return build_tasks(_numbered(reader(plain, layout), path.name), layout, path.name)
+        yield _numbered(reader(plain, layout), path.name)
 
 
 @contextmanager

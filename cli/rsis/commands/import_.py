@@ -41,16 +41,33 @@ def _take_in(app: App, importer: Use, path: Path) -> None:
     app.show(taken_in(done, os.path.relpath(experiment.folder)), taken_in_lines)
 
 
-def _plugin_command(name: str) -> click.Command:
-    @define(JobsTakenIn, f"rsis import {name} results", name=name)
+def _importer_command(name: str, text: str, *examples: str) -> click.Command:
+    @define(JobsTakenIn, *(f"rsis import {name} {example}" for example in examples), name=name)
     @click.argument("path", type=click.Path(readable=False, path_type=Path))
     @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="A setting of the importer.")
     def run(app: App, path: Path, settings: tuple[str, ...]) -> None:
-        """Take in the jobs at PATH, with an installed package's importer."""
-        table = {key: value for assignment in settings for key, value in assembly.setting(assignment).items()}
-        _take_in(app, convert_table(table | {"use": name}, Use, "", "--set"), path)
+        given = {key: value for assignment in settings for key, value in assembly.setting(assignment).items()}
+        _take_in(app, convert_table(given | {"use": name}, Use, "", "--set"), path)
 
+    run.help = text
     return run
+
+
+inspect = _importer_command(
+    "inspect",
+    "Take in the scores of an Inspect AI log, or of each in a folder.\n\n"
+    "A log is a job. Its main score counts, unless the setting `scorer` names another.",
+    "logs",
+    "logs/baseline.eval --set scorer=match",
+)
+table = _importer_command(
+    "table",
+    "Take in a table with the columns task and score, and perhaps job.\n\n"
+    "It may have any format of a task file. The settings `task`, `score` and `job` name other columns, and"
+    " `out_of` is the best score, if that is not 1.",
+    "scores.csv",
+    "scores.xlsx --set task=id --set out_of=100",
+)
 
 
 class _ImportGroup(click.Group):
@@ -58,7 +75,9 @@ class _ImportGroup(click.Group):
         if cmd_name in self.commands:
             return self.commands[cmd_name]
         IMPORTERS.pin(folded(cmd_name), {})  # which names an importer that is missing
-        return _plugin_command(cmd_name)
+        return _importer_command(
+            cmd_name, "Take in the jobs at PATH, with an installed package's importer.", "results"
+        )
 
 
 @define(ImportedJobs, "rsis import list", "rsis import list baseline", name="list")
@@ -76,7 +95,7 @@ def list_(app: App, job: str | None) -> None:
 def compare(app: App, baseline: str, candidate: str) -> None:
     """Compare two imported jobs task by task, with an interval.
 
-    A job goes by its folder's name, or by the first characters of its id.
+    A job goes by its name, or by the first characters of its id.
     """
     with _with_store(app).reading() as history:
         comparison = compared(history, baseline, candidate)
@@ -85,7 +104,7 @@ def compare(app: App, baseline: str, candidate: str) -> None:
 
 command = _ImportGroup(
     "import",
-    [harbor, list_, compare],
+    [harbor, inspect, table, list_, compare],
     params=shared_options(),
     help="Bring in jobs that another tool ran, list them and compare two."
     " `rsis import NAME PATH` uses an installed package's importer. Jobs inform, and never move a ref.",
