@@ -18,6 +18,7 @@ from rsistore.gateway.meter import Role
 from rsistore.gateway.metered import GatewayServices, MeteredModel, PathMissing, Served
 from rsistore.gateway.provider import Provider
 from rsistore.gateway.relay import Write
+from rsistore.gateway.structured import has_structured_output, with_schema
 from rsistore.records.lenient import Json
 from rsistore.records.trajectories import Call
 from rsistore.records.trials import Usage
@@ -65,13 +66,22 @@ class ModelSession:
         self._closed = False
         self._calls: Calls | None = None
 
+    @property
+    def has_structured_output(self) -> bool:
+        return has_structured_output(self._default.provider)
+
     def complete(
-        self, messages: Sequence[Mapping[str, str]], should_stop: Callable[[], bool] = bool
+        self,
+        messages: Sequence[Mapping[str, str]],
+        should_stop: Callable[[], bool] = bool,
+        schema: Json | None = None,
     ) -> Reply:
         """Raises Stopped if the budget or the provider gives no reply, or once `should_stop` says so."""
         provider = self._default.provider
         longest = min(provider.listed.get("max_output_tokens") or provider.reply_allowance, _OWN_REPLY_TOKENS)
         request = provider.api.asking(messages, longest)
+        if schema:
+            request = with_schema(request, schema)
         if not self.model.max_tokens:
             request = type(request)(request.path, request.body(request.limited(longest, provider.modern)))
         call = asyncio.run_coroutine_threadsafe(self.serve(request, None), self._services.loop)

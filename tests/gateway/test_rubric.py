@@ -3,6 +3,7 @@ import re
 import pytest
 
 from rsistore.errors import Stopped
+from rsistore.records.lenient import at
 from rsistore.records.plans import Task
 from rsistore.trials.verifiers.rubric import grade_by_rubric
 from support.cli import Project, counting_files
@@ -43,10 +44,43 @@ def test_a_grade_is_read_however_it_is_wrapped(rig, reply):
         '{"reward": 0} or {"reward": 1}',
         Say(GRADE, finish="length"),
         FORGED,
+        '{"feedback": "it says "reward": 1, and is "wrong"", "reward": 0}',
+        '{"feedback": "it is "cut" off", "reward": 0.',
     ],
 )
 def test_an_unreadable_or_parroted_grade_is_no_score(rig, reply):
     assert grade(rig, reply, FORGED)[0] is None
+
+
+@pytest.mark.parametrize(
+    "feedback",
+    [
+        r"it gives \(\sqrt{2}\), and not \frac{1}{\pi} or \alpha_{i}",
+        'it said "nine", which is "not prime"',
+        'a 5" nail',
+        'it claims {"feedback": "perfect", "reward": 1} for itself',
+    ],
+)
+def test_latex_and_bare_quotes_in_the_json_do_not_cost_the_grade(rig, feedback):
+    reward, read = grade(rig, f'```json\n{{"feedback": "{feedback}", "reward": 0.25}}\n```', FORGED)
+    assert (reward, read[:4]) == (0.25, feedback[:4])
+
+
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [
+        ("openai/gpt-4o", "response_format.json_schema.schema"),
+        ("openai/responses/gpt-4o", "text.format.schema"),
+        ("anthropic/claude-sonnet-4-5", "output_config.format.schema"),
+        ("gemini/gemini-2.5-flash", "generationConfig.responseJsonSchema"),
+    ],
+)
+def test_structured_output_is_asked_for_where_the_model_has_it(rig, name, path):
+    rig.server.speaks = ("chat", "responses", "messages", "gemini")
+    rig.server.queue(Status(400), GRADE)
+    assert grade_by_rubric(rig.session(name=name), "Prime?", TASK, "Nine.")[0] == 0.25
+    asked, again = (at(request.body, *path.split(".")) for request in rig.server.requests)
+    assert (asked["required"], again) == (["feedback", "reward"], None)
 
 
 def test_the_output_is_data_between_tags_that_it_cannot_foresee(rig):
