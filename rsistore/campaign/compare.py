@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from rsistore.campaign.claims import claim_under
 from rsistore.campaign.harness_sources import HarnessSource, files_of
 from rsistore.campaign.judge import answer_on_last_kept, judge
+from rsistore.campaign.planning.agent import home_warnings
 from rsistore.campaign.planning.drafting import next_draft
 from rsistore.campaign.planning.forecast import FEW_TASKS
 from rsistore.campaign.planning.other_holdouts import sealed_elsewhere
@@ -181,6 +182,8 @@ def _begin(
         candidate, campaign = commit(ledger, 1), ledger.state.summary.campaign
         assert campaign
         plan = ledger.store.get(campaign.plan, Plan)
+    for warning in () if resumed else home_warnings(draft.config.harness):
+        experiment.observer.warn(warning)
     if resumed:
         amend(experiment, warns=False)
     elif (count := len(plan.fingerprints("validation"))) < FEW_TASKS:

@@ -1,4 +1,4 @@
-"""`rsis doctor`: try each thing that a trial depends on. No trial runs, and nothing is recorded."""
+"""`rsis doctor`: try each thing that a trial depends on. No trial is paid for or recorded."""
 
 import os
 import re
@@ -10,6 +10,7 @@ from decimal import Decimal
 from functools import partial
 from threading import Event
 from typing import Literal
+from urllib.parse import urlsplit
 
 import msgspec
 
@@ -29,7 +30,7 @@ from rsistore.ledger.keys import KEY_FILE, own_keys
 from rsistore.ledger.witness import Witness, standing
 from rsistore.ledger.writer import ROLLBACK_HINT, rollback_message
 from rsistore.proposers.registry import proposer_of
-from rsistore.records.plans import Plan
+from rsistore.records.plans import Plan, TaskRef
 from rsistore.records.settings import SPLITS, ModelSettings
 from rsistore.rules import protocol
 from rsistore.sandboxes.base import Command, SandboxContext
@@ -38,10 +39,16 @@ from rsistore.store.scratch import scratch_folder
 from rsistore.store.secrets import is_credential
 from rsistore.store.snapshots import hash_tree
 from rsistore.trials.functions.marks import MARK
+from rsistore.trials.models import trial_models
 
 _PROBE_SECONDS = 30
 _PROBE_TOKENS = 16
 _MOST_SAID = 400
+_PROVIDER_HOST = re.compile(
+    r"(api\.(openai|anthropic|deepseek|groq|cohere)\.com|api\.(x|mistral|fireworks)\.ai|api\.together\.\w+"
+    r"|openrouter\.ai|chatgpt\.com|(generativelanguage|.*aiplatform)\.googleapis\.com|.+\.openai\.azure\.com"
+    r"|bedrock-runtime\..+)"
+)
 
 
 class Check(msgspec.Struct, frozen=True):
@@ -67,7 +74,8 @@ class DoctorWarning(Exception):
 
 def check_up(experiment: Experiment, *, offline: bool) -> Diagnosis:
     """Raises the first failure, with all the checks as its `partial`."""
-    doctor, checks, failures = _Doctor(experiment, offline), [], []
+    doctor, checks = _Doctor(experiment, offline), []
+    failures = doctor.failures
     for name, check in doctor.checks():
         experiment.observer.activity(f"checking the {name}")
         try:
@@ -93,6 +101,7 @@ class _Doctor:
         self._experiment, self._offline = experiment, offline
         self._config: Config | None = None
         self.draft: LivePlan | None = None
+        self.failures: list[RsisError] = []
 
     def checks(self) -> Iterator[tuple[str, Callable[[], str]]]:
         yield "signing key", self._home
@@ -108,10 +117,15 @@ class _Doctor:
         if self.draft:
             yield from (("scoring", partial(_warn, text)) for text in scoring_warnings(self.draft))
             yield "sandbox", partial(self._sandbox, config, self.draft.plan)
-        for model in {
-            (one.name, one.api_base, one.api_key_env): one for one in budget.models_of(config)
-        }.values():
+        models = budget.models_of(config)
+        for model in {(one.name, one.api_base, one.api_key_env): one for one in models}.values():
             yield "model", partial(self._model, config, model)
+        if models:
+            yield "prices", partial(self._prices, models)
+        if self.draft and config.model and not self.failures and not config.harness.run.startswith(MARK):
+            # A Harbor task needs a container of its own, and Harbor's agents may call from a cloud.
+            tasks = [task for task in self.draft.plan.tasks("train") if not task.files]
+            yield from (("calls", partial(self._calls, self.draft, task)) for task in tasks[:1])
         yield "budget", partial(self._budget, config)
         if config.proposer:
             yield "proposer", partial(self._proposer, config)
@@ -241,6 +255,32 @@ class _Doctor:
                 "provider", f"{model.name}: {textwrap.shorten(said, _MOST_SAID, placeholder=' …')}", hint
             )
         return f"{model.name} answered"
+
+    def _prices(self, models: list[ModelSettings]) -> str:
+        from rsistore.gateway.prices import price_of
+
+        if names := sorted({model.name for model in models if price_of(model) is None}):
+            message = f"none is known for {', '.join(names)}, so no limit in dollars holds those calls"
+            raise DoctorWarning(message, "give the model `usd_per_million = { input = …, output = … }`")
+        return "known for every model"
+
+    def _calls(self, live: LivePlan, task: TaskRef) -> str:
+        from rsistore.campaign.execution.dry_run import dry_run
+
+        seen = dry_run(self._experiment, live, task)
+        if seen.unserved:
+            hint = "offer a model with `[models.ROLE]` or `aliases`; docs/models.md lists the paths"
+            raise BadInput("config", textwrap.shorten("; ".join(seen.unserved), _MOST_SAID), hint)
+        own = {urlsplit(model.api_base or "").hostname for model in trial_models(live.plan)}
+        hint = "have it read the address and key from OPENAI_BASE_URL and OPENAI_API_KEY, or their twins"
+        if around := [host for host in seen.hosts if host in own or _PROVIDER_HOST.fullmatch(host)]:
+            message = f"the harness goes round the gateway to {', '.join(around)}, where no budget holds it"
+            raise DoctorWarning(message, hint)
+        if not seen.called:
+            tried = f", and it tried {', '.join(seen.hosts[:3])}" if seen.hosts else ""
+            message = f"no call of the harness reached the gateway{tried} ({seen.ending})"
+            raise DoctorWarning(message, hint)
+        return "the harness's first call reaches the gateway"
 
     def _budget(self, config: Config) -> str:
         limits = msgspec.structs.asdict(budget.budget_of(config))

@@ -4,7 +4,8 @@ import re
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
+from msgspec.structs import force_setattr, replace
 
 from rsistore.config.extensions import PROPOSERS, SANDBOXES
 from rsistore.config.tables import ConfigTable, Use
@@ -21,11 +22,13 @@ from rsistore.records.settings import (
     Text,
     VariableName,
     require_positive,
+    role_variable,
 )
 
 CONFIG_FILE = "rsis.toml"
 
 SuiteName = Annotated[str, Meta(pattern=r"^[^/\x00-\x1f]{1,64}$")]
+RoleName = Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,63}$")]
 
 
 _PUBLIC_KEY = re.compile(r"(?<!\S)ssh-ed25519\s+[A-Za-z0-9+/]{68}(?!\S)")
@@ -46,6 +49,9 @@ class HarnessConfig(ConfigTable, frozen=True):
     env_file: Text = ".env"
     deterministic: bool = False
     answers_by_tool: bool = False  # so a task's own answer in a tool call is no sign of a leak
+    home: Literal["fresh", "user"] | None = None  # None is "user", with a warning
+    agent_files: tuple[Text, ...] = ()  # all that the harness holds; they replace a workspace's own
+    agent_version: Text | None = None  # a command, whose output the plan pins
     # For the sandboxes that confine:
     image: Text | None = None
     dockerfile: Text | None = None
@@ -65,8 +71,9 @@ class HarnessConfig(ConfigTable, frozen=True):
             )
 
     def pinned(self) -> HarnessSettings:
-        name = self.sandbox.use
-        return self.pin_as(HarnessSettings, sandbox=name, plugin=SANDBOXES.pin(name, self.sandbox.settings))
+        name, home = self.sandbox.use, self.home if self.home == "fresh" else UNSET
+        plugin = SANDBOXES.pin(name, self.sandbox.settings)
+        return self.pin_as(HarnessSettings, sandbox=name, plugin=plugin, home=home)
 
 
 class PriceConfig(ConfigTable, frozen=True):
@@ -94,6 +101,7 @@ class ModelConfig(ConfigTable, frozen=True):
     timeout: Decimal = Decimal(120)
     trial_tokens: Positive | None = None
     prompt_file: Text | None = None
+    aliases: tuple[Text, ...] = ()  # patterns of the other names that it answers to
 
     def __post_init__(self) -> None:
         require_positive(timeout=self.timeout)
@@ -280,3 +288,20 @@ class Config(ConfigTable, frozen=True):
     holdout: HoldoutConfig = HoldoutConfig()
     proposer: ProposerConfig | None = None
     budget: BudgetConfig = BudgetConfig()
+    models: dict[RoleName, ModelConfig] = {}
+
+    def __post_init__(self) -> None:
+        if not self.model:
+            force_setattr(self, "model", next(iter(self.models.values()), None))
+        variables = {"RSIS_MODEL_ID"}
+        by_name = {self.model.name: replace(self.model, aliases=())} if self.model else {}
+        for role, model in self.models.items():
+            if variables & (own := {role_variable(role), f"{role_variable(role)}_ID"}):
+                raise ValueError(f"rename `models.{role}`, since {min(variables & own)} is taken")
+            variables |= own
+            if by_name.setdefault(model.name, plain := replace(model, aliases=())) != plain:
+                message = f"`models.{role}` gives {model.name} a second set of settings"
+                raise ValueError(f"{message}, and a request names only its model")
+
+    def pinned_roles(self) -> dict[str, ModelSettings] | UnsetType:
+        return {role: self.models[role].pinned() for role in sorted(self.models)} or UNSET

@@ -52,7 +52,7 @@ def load_config(root: Path) -> Config:
 
 def config_from(data: dict[str, Any], source: str = CONFIG_FILE) -> Config:
     config = convert_table(data, Config, "", source)
-    for key in ("editable", "exclude", "setup_inputs"):
+    for key in ("editable", "exclude", "setup_inputs", "agent_files"):
         for pattern in getattr(config.harness, key):
             if not _is_pattern(pattern):
                 message = f"{source}: {quoted(pattern)} in `harness.{key}` is not a valid pattern"

@@ -27,7 +27,8 @@ def models_of(config: Config) -> list[ModelSettings]:
 
     own = config.model.pinned() if config.model else None
     named = (model_named(pinned_model(choice), own) for choice in choices if choice)
-    return [model for model in (own, *named) if model]
+    roles = (model.pinned() for model in config.models.values())
+    return [model for model in (own, *roles, *named) if model]
 
 
 def terms_of(config: Config) -> Terms:

@@ -114,7 +114,7 @@ class Experiment(Struct):
         from rsistore.store.secrets import Secrets, is_credential
 
         graders = [suite.verifier.model for suite in config.suites.values()]
-        models = [config.model, config.proposer and config.proposer.model, *graders]
+        models = [config.model, *config.models.values(), config.proposer and config.proposer.model, *graders]
         named_keys = {model.api_key_env for model in models if isinstance(model, ModelConfig)}
         passed = {*config.harness.env, *(config.proposer.env if config.proposer else ())}
 

@@ -20,7 +20,8 @@ def harness_selection(
 ) -> Selection:
     """Outside a repository, the .gitignore files from `root` down count."""
     top = repository_of(folder) or root
-    return Selection(frozenset(omit), config.harness.exclude, top, task_files, asks_git=True)
+    exclude, only = config.harness.exclude, config.harness.agent_files
+    return Selection(frozenset(omit), exclude, top, task_files, asks_git=True, only=only)
 
 
 def find_harness(

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from rsistore.errors import RsisError, Stopped
 from rsistore.gateway.failures import CallFailed, FailedCall
 from rsistore.gateway.provider import Provider
-from rsistore.gateway.recorder import Places, Recorder, usage_of
+from rsistore.gateway.recorder import Places, Recorder
 from rsistore.gateway.relay import ReplyRelay
 from rsistore.records.base import digest
-from rsistore.records.trajectories import Trajectory
+from rsistore.records.trajectories import Trajectory, total_usage, usage_by_model
 from rsistore.records.trials import Fault, Usage
 
 PROMPT_UNSENT = "the prompt file never reached the model"
@@ -123,10 +123,9 @@ class CallLog:
             and (noted.hung or noted.evidence.by == "provider" or noted.evidence.kind == "machine")
         ]
         trajectory = self.recorder.trajectory()
-        models = dict.fromkeys(call.model for call in trajectory.calls if call.usage.calls)
         return Calls(
             trajectory=trajectory,
-            usage=usage_of(trajectory.calls),
+            usage=total_usage(call.usage for call in trajectory.calls),
             faults=tuple(Fault("plumbing", detail) for detail in dict.fromkeys(self.faults)),
             provider_failed=bool(outages),
             token_limit=self.token_limit,
@@ -138,9 +137,7 @@ class CallLog:
                 for noted in self._failures
             ),
             answers=self.answers,
-            usage_by_model={
-                name: usage_of(call for call in trajectory.calls if call.model == name) for name in models
-            },
+            usage_by_model=usage_by_model(trajectory.calls),
         )
 
     def _turns(self, prompt: Places) -> Places:

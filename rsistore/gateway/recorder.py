@@ -1,7 +1,7 @@
 """Building a trajectory in which each message is stored once."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from rsistore.gateway.apis.base import ModelRequest
 from rsistore.records.trajectories import Call, Message, Trajectory
-from rsistore.records.trials import Usage
 
 Places = tuple[int, ...]
 
@@ -87,28 +86,12 @@ class Recorder:
         return place
 
 
-def usage_of(calls: Iterable[Call]) -> Usage:
-    """A call that the provider refused used nothing. One of unknown use makes the total unknown."""
-    billed = [call.usage for call in calls if call.usage.calls]
-    return Usage(
-        len(billed),
-        _total([usage.input_tokens for usage in billed]),
-        _total([usage.cached_tokens for usage in billed]),
-        _total([usage.output_tokens for usage in billed]),
-        _total([usage.nano_usd for usage in billed]),
-    )
-
-
 def _ranges(places: Iterable[int]) -> tuple[tuple[int, int], ...]:
     spans: list[tuple[int, int]] = []
     for place in places:
         start = spans.pop()[0] if spans and spans[-1][1] == place else place
         spans.append((start, place + 1))
     return tuple(spans)
-
-
-def _total(counts: Sequence[int | None]) -> int | None:
-    return None if not counts or None in counts else sum(count or 0 for count in counts)
 
 
 def _shallow(value: Any, depth: int = _DEEPEST) -> Any:

@@ -1,5 +1,6 @@
 """What some trials and proposals used. One unknown part makes a total unknown."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import msgspec
@@ -7,10 +8,19 @@ from msgspec import Struct
 
 from rsistore.records.base import DOLLAR
 from rsistore.records.proposals import Proposal
-from rsistore.records.trajectories import Trajectory
-from rsistore.records.trials import Receipt
+from rsistore.records.trajectories import Trajectory, total_usage, usage_by_model
+from rsistore.records.trials import Receipt, Usage
 from rsistore.rules.accounts import is_finished
 from rsistore.store.objects import Store
+
+
+class ModelUse(Struct, frozen=True):
+    """What the harness and the proposer used of one model. Null is unknown."""
+
+    turns: int
+    input_tokens: int | None
+    output_tokens: int | None
+    usd: float | None
 
 
 class Used(Struct, frozen=True):
@@ -26,6 +36,7 @@ class Used(Struct, frozen=True):
     usd: float | None
     verifier_failures: int
     runner_errors: int  # of the sandbox or the provider
+    models: dict[str, ModelUse] = {}  # by name, from the trajectories that the store holds
 
 
 class UsageTally:
@@ -34,6 +45,7 @@ class UsageTally:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._tool_calls: dict[str, int | None] = {}
+        self._by_model: dict[str, dict[str, Usage]] = {}
 
     def used(self, receipts: Sequence[Receipt], proposals: Sequence[Proposal] = ()) -> Used:
         """It includes the calls of a verifier that is a model."""
@@ -48,13 +60,18 @@ class UsageTally:
         called = [usage for usage in metered if usage.calls]
         nano_usd = total(usage.nano_usd for usage in called)
         sources = [{fault.source for fault in receipt.faults} for receipt in receipts]
+        tool_calls = total(self._tools(one.trajectory) for one in callers if one.usage and one.usage.calls)
+        by_model = defaultdict(list)
+        for caller in callers:
+            for name, usage in self._by_model.get(caller.trajectory or "", {}).items():
+                by_model[name].append(usage)
         return Used(
             trials=sum(map(is_finished, receipts)),
             turns=total(usage.calls for usage in called),
             input_tokens=total(usage.input_tokens for usage in called),
             cached_tokens=total(usage.cached_tokens for usage in called),
             output_tokens=total(usage.output_tokens for usage in called),
-            tool_calls=total(self._tools(one.trajectory) for one in callers if one.usage and one.usage.calls),
+            tool_calls=tool_calls,
             seconds=sum(receipt.elapsed_ms for receipt in receipts) / 1000,
             usd=None if nano_usd is None else nano_usd / DOLLAR,
             verifier_failures=sum(
@@ -62,6 +79,7 @@ class UsageTally:
                 for receipt, faults in zip(receipts, sources, strict=True)
             ),
             runner_errors=sum(bool(faults & {"sandbox", "provider"}) for faults in sources),
+            models={name: _model_use(total_usage(by_model[name])) for name in sorted(by_model)},
         )
 
     def _tools(self, blob: str | None) -> int | None:
@@ -72,7 +90,13 @@ class UsageTally:
                 trajectory = msgspec.json.decode(self._store.read(blob), type=Trajectory)
             except msgspec.DecodeError:
                 return None
+            self._by_model[blob] = usage_by_model(trajectory.calls)
             replies = [call.reply for call in trajectory.calls if call.reply is not None]
             said = (message for reply in replies for message in trajectory.messages[reply : reply + 1])
             self._tool_calls[blob] = sum(len(message.tool_calls) for message in said)
         return self._tool_calls[blob]
+
+
+def _model_use(usage: Usage) -> ModelUse:
+    usd = None if usage.nano_usd is None else usage.nano_usd / DOLLAR
+    return ModelUse(usage.calls, usage.input_tokens, usage.output_tokens, usd)

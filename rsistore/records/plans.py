@@ -107,6 +107,12 @@ class Plan(Record, frozen=True):
     model: ModelSettings | None = None
     images: dict[str, str] = {}  # what a container is built from -> the id of its image
     protocol: str = "default"
+    models: dict[str, ModelSettings] | UnsetType = UNSET  # by role; offered beside `model`
+    agent: str | UnsetType = UNSET  # what `harness.agent_version` printed
+
+    @property
+    def roles(self) -> dict[str, ModelSettings]:
+        return self.models or {}
 
     def tasks(self, *splits: Split) -> list[TaskRef]:
         """The tasks of these splits (or of all), sorted by name."""

@@ -32,6 +32,11 @@ def require_positive(**values: Decimal | None) -> None:
             raise ValueError(f"`{name}` must be above 0 and at most {LARGEST:,}, not {value}")
 
 
+def role_variable(role: str) -> str:
+    """The variable in which a command finds the name of this role's model."""
+    return f"RSIS_MODEL_{role.upper().replace('-', '_')}"
+
+
 class Plugin(Part, frozen=True):
     """An entry point, or a built-in with settings. `settings` is JSON text, as records hold no floats."""
 
@@ -64,6 +69,9 @@ class HarnessSettings(Part, frozen=True):
     memory_mb: Positive = 2048
     processes: Positive = 512
     plugin: Plugin | UnsetType = UNSET  # of the sandbox
+    home: Literal["fresh"] | UnsetType = UNSET
+    agent_files: tuple[Text, ...] | UnsetType = UNSET
+    agent_version: Text | UnsetType = UNSET  # the command; the plan has what it printed
 
 
 class Price(Part, frozen=True):
@@ -86,6 +94,7 @@ class ModelSettings(Part, frozen=True):
     timeout: Decimal = Decimal(120)
     trial_tokens: Positive | None = None
     prompt_file: Text | None = None
+    aliases: tuple[Text, ...] | UnsetType = UNSET
 
 
 class CustomVerifier(Part, frozen=True):

@@ -8,12 +8,15 @@ from threading import Event
 from typing import NamedTuple, Protocol
 
 from rsistore import limits
-from rsistore.records.settings import HarnessSettings
+from rsistore.records.settings import HarnessSettings, role_variable
 from rsistore.records.trials import Ending, Isolation
 
 POLL_SECONDS = 0.05  # how soon a running command notices `stop`
 KILLED = 137  # the exit code after SIGKILL
 HARNESS_IMAGE = "harness"  # the key in Plan.images for `harness.image` or `harness.dockerfile`
+CONFINED_HOME = "/home/sandbox"  # not below /tmp, where Codex refuses to put its own programs
+
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 
 
 class GatewayAccess(NamedTuple):
@@ -23,6 +26,8 @@ class GatewayAccess(NamedTuple):
     port: int
     token: str
     model: str
+    roles: Mapping[str, str] = {}  # each role's model
+    proxy: str | None = None  # for all that does not go to the gateway
 
     def variables(self, passed: Collection[str] = ()) -> dict[str, str]:
         """A command that is `passed` a key of its own for Gemini keeps it, and calls Google itself."""
@@ -32,10 +37,15 @@ class GatewayAccess(NamedTuple):
             "GEMINI_API_BASE": f"{origin}/v1beta",
             "GEMINI_API_KEY": self.token,
         }
+        models = {"RSIS_MODEL": self.model} | {role_variable(role): name for role, name in self.roles.items()}
+        ids = {f"{key}_ID": name.split("/", 1)[-1].removeprefix("responses/") for key, name in models.items()}
+        proxies = dict.fromkeys(_PROXY_VARIABLES, self.proxy) if self.proxy else {}
         return {
+            **proxies,
+            **self.around_proxies(proxies),
             **({} if "GEMINI_API_KEY" in passed or "GOOGLE_API_KEY" in passed else gemini),
-            "RSIS_MODEL": self.model,
-            "RSIS_MODEL_ID": self.model.split("/", 1)[-1].removeprefix("responses/"),
+            **models,
+            **ids,
             "OPENAI_BASE_URL": f"{origin}/v1",
             "OPENAI_API_BASE": f"{origin}/v1",
             "OPENAI_API_KEY": self.token,
@@ -156,6 +166,10 @@ class Sandbox(Protocol):
 
 def elapsed_ms(started: float) -> int:
     return round((time.monotonic() - started) * 1000)
+
+
+def home_variables(home: str) -> dict[str, str]:
+    return {"HOME": home, "XDG_CACHE_HOME": f"{home}/.cache"}
 
 
 def inherited(environ: Mapping[str, str]) -> dict[str, str]:

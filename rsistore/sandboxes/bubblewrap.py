@@ -13,12 +13,19 @@ from rsistore import limits
 from rsistore.errors import BadInput, Stopped
 from rsistore.records.trials import Isolation
 from rsistore.sandboxes import mounts, overlays
-from rsistore.sandboxes.base import KILLED, Command, Exit, SandboxContext, inherited
+from rsistore.sandboxes.base import (
+    CONFINED_HOME,
+    KILLED,
+    Command,
+    Exit,
+    SandboxContext,
+    home_variables,
+    inherited,
+)
 from rsistore.sandboxes.relays import Relays
 from rsistore.sandboxes.supervisor_pool import SupervisorPool
 from rsistore.store.scratch import scratch_folder
 
-_HOME = "/tmp/home"
 _APPARMOR_RESTRICTS = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 # The overlay is mounted in a namespace around bwrap's own. Its `--overlay` is missing before version 0.11,
 # and cannot say `volatile`, without which each trial would end by syncing the whole disk.
@@ -36,7 +43,8 @@ class BubblewrapSandbox:
             raise BadInput(
                 "config", "the `bwrap` sandbox cannot limit CPUs", 'remove `cpus`, or use "docker"'
             )
-        self._inherited = {"PATH": os.defpath, **inherited(environ), "HOME": _HOME, "TMPDIR": "/tmp"}
+        self._inherited = {"PATH": os.defpath, **inherited(environ), "TMPDIR": "/tmp"}
+        self._inherited |= home_variables(CONFINED_HOME)
         if not (program := shutil.which("bwrap", path=self._inherited["PATH"])):
             hint = 'install bubblewrap (Linux only), or set `harness.sandbox = "docker"`'
             raise Stopped("sandbox", "`bwrap` is not on PATH", hint)
@@ -123,10 +131,11 @@ class BubblewrapSandbox:
         ]
 
     def _layout(self, command: Command, scratch: Path) -> Iterator[str]:
-        for name in ("tmp", "tmp/home", "shm"):
-            (scratch / name).mkdir()
+        for name in ("tmp", "home/.cache", "shm"):
+            (scratch / name).mkdir(parents=True)
         yield from ("--proc", "/proc", "--dev", "/dev")
         yield from ("--bind", str(scratch / "tmp"), "/tmp", "--bind", str(scratch / "shm"), "/dev/shm")
+        yield from ("--bind", str(scratch / "home"), CONFINED_HOME)
         yield from ("--bind", str(self._etc), str(mounts.ETC))  # writable until its mount points are made
         places = self._shown + self._show([path.absolute() for path in command.readable])
         places.append((command.place, ["--bind", str(command.folder.absolute()), str(command.place)]))

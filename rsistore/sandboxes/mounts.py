@@ -20,6 +20,7 @@ _SETTINGS = (
 )
 _INSTALLED = ("bin", "lib", "lib64", "libexec", "include", "ssl", "pyvenv.cfg")
 _INTERPRETERS = ("python", "python3", "node", "ruby", "java")
+_AGENTS = ("claude", "codex")  # their installers put a link on PATH
 
 
 def system() -> list[Path]:
@@ -57,6 +58,16 @@ def programs(search_path: str, home: Path | None) -> Iterator[Path]:
             while os.path.islink(link) and os.path.exists(link):
                 link = Path(os.path.normpath(link.parent.resolve() / link.readlink()))
                 yield from _installation(link.parent, home)
+        for name in _AGENTS:
+            yield from _linked_agent(folder / name)
+
+
+def _linked_agent(link: Path) -> Iterator[Path]:
+    """The program alone, or Codex's package: the folder around it may hold the user's login."""
+    while os.path.islink(link) and os.path.exists(link):
+        link = Path(os.path.normpath(link.parent.resolve() / link.readlink()))
+        package = link.parent.parent
+        yield package if os.path.exists(package / "codex-package.json") else link
 
 
 def _installation(folder: Path, home: Path | None) -> Iterator[Path]:

@@ -21,6 +21,7 @@ from rsistore.store.ignores import (
     is_ignored,
     listed_by_git,
     listing_of,
+    path_matcher,
     read_ignore,
     repository_of,
 )
@@ -59,6 +60,7 @@ class Selection(Struct, frozen=True):
     tracked: Collection[str] = ()  # paths that no .gitignore leaves out
     skip_litter: bool = False
     first_release: bool = False  # select as that release did
+    only: Sequence[str] = ()  # if any, a file must match these gitignore patterns
 
 
 def is_litter(path: str) -> bool:
@@ -74,6 +76,9 @@ def find_files(root: Path, selection: Selection) -> dict[str, Found]:
         files = _Walk(selection).files(root, found)
     else:
         files = iter([(root.name, _describe(str(root), root.lstat()))])
+    if selection.only:
+        is_wanted = path_matcher(selection.only)
+        files = ((name, file) for name, file in files if is_wanted(name))
     task_sizes = {path: path.stat().st_size for path in selection.task_files if path.is_file()}
     suspect_sizes = set(task_sizes.values())
     total = 0

@@ -70,6 +70,13 @@ def first_release_matcher(text: bytes) -> Matcher:
     return lambda path, is_folder: patterns.check_file(path + "/" * is_folder).include
 
 
+def path_matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
+    """Whether a file, or a folder above it, matches these gitignore patterns."""
+    from pathspec import GitIgnoreSpec
+
+    return GitIgnoreSpec.from_lines(patterns).match_file
+
+
 def read_ignore(folder: Path, matcher_of: Callable[[bytes], Matcher], lead: str = "") -> list[Ignore]:
     file = folder / ".gitignore"
     return [Ignore(lead, matcher_of(file.read_bytes()))] if file.is_file() else []

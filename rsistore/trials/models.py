@@ -30,7 +30,7 @@ def trial_models(plan: Plan) -> list[ModelSettings]:
     """Every model that a trial of this plan may call."""
     verifiers = [suite.verifier for suite in plan.suites.values()]
     graders = [model_named(v.model, plan.model) for v in verifiers if not isinstance(v, str) and v.model]
-    return [model for model in (plan.model, *graders) if model]
+    return [model for model in (plan.model, *plan.roles.values(), *graders) if model]
 
 
 class Models:
@@ -51,10 +51,19 @@ class Models:
             return self._gateway
 
     def open(
-        self, model: ModelSettings, role: Role, prompt: str | None = None
+        self,
+        model: ModelSettings,
+        role: Role,
+        prompt: str | None = None,
+        others: Mapping[str, ModelSettings] = {},
     ) -> tuple["ModelSession", GatewayAccess]:
-        session = self.gateway.session(model, role, expected_prompt=prompt)
-        return session, GatewayAccess(self.gateway.host, self.gateway.port, session.token, model.name)
+        """A token for the caller that `role` names. It reaches `model`, and `others` too."""
+        from rsistore.gateway.server import OfferedModel
+
+        first, *rest = (OfferedModel(each, each.aliases or ()) for each in (model, *others.values()))
+        session = self.gateway.session(first, role, expected_prompt=prompt, others=rest)
+        names = {name: other.name for name, other in others.items()}
+        return session, GatewayAccess(self.gateway.host, self.gateway.port, session.token, model.name, names)
 
     @property
     def most_calls(self) -> float:

@@ -55,13 +55,14 @@ class RunningTrial:
         if plan.model is None:
             yield None
             return
-        prompt = None
-        if name := plan.model.prompt_file:
+        prompts = []
+        for name in sorted({model.prompt_file or "" for model in (plan.model, *plan.roles.values())} - {""}):
             if file := source.get(self.spec.tree, Tree).files.get(name):
-                prompt = source.read(file.blob).decode(errors="replace")
+                prompts.append(source.read(file.blob).decode(errors="replace"))
             else:
                 self.result.faults.append(Fault("plumbing", f"the harness has no {name}"))
-        session, access = self.context.models.open(plan.model, "harness", prompt)
+        # Joined by a placeholder, so that each is looked for by itself.
+        session, access = self.context.models.open(plan.model, "harness", " {} ".join(prompts), plan.roles)
         try:
             yield access
         finally:

@@ -7,7 +7,7 @@ import os
 import re
 import stat
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -62,12 +62,12 @@ class ChangeTooLarge(Exception):
 class ChangeFinder:
     """Made once a workspace is ready for the harness. Only files whose status differs are read afterwards.
 
-    What lies at or below a path in `left_out` is no part of the change. Nor is a new file that Git would
-    ignore, or what was there before and is not in `files`, such as the work of a setup command.
+    A new file that Git would ignore is no part of the change. Nor is what was there before and is not in
+    `files`, such as the work of a setup command.
     """
 
-    def __init__(self, folder: Path, files: Files, left_out: Collection[str] = ()) -> None:
-        self._folder, self._files, self._left_out = folder, files, set(left_out)
+    def __init__(self, folder: Path, files: Files) -> None:
+        self._folder, self._files, self._left_out = folder, files, set[str]()
         self._folders: set[str] = set()
         for parent in {path.rpartition("/")[0] for path in files}:
             while parent and parent not in self._folders:

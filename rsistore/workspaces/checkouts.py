@@ -6,8 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from rsistore.errors import Damaged
+from rsistore.records.base import digest
 from rsistore.records.snapshots import Tree, Workspace
 from rsistore.store.snapshots import ObjectSource, check_out
+from rsistore.workspaces.agent_files import AgentFiles
 from rsistore.workspaces.git import MODES, finish_git, git, start_git
 from rsistore.workspaces.trees import Files, files_of, stays_inside
 
@@ -26,17 +28,20 @@ class Checkouts:
         self._blobs: dict[str, bytes] = {}  # Git's name for each that it has
         self._commits: dict[str, str] = {}
 
-    def write(self, workspace: Workspace, folder: Path) -> Files:
-        files = files_of(self._source, workspace.tree)
+    def write(self, workspace: Workspace, folder: Path, agent: AgentFiles | None = None) -> Files:
+        """`agent` is in the commit too, so Git shows no edit, and cannot bring the older files back."""
+        files, key = files_of(self._source, workspace.tree), workspace.tree
+        if agent:
+            files, key = agent.put_in(files), digest(key, agent.files)
         if not workspace.git:
             self._check(files)
             check_out(self._source, Tree(files), folder)
             return files
         with self._lock:
-            if workspace.tree not in self._commits:
+            if key not in self._commits:
                 self._check(files)
-                self._commits[workspace.tree] = self._commit(files)
-        commit, own = self._commits[workspace.tree], _empty_repository(folder)
+                self._commits[key] = self._commit(files)
+        commit, own = self._commits[key], _empty_repository(folder)
         (own / "refs" / "heads" / "main").write_text(f"{commit}\n")
         objects = str(self._shared / ".git" / "objects")
         filling = start_git(

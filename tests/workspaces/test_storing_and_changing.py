@@ -150,11 +150,6 @@ def test_a_link_out_is_followed_neither_to_read_nor_to_write(bench, folder_task)
     assert (contents(outside), contents(fresh / "bin")) == ({"run": b"private"}, {"new": b"planted"})
 
 
-def test_files_that_are_left_out_are_no_part_of_a_change(bench, folder_task):
-    change, _, _ = bench.change(folder_task, "rm -r bin; echo >a.txt; echo >b", left_out=["a.txt", "bin"])
-    assert (change.before, list(change.after)) == ({}, ["b"])
-
-
 def test_what_setup_made_just_before_is_no_part_of_a_change(bench, folder_task):
     folder, files = bench.copy(folder_task)
     (folder / "made").write_text("by setup")

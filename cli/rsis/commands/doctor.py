@@ -17,8 +17,8 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 def command(app: App, offline: bool) -> None:
     """Check the set-up, sandbox, model and keys.
 
-    It says how to mend what is wrong. It runs no trial and records nothing. Each model gets one call of a
-    few tokens, outside the budget.
+    It says how to mend what is wrong. It records nothing. Each model gets one call of a few tokens, outside
+    the budget. With a model, the harness is started on one train task, and its calls are named and refused.
     """
     try:
         experiment = app.experiment()

@@ -19,7 +19,7 @@ from rsistore.queries.wording import (
     reason_text,
 )
 from rsistore.records.base import DOLLAR
-from rsistore.records.trajectories import Trajectory
+from rsistore.records.trajectories import Trajectory, usage_by_model
 from rsistore.records.trials import Usage
 from rsistore.reports.commands.show import (
     AnyShown,
@@ -124,6 +124,7 @@ def _trial(shown: ShownTrial) -> Iterator[Line]:
     trial, receipt = shown.trial, shown.receipt
     isolation = receipt.isolation
     exit_code = f"exit code {receipt.exit_code}" if receipt.exit_code else None
+    models = usage_by_model(shown.trajectory.calls) if shown.trajectory else {}
     yield [Styled(f"receipt {shown.id}", "yellow")]
     yield from fields(
         ("task", f"{trial.task}, draw {trial.draw}, attempt {receipt.attempt + 1}"),
@@ -138,6 +139,8 @@ def _trial(shown: ShownTrial) -> Iterator[Line]:
             joined(isolation.sandbox, "confined" if isolation.confined else "not confined", isolation.caveat),
         ),
         ("usage", usage_text(receipt.usage)),
+        *(("of that", f"{name}: {usage_text(used)}") for name, used in models.items() if len(models) > 1),
+        ("verifier", usage_text(receipt.verifier_usage) if receipt.verifier_usage else None),
         ("files", paths_text(shown.files)),
     )
     yield from _texts(input=trial.input, output=trial.output)

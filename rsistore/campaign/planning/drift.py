@@ -41,6 +41,7 @@ def _checked_plan(experiment: Experiment, history: History, *, as_released: bool
         READERS.check_installed(suite.reader)
     protocol.check_plan_unchanged(
         list(changed_keys("model", pinned.model, config.model and config.model.pinned()))
+        + list(changed_keys("models", pinned.roles, config.pinned_roles() or {}))
         + list(changed_keys("harness", pinned.harness, config.harness.pinned()))
     )
     try:
@@ -83,6 +84,8 @@ def _shown(value: object) -> str:
 
 def _differences(history: History, pinned: Plan, live: LivePlan) -> Iterator[str]:
     plan = live.plan
+    if pinned.agent != plan.agent:
+        yield f"the agent was {pinned.agent}, and is now {plan.agent}"
     yield from changed_keys("seed", pinned.seed, plan.seed)
     yield from changed_keys("holdout", pinned.holdout, plan.holdout)
     yield from changed_keys("gate.policy", pinned.protocol, plan.protocol)

@@ -8,6 +8,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from rsistore import limits
+from rsistore.campaign.planning.agent import installed_agent
 from rsistore.campaign.planning.workspaces import PlannedWorkspaces
 from rsistore.config.extensions import SANDBOXES, VERIFIERS
 from rsistore.config.keys import CONFIG_FILE, Config, SuiteConfig
@@ -53,13 +54,16 @@ class LivePlan:
         return store.put(self.plan)
 
     def store_tasks(self, store: Store, secrets: Secrets, *splits: Split) -> None:
-        for ref in self.plan.tasks(*splits):
+        self.store_refs(store, secrets, self.plan.tasks(*splits))
+
+    def store_refs(self, store: Store, secrets: Secrets, refs: Sequence[TaskRef]) -> None:
+        for ref in refs:
             data = encode(self.tasks[ref.content])
             secrets.guard(f"task {ref.name}")(data)
             store.put_bytes(data)
             if ref.files:
                 store_tree(store, self.trees[ref.files], secrets)
-        workspaces = (ref.workspace for ref in self.plan.tasks(*splits) if ref.workspace)
+        workspaces = (ref.workspace for ref in refs if ref.workspace)
         self.workspaces.store(store, secrets, (link for one in workspaces for link in one.links()))
 
 
@@ -149,6 +153,8 @@ class Planner:
             config.model.pinned() if config.model else None,
             images,
             self._policy.name,
+            config.pinned_roles(),
+            installed_agent(experiment, config, images),
         )
         draft = LivePlan(
             plan, config, self._workspaces, notes={name: suite.notes for name, suite in self._suites.items()}

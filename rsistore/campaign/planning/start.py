@@ -2,6 +2,7 @@
 
 import math
 
+from rsistore.campaign.planning.agent import home_warnings
 from rsistore.campaign.planning.drafting import next_draft, task_histories
 from rsistore.campaign.planning.drift import changed_keys, check_live_plan
 from rsistore.campaign.planning.forecast import Forecast, budget_text, forecast_of, total_cost
@@ -49,6 +50,7 @@ def start(experiment: Experiment, *, new: bool = False, rev: str | None = None) 
             plan, forecast, budget.left_of(terms.budget, Spent()) if previous else forecast.left
         )
         warnings = [text for text in forecast.warnings if not text.startswith("one comparison")]
+        warnings += home_warnings(draft.config.harness)
         if within := forecast.within_budget:
             advice = f"with `[gate] cap = {within.pairs}`, the last of them would end in a verdict"
             warnings.append(f"after the holdout, the budget pays for {budget_text(within)}; {advice}")

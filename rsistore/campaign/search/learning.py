@@ -110,7 +110,7 @@ class _Learner:
         if not (model := self._session.plan.model):
             yield None
             return
-        calls, access = self._session.models.open(model, "proposer")
+        calls, access = self._session.models.open(model, "proposer", others=self._session.plan.roles)
         with closing(calls):
             yield access
         blame_outage(calls.close())

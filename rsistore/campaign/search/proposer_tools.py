@@ -115,14 +115,14 @@ class SessionTools:
 
     def _open(self) -> tuple["ModelSession", GatewayAccess] | None:
         if not self._opened and (model := model_of(self._session, self._settings)):
-            self._opened = self._session.models.open(model, "proposer")
+            self._opened = self._session.models.open(model, "proposer", others=self._session.plan.roles)
         return self._opened
 
     def _sandbox(self) -> Sandbox:
         context, settings = self._session.context, self._settings
         harness = context.plan.harness
         if settings.unconfined:
-            own = replace(harness, sandbox="process", network=None, plugin=UNSET)
+            own = replace(harness, sandbox="process", network=None, plugin=UNSET, home=UNSET)
         else:
             # Not `harness.mounts`, which may hold each task's data, the holdout's included.
             own = replace(harness, mounts=settings.mounts, network=settings.network or "none")

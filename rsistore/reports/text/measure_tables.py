@@ -28,6 +28,13 @@ def measure_tables(measures: Measures) -> Iterator[TextTable]:
     if usage.total.turns is None:
         rows = [row for row in rows if row[-1] != UNKNOWN] + [["tokens and cost", *[UNKNOWN] * len(columns)]]
     yield TextTable("Usage", ["", *(f">{name}" for name in columns)], rows)
+    if len(models := usage.total.models) > 1:
+        rows = [
+            [name, *map(_figure, (one.turns, one.input_tokens, one.output_tokens)), _money(one.usd)]
+            for name, one in models.items()
+        ]
+        heads = ["model", ">turns", ">input tokens", ">output tokens", ">cost"]
+        yield TextTable("Usage by model, without the verifier's", heads, rows)
     if efficiency := measures.efficiency:
         rows = [
             [_SIDES[side], _figure(one.tokens), _figure(one.turns, 1), _money(one.usd), f"{one.seconds:,.2f}"]

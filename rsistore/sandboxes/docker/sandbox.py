@@ -13,11 +13,19 @@ from docker.types import DriverConfig, Mount
 
 from rsistore.records.trials import Isolation
 from rsistore.sandboxes import mounts, overlays
-from rsistore.sandboxes.base import HARNESS_IMAGE, Command, Exit, SandboxContext
+from rsistore.sandboxes.base import (
+    CONFINED_HOME,
+    HARNESS_IMAGE,
+    Command,
+    Exit,
+    SandboxContext,
+    home_variables,
+)
 from rsistore.sandboxes.docker import engine
 from rsistore.sandboxes.docker.containers import ROOT, Container, ContainerSpec, fresh_container
 from rsistore.sandboxes.docker.sidecars import Sidecars
 from rsistore.sandboxes.pins import no_harness_image
+from rsistore.store.scratch import scratch_folder
 
 
 class DockerSandbox:
@@ -55,14 +63,20 @@ class DockerSandbox:
         is_connected = command.needs_network or self.isolation.network == "host"
         try:
             with contextlib.ExitStack() as stack:
+                folders = [*self.read_only(command.readable), *_writable(command, stack)]
+                home = {} if self._user.startswith(ROOT) else {"HOME": "/tmp"}
+                if self.settings.home == "fresh":
+                    ((own := stack.enter_context(scratch_folder())) / ".cache").mkdir()
+                    folders.append(Mount(CONFINED_HOME, str(own), type="bind"))
+                    home = home_variables(CONFINED_HOME)
                 spec = ContainerSpec(
                     self.isolation.image,
                     network=self._open_network if is_connected else "none",
                     memory_mb=self.settings.memory_mb,
                     processes=self.settings.processes,
                     cpus=self.available_cpus(self.settings.cpus),
-                    mounts=[*self.read_only(command.readable), *_writable(command, stack)],
-                    env={"TMPDIR": "/tmp"} | ({} if self._user.startswith(ROOT) else {"HOME": "/tmp"}),
+                    mounts=folders,
+                    env={"TMPDIR": "/tmp"} | home,
                     folder=str(command.place),
                     user=self._user,
                 )

@@ -14,6 +14,7 @@ from rsistore.records.base import Kind, R, decode, hasher, short
 from rsistore.records.plans import Plan
 from rsistore.store.files import file_chunks
 from rsistore.store.scratch import new_scratch_folder, remove_folder
+from rsistore.trials.agent_version import check_agent
 from rsistore.trials.base import TrialContext, TrialResult, TrialSpec, output_files
 from rsistore.trials.blame import left_unreadable
 from rsistore.trials.cluster.channel import DriverCall, DriverChannel
@@ -64,6 +65,7 @@ class Worker:
             for model in trial_models(setup.plan):
                 self._models.gateway.check(model)
             self._executor = TrialExecutor(context)
+            check_agent(self._executor.sandbox, setup.plan)
         except RsisError as error:
             return error
         return None

@@ -1,7 +1,8 @@
 """Turning an output into a reward. A verifier that fails gives no score."""
 
 import math
-from contextlib import suppress
+from contextlib import closing, suppress
+from dataclasses import replace
 
 import msgspec
 
@@ -72,7 +73,24 @@ def _by_command(
     case |= {"output": output, "metadata": task.metadata, "seed": trial.spec.seed}
     stdin, timeout = msgspec.json.encode(case) + b"\n", float(verifier.timeout)
     command = Command(verifier.run or "", folder, timeout, stdin, trial.variables, trial.result.files)
-    _take_exit(trial, run_verifier(trial, workspaces, command))
+    context, result = trial.context, trial.result
+    model = model_named(None, context.plan.model)
+    # A verifier that is passed a provider's key calls that provider itself, as in the first release.
+    if not model or context.passed.keys() & {"OPENAI_API_KEY", "ANTHROPIC_API_KEY"}:
+        _take_exit(trial, run_verifier(trial, workspaces, command))
+        return
+    session, access = context.models.open(model, "verifier", others=context.plan.roles)
+    with closing(session):
+        ended = run_verifier(trial, workspaces, replace(command, access=access))
+    calls = session.close()
+    result.verifier_usage = calls.usage if calls.usage.calls else None
+    # It may have hidden a failed call, and printed 0.
+    if calls.stopped:
+        result.stopped = calls.stopped
+    elif ended.ending != "interrupted" and (calls.provider_failed or calls.faults):
+        _fail(trial, f"got no reply from its model: {calls.failure or calls.faults[0].detail}", ended.stderr)
+    else:
+        _take_exit(trial, ended)
 
 
 def _take_exit(trial: RunningTrial, ended: Exit) -> None:

@@ -16,10 +16,11 @@ from rsistore.store.snapshots import ObjectSource, check_out
 from rsistore.trials.folder_copies import FolderCopies
 from rsistore.trials.harness_copies import SETUP_SECONDS, SetupFailed, copy_made
 from rsistore.trials.setup_cache import SetupCache
+from rsistore.workspaces.agent_files import AgentFiles
 from rsistore.workspaces.changes import FoundChange, apply_change, load_change
 from rsistore.workspaces.checkouts import Checkouts
 from rsistore.workspaces.protected import RowTests, files_run_by
-from rsistore.workspaces.trees import Files
+from rsistore.workspaces.trees import Files, files_of
 
 _LOCK_FILE = re.compile(
     r"(.*/)?(.*\.lockb?|.*[-.]lock\.(json|yaml)|pylock.*\.toml|(requirements|constraints)([^/]*|/.*)\.(txt|in)"
@@ -53,17 +54,20 @@ class WorkspaceCopies(ExitStack):
 
     @contextmanager
     def laid_out(
-        self, workspace: Workspace, setup: str, folder: Path, stop: Event
+        self, workspace: Workspace, setup: str, folder: Path, stop: Event, agent: AgentFiles | None = None
     ) -> Iterator[WorkspaceCopy]:
         """Raises SetupFailed."""
         with self._lock:
             checkouts = self._checkouts
-        files = checkouts.write(workspace, folder)
+        files = checkouts.write(workspace, folder, agent)
         if not setup:
             yield WorkspaceCopy(folder, files)
             return
         with ExitStack() as stack:
-            base = self._set_up(setup, files, stop, stack)
+            # The task's own files, so that all harnesses share what is made.
+            base = self._set_up(
+                setup, files_of(self._source, workspace.tree) if agent else files, stop, stack
+            )
             copy_made(base, folder, self._made, stack)
             yield WorkspaceCopy(folder, files, (base.place,))
 

@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from rsistore.records.base import ONE
-from rsistore.records.snapshots import Workspace
+from rsistore.records.snapshots import Tree, Workspace
 from rsistore.records.trials import Fault
 from rsistore.sandboxes.base import Command, Exit
 from rsistore.store.scratch import remove_folder
 from rsistore.trials.harness_copies import SetupFailed
 from rsistore.trials.running import RunningTrial
 from rsistore.trials.workspaces.copies import WorkspaceCopies, WorkspaceCopy
+from rsistore.workspaces.agent_files import AgentFiles
 from rsistore.workspaces.changes import NO_CHANGE, ChangeFinder, ChangeTooLarge, apply_change
 from rsistore.workspaces.protected import RowTests
 
@@ -24,13 +25,14 @@ def run_harness(trial: RunningTrial, copies: WorkspaceCopies, command: Command) 
     """Run the harness's command, and put what it changed in the workspace into the trial's result."""
     if not (workspace := trial.spec.task.workspace):
         return trial.sandbox.execute(command, trial.stop)
+    patterns = trial.context.plan.harness.agent_files
+    agent = AgentFiles(patterns, trial.context.source.get(trial.spec.tree, Tree)) if patterns else None
     try:
-        with _fresh(trial, copies, workspace) as copy:
-            # Files that replace the workspace's own are to be written here, and named in `left_out`.
-            finder = ChangeFinder(copy.folder, copy.files, left_out=())
+        with _fresh(trial, copies, workspace, agent) as copy:
+            finder = ChangeFinder(copy.folder, copy.files)
             ended = trial.sandbox.execute(_given(command, copy), trial.stop)
             if ended.ending not in ("interrupted", "not_run"):
-                change = finder.find()
+                change = finder.find().without(agent.covers) if agent else finder.find()
                 trial.result.change = change if change != NO_CHANGE else None
             return ended
     except SetupFailed as failed:
@@ -77,11 +79,13 @@ def grade_by_tests(trial: RunningTrial, copies: WorkspaceCopies) -> None:
 
 
 @contextmanager
-def _fresh(trial: RunningTrial, copies: WorkspaceCopies, workspace: Workspace) -> Iterator[WorkspaceCopy]:
+def _fresh(
+    trial: RunningTrial, copies: WorkspaceCopies, workspace: Workspace, agent: AgentFiles | None = None
+) -> Iterator[WorkspaceCopy]:
     folder = trial.scratch / "workspace"
     try:
         with copies.laid_out(
-            workspace, str(trial.task.metadata.get("setup", "")), folder, trial.stop
+            workspace, str(trial.task.metadata.get("setup", "")), folder, trial.stop, agent
         ) as copy:
             yield copy
     finally:

@@ -133,6 +133,19 @@ def test_a_killed_node_loses_only_its_trials_in_flight_and_the_budget_holds(clus
     assert project.json("verify")["ok"]
 
 
+def test_a_worker_offers_every_role_with_its_own_key(cluster, refused, tmp_path):
+    project = MeteredProject(tmp_path / "experiment", tmp_path / "home")
+    project.spawn = lambda *arguments: Project.spawn(project, *arguments)
+    project.env |= ray_variables(refused) | {"SMALL_KEY": "the-small-models-key"}
+    with ModelServer() as large, ModelServer(name="openai/small") as small:
+        role = "[models.fast]\n" + small.toml(api_key_env="SMALL_KEY")
+        run, version = "ask a; RSIS_MODEL=$RSIS_MODEL_FAST ask b", 'agent_version = "echo 1.0"'
+        project.set_up(large, train=1, run=run, harness=version, more=role).run("run", *on(cluster))
+
+    assert [(one.last, one.key) for one in small.requests] == [("b", "the-small-models-key")]
+    assert project.json("status")["spent"]["tokens"] == large.tokens + small.tokens
+
+
 def test_without_an_address_ray_starts_on_loopback(refused, project):
     project.env |= ray_variables(refused)
     del project.env["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"], project.env["RAY_USAGE_STATS_ENABLED"]
