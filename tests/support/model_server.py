@@ -171,6 +171,9 @@ class _Handler(BaseHTTPRequestHandler):
         except ConnectionError:
             self.close_connection = True
 
+    def do_GET(self):
+        self.send_json(426 if "upgrade" in self.headers else 404, {"error": {"message": "send a POST"}})
+
     def do_POST(self):
         model = self.server.model
         data = self.rfile.read(int(self.headers["content-length"]))

@@ -60,9 +60,9 @@ class Repo:
         return git(self.folder, "rev-parse", "HEAD").strip()
 
 
-def shell_history(folder, tasks):
+def shell_history(folder, tasks, others=()):
     """Each commit mends one script, with a line `solved-N`, and adds its test, with a line `hidden-N`."""
-    broken = {f"bin/say{n}.sh": "echo wrong\n" for n in range(tasks)}
+    broken = {f"bin/say{n}.sh": "echo wrong\n" for n in range(tasks)} | dict(others)
     repo = Repo(
         folder, {"run.sh": 'for t; do sh "$t" || exit 1; done\n', "tests/test_old.sh": ":\n", **broken}
     )

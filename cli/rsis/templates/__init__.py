@@ -9,6 +9,8 @@ TEMPLATES = {
     "agent": ("agent",),
     "terminal": ("terminal",),
 }
+# These are for a repository, whose own files are the harness. Each is one folder.
+AGENT_TEMPLATES = {"claude-code": "CLAUDE.md", "codex": "AGENTS.md", "command": "AGENTS.md"}
 
 
 def files_below(folder: Path) -> dict[str, bytes]:
@@ -17,7 +19,7 @@ def files_below(folder: Path) -> dict[str, bytes]:
 
 
 def template_files(name: str) -> dict[str, bytes]:
-    layers = (files_below(Path(__file__).parent / layer) for layer in TEMPLATES[name])
+    layers = (files_below(Path(__file__).parent / layer) for layer in TEMPLATES.get(name, (name,)))
     return {path: content for layer in layers for path, content in layer.items()}
 
 
