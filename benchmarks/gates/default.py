@@ -10,15 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from common import EDITS, OUTCOMES, TASKS, TAU_BENCH, edited, print_table, recorded_systems, systems_apart
 
-from rsistore.gates.base import Gate
+from rsistore.gates.base import Gate, Outcome
 from rsistore.gates.forecasting import worlds
 from rsistore.gates.forecasting.simulation import Simulation, task_refs
 from rsistore.gates.forecasting.worlds import Chances
 from rsistore.gates.kelly import Kelly
 from rsistore.gates.paired import Paired
-from rsistore.records.base import scaled
+from rsistore.records.base import ONE, scaled
 from rsistore.records.claims import Claim, NoWorse
 from rsistore.records.plans import TaskRef
+from rsistore.records.trials import Slot
 
 Harnesses = Callable[[np.random.Generator], tuple[Chances, Chances]]  # draws an incumbent and a candidate
 
@@ -123,6 +124,31 @@ def deterministic(runs: int) -> None:
     )
 
 
+def stored(runs: int) -> None:
+    """The incumbent has eight stored trials of each task. Drift moves both harnesses after those have run."""
+    tasks = task_refs(TASKS)
+
+    def cell(lift: float, narrow: bool = False, drift: float = 0) -> str:
+        ended = []
+        for seed in range(runs):
+            rng = np.random.default_rng(seed)
+            then = worlds.typical(rng, TASKS)
+            passed = (rng.random((8, TASKS)) < then).tolist()
+            trials = {
+                Slot(0, draw, task.name): Outcome("scored", ONE * passed[draw][number])
+                for draw in range(8)
+                for number, task in enumerate(tasks)
+            }
+            now, simulation = worlds.shifted(then, drift), Simulation(rng, tasks)
+            arms = [*map(simulation.harness, (now, edited(rng, now, lift, narrow)))]
+            ended.append((simulation.ask(Kelly(), arms, stored=trials).result == "keep", simulation.trials))
+        return "{:.1%} / {:.0f}".format(*np.mean(ended, axis=0))
+
+    cells = {name: cell(*EDITS[name]) for name in ("no change", "reshuffle", "broad +0.10")}
+    cells |= {f"no change, drift {drift:+.2f}": cell(0, drift=drift) for drift in (0.1, 0.2)}
+    print_table(f"Stored incumbent: kept / new trials, {runs:,} a cell", list(cells), [list(cells.values())])
+
+
 def intervals(runs: int) -> None:
     runs = max(runs // 10, 1)
     edits = {name: EDITS[name] for name in ("no change", "broad -0.10", "broad +0.10", "broad +0.20")}
@@ -147,7 +173,8 @@ def recorded(runs: int) -> None:
 
 
 TABLES = {
-    table.__name__: table for table in (gains, no_worse, suite_guard, deterministic, intervals, recorded)
+    table.__name__: table
+    for table in (gains, no_worse, suite_guard, deterministic, stored, intervals, recorded)
 }
 
 

@@ -26,6 +26,7 @@ SECTIONS = {
         "plan",
         "start",
         "run",
+        "eval",
         "regrade",
         "judge",
         "loop",

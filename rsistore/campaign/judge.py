@@ -6,7 +6,7 @@ from rsistore.campaign.claims import claim_under
 from rsistore.campaign.execution.session import Session, searching_session
 from rsistore.campaign.search import admission
 from rsistore.campaign.search.evaluator import SessionEvaluator
-from rsistore.errors import Stopped
+from rsistore.errors import BadInput, Stopped
 from rsistore.experiment.handle import Experiment
 from rsistore.experiment.results import Judgement
 from rsistore.experiment.work_folder import uncommitted
@@ -15,7 +15,7 @@ from rsistore.ledger.revisions import resolve_commit
 from rsistore.queries.verdicts import judgement_from, judgement_of, unmeasured, with_claim, with_pairs_so_far
 from rsistore.records.base import encode
 from rsistore.records.claims import Accepted, Claim, NoWorse
-from rsistore.records.plans import JUDGE
+from rsistore.records.plans import JUDGE, Plan
 from rsistore.records.trials import Question
 from rsistore.rules import claims, protocol
 from rsistore.rules.state import question_key
@@ -23,11 +23,18 @@ from rsistore.searches.registry import search_of
 
 
 def judge(
-    experiment: Experiment, rev: str = "HEAD", claim: Claim | None = None, *, close_failed: bool = False
+    experiment: Experiment,
+    rev: str = "HEAD",
+    claim: Claim | None = None,
+    *,
+    close_failed: bool = False,
+    reuse: bool = False,
 ) -> Judgement:
     """Check the edit for free, then run trials until the gate can decide. A KEEP moves `last_kept`."""
     with searching_session(experiment, close_failed) as session:
         ledger, evaluator, claim = session.ledger, SessionEvaluator(session), claim_under(session.plan, claim)
+        if reuse:
+            _check_reusable(session.plan, claim)
         session.secrets.guard("the question")(encode(claim))
         candidate = resolve_commit(ledger, rev)
         if rev == "HEAD" and uncommitted(experiment, ledger):
@@ -44,12 +51,22 @@ def judge(
         search, entries = search_of(session.plan), ledger.state.summary.entries
         try:
             search.prepare(evaluator)
-            outcome = evaluator.answer(candidate, claim) if claim else search.evaluate(evaluator, candidate)
+            evaluate = SessionEvaluator.judge_against_stored if reuse else search.evaluate
+            outcome = evaluator.answer(candidate, claim) if claim else evaluate(evaluator, candidate)
         except Stopped as stopped:
             stopped.partial = _undecided(session, question, stopped.kind)
             raise
         recorded = ledger.state.summary.entries == entries
         return replace(judgement_from(ledger, outcome), ran=session.ran, recorded=recorded)
+
+
+def _check_reusable(plan: Plan, claim: Claim | None) -> None:
+    if claim:
+        raise BadInput("usage", "`--reuse` asks only whether it is better", "leave out one of the flags")
+    if plan.harness.deterministic:
+        raise BadInput("usage", "a deterministic harness's trials are always reused", "leave out `--reuse`")
+    if not claims.takes_stored_trials(plan):
+        raise BadInput("usage", f"the {plan.protocol} policy takes no `--reuse`", "leave it out")
 
 
 def _undecided(session: Session, question: Question, reason: str) -> Judgement:

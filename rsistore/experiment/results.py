@@ -150,6 +150,7 @@ class Judgement(Struct, frozen=True):
     )
     suite: str | None = None  # of a `--suite` question
     questions: int = 0  # how many had been asked of this edit, up to and including this one
+    stored_incumbent: bool = False  # the question was asked with `--reuse`
 
 
 class Round(Judgement, frozen=True, kw_only=True):

@@ -59,6 +59,7 @@ class Case(NamedTuple):
     trees: Sequence[str] = ()  # by arm
     size_of: Callable[[int], int] = lambda _: 0  # the bytes in an arm's files
     claim: Claim | None = None  # None asks whether the candidate is better
+    stored_incumbent: bool = False
 
 
 class Curve(NamedTuple):

@@ -31,6 +31,7 @@ from rsistore.gates.betting.comparison import (
 )
 from rsistore.gates.betting.deterministic import SinglePassBet
 from rsistore.gates.betting.draws import RandomDraws, ShuffledDraws, units_of
+from rsistore.gates.betting.stored import AFRESH_DRAW, MOST_CHECKED, StoredDraws, wins_hold
 from rsistore.gates.paired import Cap, Scope, alpha_share, bound_text, require_fractions
 from rsistore.records.base import scaled
 from rsistore.records.claims import NoWorse
@@ -38,6 +39,7 @@ from rsistore.records.plans import Plan, Stage
 from rsistore.records.trials import Slot, Verdict
 
 USUAL_CAP = 400
+AFRESH = "afresh"  # a figure: the stored trials failed their check, and the pairs are fresh ones
 LAST_GAIN = 2  # the arm of the last harness that was kept for a gain, where that is not the incumbent
 
 
@@ -74,12 +76,25 @@ class Kelly(Gate, frozen=True):
         if isinstance(case.claim, NoWorse) and case.trees[self.reference_arm(case)] == case.trees[CANDIDATE]:
             return Verdict("keep", "no_worse", CANDIDATE)
         failure = yield from required.failure(self.must_pass, case, self.most_pairs)
-        return failure or (yield from self._comparison(case).steps())
+        if failure:
+            return failure
+        comparison = self._comparison(case)
+        verdict = yield from comparison.steps()
+        if verdict.result != "keep" or not isinstance(comparison.draws, StoredDraws):
+            return verdict
+        if (yield from wins_hold(comparison.draws, verdict.figures["pairs"])):
+            return verdict
+        verdict = yield from self._comparison(case, {AFRESH: 1}).steps()
+        return replace(verdict, figures=verdict.figures | {AFRESH: 1})
 
-    def _comparison(self, case: Case) -> BettingComparison:
+    def _comparison(self, case: Case, figures: Figures | None = None) -> BettingComparison:
+        """With a verdict's `figures`, the one that gave it."""
         arms, tasks, margin = (self.reference_arm(case), CANDIDATE), tested_tasks(case), margin_of(case)
         if not case.deterministic:
-            draws = RandomDraws(case.seed, tasks, arms, self.most_pairs)
+            is_afresh = AFRESH in (figures or ())
+            draws = RandomDraws(case.seed, tasks, arms, self.most_pairs, AFRESH_DRAW * is_afresh)
+            if case.stored_incumbent and not is_afresh:
+                draws = StoredDraws(case.seed, tasks, self.most_pairs)
             return BettingComparison(case, arms, draws, self._bet(case.number, margin))
         order, alpha = ShuffledDraws(case.seed, tasks, arms, self.cap), self._alpha(case.number)
         bet = SinglePassBet(alpha, order.count, -margin, exact=bool(margin) and order.has_every_task)
@@ -99,16 +114,17 @@ class Kelly(Gate, frozen=True):
         if case.deterministic:
             sizes = sorted(map(len, units_of(case.tasks)), reverse=True)
             pairs = sum(sizes[: self.cap and self.cap + extra]) + RERUN_PAIRS
-        return len(required.slots(self.must_pass, case, self.most_pairs)) + 2 * pairs
+        trials = 4 * pairs + MOST_CHECKED if case.stored_incumbent else 2 * pairs
+        return len(required.slots(self.must_pass, case, self.most_pairs)) + trials
 
     def estimate(self, case: Case, figures: Figures | None, outcome_of: OutcomeOf) -> Estimate | None:
-        comparison = self._comparison(case)
+        comparison = self._comparison(case, figures)
         feed(comparison.steps(), outcome_of)
         return comparison.estimate()
 
     def curve(self, case: Case, figures: Figures, difference: Callable[[Slot], float | None]) -> Curve | None:
         """The bet's wealth, worked out again. It is given only if it ends where the verdict says."""
-        comparison, values = self._comparison(case), [1.0]
+        comparison, values = self._comparison(case, figures), [1.0]
         bet, draws = comparison.bet, comparison.draws
         for step in range(min(draws.count, figures.get("pairs", 0))):
             leads = [lead for slot in draws.slots(step)[::2] if (lead := difference(slot)) is not None]

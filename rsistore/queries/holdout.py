@@ -10,7 +10,7 @@ from rsistore.gates.registry import pinned_policy
 from rsistore.ledger.reader import History
 from rsistore.queries.analyses import findings_of, suite_lift
 from rsistore.queries.verdicts import question_number
-from rsistore.queries.wording import paths_text
+from rsistore.queries.wording import STORED_BOUND, paths_text
 from rsistore.records.base import ONE, short
 from rsistore.records.claims import Accepted, BetterOn, NoWorse
 from rsistore.records.plans import Plan
@@ -76,6 +76,8 @@ def _caveats_of_keeps(history: History, campaign: Campaign) -> Iterator[str]:
                 narrower[f"no worse by {margin / ONE:g}, and not for a gain"].append(name)
             case BetterOn(suite):
                 narrower[f"better on {suite}, and not on all suites together"].append(name)
+        if asked.question.stored_incumbent:
+            yield f"{name} was judged against stored trials: {STORED_BOUND}"
         if (questions := question_number(history, asked)) > 1:
             yield f"{name} was kept at question {questions} of its edit: each is a chance of a false KEEP"
     for what, names in narrower.items():

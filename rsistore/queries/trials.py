@@ -1,11 +1,13 @@
 """A stored trial with its texts, as `run` and `show` give it."""
 
+from collections.abc import Iterable
+
 import msgspec
 
 from rsistore.experiment import results
 from rsistore.gates.base import classify
 from rsistore.queries.workspaces import change_diffs
-from rsistore.records.base import ONE
+from rsistore.records.base import DOLLAR, ONE
 from rsistore.records.plans import Task
 from rsistore.records.trials import Receipt
 from rsistore.store.objects import Store
@@ -29,6 +31,13 @@ def trial_row(store: Store, receipt_id: str, receipt: Receipt) -> results.TrialR
         receipt=receipt_id,
         change=change_diffs(store, receipt),
     )
+
+
+def usd_of_receipts(receipts: Iterable[Receipt]) -> float | None:
+    """None unless calls were metered, and each had a price."""
+    usages = [usage for receipt in receipts for usage in (receipt.usage, receipt.verifier_usage)]
+    costs = [usage.nano_usd for usage in usages if usage and usage.calls]
+    return sum(cost or 0 for cost in costs) / DOLLAR if costs and None not in costs else None
 
 
 def _input_of(store: Store, task: str) -> str:

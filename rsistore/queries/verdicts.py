@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from rsistore.experiment.results import Judgement
 from rsistore.ledger.reader import History
 from rsistore.queries.explanations import estimate_of, explained, looks_deterministic
-from rsistore.records.base import DOLLAR, ONE
+from rsistore.queries.trials import usd_of_receipts
+from rsistore.records.base import ONE
 from rsistore.records.claims import Accepted, BetterOn, NoWorse
 from rsistore.records.events import Rejected
 from rsistore.records.plans import JUDGE
@@ -64,8 +65,6 @@ def judgement_of(history: History, decision_id: str) -> Judgement:
     arms = asked.question.arms
     shown = verdict.winner or min(1, len(arms) - 1)
     receipts = [store.get(receipt, Receipt) for receipt in decision.receipts]
-    usages = [usage for receipt in receipts for usage in (receipt.usage, receipt.verifier_usage)]
-    costs = [usage.nano_usd for usage in usages if usage and usage.calls]
     faults = [fault.detail for receipt in receipts for fault in receipt.faults if fault.source == "plumbing"]
     flags = [
         f"a tool call holds hidden text of task {task}" for receipt in receipts for task in receipt.flags
@@ -87,7 +86,7 @@ def judgement_of(history: History, decision_id: str) -> Judgement:
         splits=asked.stage.splits,
         figures=verdict.figures,
         tasks=verdict.tasks,
-        usd=sum(cost or 0 for cost in costs) / DOLLAR if costs and None not in costs else None,
+        usd=usd_of_receipts(receipts),
         detail=next(iter(flags if verdict.result == "quarantine" else faults), ""),
     )
     judged = _with_question(history, judged, asked)
@@ -118,6 +117,7 @@ def question_number(history: History, asked: AskedQuestion) -> int:
 def _with_question(history: History, judged: Judgement, asked: AskedQuestion) -> Judgement:
     if asked.question.stage != JUDGE:
         return judged
+    judged = replace(judged, stored_incumbent=bool(asked.question.stored_incumbent))
     return replace(with_claim(judged, asked.question), questions=question_number(history, asked))
 
 

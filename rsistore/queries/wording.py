@@ -6,6 +6,8 @@ from math import floor, log10
 from rsistore.records.base import ONE
 
 # The reasons that the campaign or several gates give. A gate words its own.
+STORED_BOUND = "the bound holds if the edit was made without sight of them, and the model has not changed"
+
 _REASONS = {
     "coverage": "it crashes or times out more often than the incumbent",
     "plumbing": "the evidence contradicts the plan",

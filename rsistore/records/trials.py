@@ -9,6 +9,9 @@ from rsistore.records.base import Count, Id, Kind, Part, Record, Reward
 from rsistore.records.claims import Claim
 from rsistore.records.snapshots import Change
 
+EVAL = "eval"  # the stage of `rsis eval`, which no campaign pins
+FIRST_FRESH_DRAW = 1_000_000  # from here on, no slot takes a stored trial of the incumbent
+
 
 class Arm(Part, frozen=True):
     """One harness in a question."""
@@ -29,6 +32,7 @@ class Question(Record, frozen=True):
     arms: tuple[Arm, ...]
     seed: str
     claim: Claim | UnsetType = UNSET  # without one, a comparison asks whether the candidate is better
+    stored_incumbent: Literal[True] | UnsetType = UNSET  # arm 0's trials are shared with other questions
 
     def links(self) -> Iterator[str]:
         yield self.plan

@@ -1,6 +1,7 @@
 """The rules of a comparison that asks something other than "is it better?"."""
 
 from rsistore.gates.claims import gate_for
+from rsistore.gates.kelly import Kelly
 from rsistore.gates.registry import gate_of
 from rsistore.records.base import ONE
 from rsistore.records.claims import Accepted, BetterOn, Claim, NoWorse
@@ -34,6 +35,11 @@ def further_arms(claim: Claim, campaign: Campaign, objects: Objects) -> tuple[Ar
 
 def judged_suites(plan: Plan) -> list[str]:
     return sorted({task.suite for task in plan.tasks(*plan.stages[JUDGE].splits)})
+
+
+def takes_stored_trials(plan: Plan) -> bool:
+    """Whether its test can. A deterministic harness's trials are shared as it is."""
+    return isinstance(gate_of(plan.stages[JUDGE].gate), Kelly) and not plan.harness.deterministic
 
 
 def check_claim(question: Question, claim: Claim, plan: Plan, campaign: Campaign, objects: Objects) -> None:

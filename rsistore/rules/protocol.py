@@ -35,8 +35,8 @@ from rsistore.records.events import Entry, RefName, SignOff
 from rsistore.records.plans import HOLDOUT, JUDGE, RUN, Plan
 from rsistore.records.settings import SPLITS
 from rsistore.records.snapshots import Commit, Tree
-from rsistore.records.trials import Arm, Decision, Question, Receipt, Slot, Verdict
-from rsistore.rules import accounts, analyses, claims, gradings, labels, reuse, rounds, team
+from rsistore.records.trials import EVAL, Arm, Decision, Question, Receipt, Slot, Verdict
+from rsistore.rules import accounts, analyses, claims, evaluations, gradings, labels, reuse, rounds, team
 from rsistore.rules.checks import expect, expect_commit, note_commit, update
 from rsistore.rules.questions import AskedQuestion
 from rsistore.rules.state import (
@@ -219,25 +219,27 @@ def _ask(state: State, question_id: str, objects: Objects, *, sealed: bool) -> N
     stage = plan.stages[question.stage]
     expect(("holdout" in stage.splits, question.stage == HOLDOUT), (sealed, sealed), "use of the holdout")
     claim = question.claim or None
-    expect(
-        question,
-        next_question(state, question.plan, plan, question.stage, question.arms, claim),
-        "the question",
-    )
+    derived = next_question(state, question.plan, plan, question.stage, question.arms, claim)
+    expect(question, replace(derived, stored_incumbent=question.stored_incumbent), "the question")
     expect(state.questions.get(question_key(question)), None, "an earlier asking of the question")
     expect(bool(stage.splits and plan.tasks(*stage.splits)), True, "tasks for the question")
     for arm in question.arms:
         expect_commit(state, arm.commit)
         expect(arm.tree, objects.get(arm.commit, Commit).tree, "an arm's tree")
-    if campaign:
+    if question.stage == EVAL:
+        evaluations.check_evaluation(question, plan, campaign, objects)
+    elif campaign:
         expect(question.plan, campaign.plan, "the question's plan")
+    if question.stored_incumbent:
+        is_plain = question.stage == JUDGE and not claim and len(question.arms) == 2
+        expect(is_plain and claims.takes_stored_trials(plan), True, "a question that may take stored trials")
     if claim:
         claims.check_claim(question, claim, plan, started(state), objects)
     if question.stage == JUDGE:
         expect(claims.quarantine_of(state, question, objects), None, "an earlier quarantine of the edit")
     if question.stage == RUN:
         expect((stage.splits, stage.moves), (("train",), None), "what a run may touch")
-    elif not sealed:
+    elif not sealed and question.stage != EVAL:
         campaign = searching(state)
         baseline = objects.get(objects.get(campaign.baseline, Commit).tree, Tree)
         for arm in question.arms:
@@ -246,7 +248,8 @@ def _ask(state: State, question_id: str, objects: Objects, *, sealed: bool) -> N
             expect(question.arms[0].commit, campaign.last_kept, "the incumbent")
         if gate_of(stage.gate).needs_baseline:
             expect(question.arms[2:], holdout_arms(campaign, objects)[:-1], "the arm of H0")
-    if not sealed and (question.number == 1 or not campaign):  # drafts differ; a pinned plan does not
+    # Drafts and evaluations differ from one question to the next. A pinned stage does not.
+    if not sealed and (question.number == 1 or not campaign or question.stage == EVAL):
         for fingerprint in plan.fingerprints(*stage.splits):
             state.tasks[fingerprint] = replace(state.tasks.get(fingerprint) or TaskHistory(), used=True)
     state.questions[question_key(question)] = question_id
@@ -260,7 +263,7 @@ def _open_question(state: State, question_id: str, objects: Objects) -> AskedQue
     expect(state.questions.get(question_key(question)), question_id, "the recorded question")
     expect(question.campaign, state.summary.campaign_number, "the question's campaign")
     expect(state.decisions.get(question_id), None, "an earlier decision of the question")
-    if question.stage not in (RUN, HOLDOUT):
+    if question.stage not in (RUN, EVAL, HOLDOUT):
         searching(state)
     return AskedQuestion(state, objects, question_id)
 
@@ -350,7 +353,7 @@ def _decide(state: State, event: events.Decided, objects: Objects) -> None:
     campaign, decision = started(state), objects.get(event.decision, Decision)
     asked = _open_question(state, decision.question, objects)
     arms, verdict = asked.question.arms, decision.verdict
-    expect(asked.question.stage == RUN, False, "a decision on a run")
+    expect(asked.question.stage in (RUN, EVAL), False, "a decision on a run")
     _check_replays(asked, decision)
     expect(event.sign_off, sign_off_for(campaign, asked, event.decision, decision), "the sign-off")
     if event.sign_off:

@@ -12,7 +12,7 @@ from rsistore.records.analyses import Analyses
 from rsistore.records.plans import HOLDOUT, Plan, TaskRef
 from rsistore.records.snapshots import Commit, Tree
 from rsistore.records.trials import Decision, Question, Receipt, Slot
-from rsistore.rules.state import Objects, SlotState, State, shared_scope, slot_key, trial_seed
+from rsistore.rules.state import Objects, SlotState, State, slot_key, trial_seed
 
 
 class _Decided(Sequence[tuple[Question, Decision]]):
@@ -77,6 +77,7 @@ class AskedQuestion:
             trees=[arm.tree for arm in question.arms],
             size_of=self._size_of,
             claim=question.claim or None,
+            stored_incumbent=bool(question.stored_incumbent),
         )
 
     @property
@@ -94,7 +95,8 @@ class AskedQuestion:
 
     def slot_states(self) -> list[SlotState]:
         """Of all its slots that have a receipt, and of those that its arms share with other questions."""
-        scopes = [self.id[:32], *(shared_scope(self.question, arm) for arm in range(len(self.question.arms)))]
+        slots = (Slot(arm, 0, "") for arm in range(len(self.question.arms)))
+        scopes = dict.fromkeys([self.id[:32], *(self.key(slot).partition("/")[0] for slot in slots)])
         return [known for scope in scopes for known in self._state.slots.below(f"{scope}/")]
 
     def filled(self, slot: Slot) -> tuple[str, Receipt] | None:

@@ -11,7 +11,7 @@ from rsistore.records.claims import Accepted
 from rsistore.records.plans import Plan, TaskRef
 from rsistore.records.proposals import RoundOutcome
 from rsistore.records.settings import Terms
-from rsistore.records.trials import Arm, Question, Slot
+from rsistore.records.trials import EVAL, FIRST_FRESH_DRAW, Arm, Question, Slot
 
 V = TypeVar("V")
 
@@ -227,7 +227,18 @@ def slot_key(plan: Plan, question_id: str, question: Question, slot: Slot) -> st
     """A deterministic harness's first run of a task serves every question of the campaign."""
     if plan.harness.deterministic and slot.draw == 0:
         return f"{shared_scope(question, slot.arm)}/{slot.task}"
+    if slot.arm == 0 and _is_stored(plan, question, slot):
+        scope = digest(
+            question.campaign, plan.model if question.campaign else question.plan, question.arms[0].tree
+        )
+        return f"{scope[:32]}/{slot.draw}/{slot.task}"
     return f"{question_id[:32]}/{slot.arm}/{slot.draw}/{slot.task}"
+
+
+def _is_stored(plan: Plan, question: Question, slot: Slot) -> bool:
+    """Whether the slot's pair has one of the trials that `eval` and `judge --reuse` share."""
+    shares = question.stage == EVAL or bool(question.stored_incumbent)
+    return shares and slot.draw < FIRST_FRESH_DRAW and not plan.harness.deterministic
 
 
 def shared_scope(question: Question, arm: int) -> str:
@@ -240,5 +251,8 @@ def question_seed(plan: Plan, campaign: int, stage: str, number: int) -> str:
 
 def trial_seed(plan: Plan, question: Question, slot: Slot, task: TaskRef) -> int:
     """31 bits, which every language's generator accepts."""
-    parts = (task.fingerprint,) if plan.harness.deterministic else (question.seed, slot.draw, slot.task)
+    seed = (
+        question_seed(plan, question.campaign, EVAL, 0) if _is_stored(plan, question, slot) else question.seed
+    )
+    parts = (task.fingerprint,) if plan.harness.deterministic else (seed, slot.draw, slot.task)
     return int(digest(*parts)[:8], 16) >> 1

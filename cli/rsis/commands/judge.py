@@ -21,6 +21,11 @@ from rsistore.experiment.results import Judgement
 @no_worse_options
 @click.option("--suite", metavar="NAME", help="Ask whether it is better on this suite, and harms no other.")
 @click.option("--accept", metavar="WHY", help="Keep it with no test. Every report says so, with your reason.")
+@click.option(
+    "--reuse",
+    is_flag=True,
+    help="Use last_kept's stored trials. Only for an edit made without sight of them.",
+)
 @check_option
 @close_failed_option
 @runner_options
@@ -31,6 +36,7 @@ def command(
     margin: float | None,
     suite: str | None,
     accept: str | None,
+    reuse: bool,
     check: bool,
     close_failed: bool,
 ) -> None:
@@ -41,7 +47,7 @@ def command(
     """
     claim = claim_of(no_worse, margin, suite, accept)
     with app.showing_partial(judgement_lines):
-        judged = judge(app.experiment(), rev, claim, close_failed=close_failed)
+        judged = judge(app.experiment(), rev, claim, close_failed=close_failed, reuse=reuse)
     app.show(judged, judgement_lines)
     unchanged = judged.verdict == "keep" and judged.recorded and rev == "HEAD"
     if check and unchanged:

@@ -22,7 +22,9 @@ def judgement_lines(judged: Judgement) -> Iterator[Line]:
     if judged.reference not in (None, judged.incumbent):
         yield [_INDENT, "against ", named(judged.reference), ", the last harness that was kept for a gain"]
     yield from _suite_lines(judged)
-    yield from _indented(verdicts.conclusion_text(judged), verdicts.questions_text(judged))
+    yield from _indented(
+        verdicts.conclusion_text(judged), verdicts.questions_text(judged), verdicts.stored_text(judged)
+    )
     if judged.verdict == "keep" and judged.decision:
         yield [_INDENT, "last_kept ", named(judged.incumbent), " → ", named(judged.candidate)]
     if judged.recorded:

@@ -20,7 +20,7 @@ from rsistore.gates.sweep import Sweep
 from rsistore.records.base import DOLLAR, record_id
 from rsistore.records.events import Decided
 from rsistore.records.plans import HOLDOUT, RUN
-from rsistore.records.trials import Decision, Receipt, Slot
+from rsistore.records.trials import EVAL, Decision, Receipt, Slot
 from rsistore.rules import protocol
 from rsistore.rules.accounts import is_finished
 from rsistore.rules.questions import AskedQuestion
@@ -181,7 +181,7 @@ class Driver:
                 tree = asked.question.arms[slot.arm].tree
                 keep = partial(self._keep, key, self._attempts[key])
                 trial = TrialSpec(
-                    tree, task, asked.seed(slot), keep=keep, compared=asked.question.stage != RUN
+                    tree, task, asked.seed(slot), keep=keep, compared=asked.question.stage not in (RUN, EVAL)
                 )
             future = self._session.runner.submit(trial)
             self._running[key] = slot
@@ -302,7 +302,7 @@ class Driver:
         hint = _RUN_AGAIN
         if receipt.ungraded:
             hint += "; this trial's output is stored, so only its verifier runs again"
-        if (receipt.ungraded or key in self._suspects) and self._asked.question.stage != RUN:
+        if (receipt.ungraded or key in self._suspects) and self._asked.question.stage not in (RUN, EVAL):
             hint += "; if the harness is the cause, `--close-failed` counts the trial against the candidate"
         return Stopped("infra", message, hint)
 

@@ -27,7 +27,7 @@ from rsistore.records.claims import Accepted, Claim
 from rsistore.records.events import Asked
 from rsistore.records.settings import Terms
 from rsistore.records.snapshots import Commit
-from rsistore.records.trials import Arm, Question
+from rsistore.records.trials import EVAL, Arm, Question
 from rsistore.rules import protocol
 from rsistore.rules.questions import AskedQuestion
 from rsistore.rules.state import question_key
@@ -135,12 +135,20 @@ class Session(ExitStack):
         """The next question of a stage, not yet recorded."""
         store, campaign = self.ledger.store, self.ledger.state.summary.campaign
         arms = [Arm(commit, store.get(commit, Commit).tree) for commit in commits]
-        plan_id = campaign.plan if campaign else record_id(self.plan)
+        plan_id = campaign.plan if campaign and stage != EVAL else record_id(self.plan)
         return protocol.next_question(self.ledger.state, plan_id, self.plan, stage, arms, claim)
 
-    def ask(self, stage: str, commits: Sequence[str], claim: Claim | None = None) -> AskedQuestion:
-        """Record a question, unless it was asked before."""
+    def ask(
+        self,
+        stage: str,
+        commits: Sequence[str],
+        claim: Claim | None = None,
+        *,
+        stored_incumbent: bool = False,
+    ) -> AskedQuestion:
+        """Record a question, unless it was asked before, with stored trials or without."""
         ledger, question = self.ledger, self.question(stage, commits, claim)
+        question = replace(question, stored_incumbent=True) if stored_incumbent else question
         if not (question_id := ledger.state.questions.get(question_key(question))):
             if not isinstance(claim, Accepted):  # which runs no trial
                 self.check_ready()

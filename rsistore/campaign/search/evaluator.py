@@ -40,6 +40,9 @@ class SessionEvaluator:
     def judge(self, candidate: str, incumbent: str | None = None) -> RoundOutcome:
         return self._outcome(self._session.ask(JUDGE, self.arms(candidate, incumbent)), candidate)
 
+    def judge_against_stored(self, candidate: str) -> RoundOutcome:
+        return self._outcome(self._session.ask(JUDGE, self.arms(candidate), stored_incumbent=True), candidate)
+
     def answer(self, candidate: str, claim: Claim) -> RoundOutcome:
         return self._outcome(self._session.ask(JUDGE, self.arms(candidate, claim=claim), claim), candidate)
 

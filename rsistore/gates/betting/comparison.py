@@ -137,7 +137,8 @@ class BettingComparison:
         if self._case.deterministic:
             return ShuffledDraws(seed, tasks, self._arms, guard.MOST_EXTRA_STEPS)
         # They are numbered past the test's own draws and the one of `must_pass`, so each is a fresh trial.
-        return RandomDraws(seed, tasks, self._arms, guard.MOST_EXTRA_STEPS, self.draws.count + 1)
+        first = self.draws.first + self.draws.count + 1
+        return RandomDraws(seed, tasks, self._arms, guard.MOST_EXTRA_STEPS, first)
 
     def _reason(self, stop: str | None) -> str:
         asks_no_worse = isinstance(self._case.claim, NoWorse)

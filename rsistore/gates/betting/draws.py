@@ -27,6 +27,7 @@ class Draws:
     """`count` steps. Each gives a pair of slots, the reference's first, for each task that it reads."""
 
     count: int
+    first = 0  # the number of the first step's slots
 
     def slots(self, step: int) -> list[Slot]:
         raise NotImplementedError
@@ -45,11 +46,11 @@ class RandomDraws(Draws):
     def __init__(
         self, seed: str, tasks: Iterable[TaskRef], arms: Sequence[int], count: int, first: int = 0
     ) -> None:
-        self._seed, self._units, self._arms, self._first = seed, units_of(tasks), arms, first
+        self._seed, self._units, self._arms, self.first = seed, units_of(tasks), arms, first
         self.count = count
 
     def slots(self, step: int) -> list[Slot]:
-        draw = self._first + step
+        draw = self.first + step
         unit = self._units[drawn_index(self._seed, draw, len(self._units))]
         task = unit[drawn_index(f"{self._seed}/task", draw, len(unit)) if len(unit) > 1 else 0]
         return [Slot(arm, draw, task) for arm in self._arms]

@@ -1,6 +1,6 @@
 """A campaign without a store or a sandbox: real gates, fed with trials that are drawn by chance."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -50,8 +50,9 @@ class Simulation:
         tasks: Sequence[TaskRef] | None = None,
         quick: bool = False,
         claim: Claim | None = None,
+        stored: Mapping[Slot, Outcome] | None = None,
     ) -> Verdict:
-        """With `quick`, a gate may use its `simulate`, which keeps no trials."""
+        """With `quick`, a gate may use its `simulate`, which keeps no trials. `stored` ones are free."""
         question, tasks = self._question(stage, arms), tasks or self._tasks
         quick = quick and not self._deterministic
         if quick and (verdict := gate.simulate(question.number, self._differences(arms, tasks))):
@@ -66,8 +67,10 @@ class Simulation:
             number=question.number,
             trees=[arm.tree for arm in arms],
             claim=claim,
+            stored_incumbent=stored is not None,
         )
         read = self._read[question.seed]
+        read.update(stored or {})
         steps = gate.steps(case)
         try:
             need = next(steps)

@@ -12,7 +12,7 @@ from rsistore.queries.verdicts import judgement_of, with_pairs_so_far
 from rsistore.records import events
 from rsistore.records.plans import HOLDOUT, RUN
 from rsistore.records.snapshots import Commit
-from rsistore.records.trials import Decision, Question, Receipt, Verdict
+from rsistore.records.trials import EVAL, Decision, Question, Receipt, Verdict
 
 
 class QuestionRow(NamedTuple):
@@ -33,7 +33,7 @@ class QuestionRow(NamedTuple):
 
     @property
     def is_run(self) -> bool:
-        return self.question.stage == RUN
+        return self.question.stage in (RUN, EVAL)
 
     @property
     def scores(self) -> tuple[int, ...]:
@@ -73,7 +73,7 @@ def newest_questions(history: History, campaign: int, *, runs: bool) -> Iterator
     """The runs, or else all other questions. The first campaign also has the runs from before `start`."""
     for number in (1, 0) if campaign == 1 else (campaign,):
         for question_id in reversed(history.state.questions_of(number)):
-            if (history.store.get(question_id, Question).stage == RUN) == runs:
+            if (history.store.get(question_id, Question).stage in (RUN, EVAL)) == runs:
                 yield question_id
 
 

@@ -1,7 +1,7 @@
 """The sentences of a verdict, which the terminal and a pull request's summary share."""
 
 from rsistore.experiment.results import Judgement, SuiteTally
-from rsistore.queries.wording import count, dollars, joined, lift_text, reason_text
+from rsistore.queries.wording import STORED_BOUND, count, dollars, joined, lift_text, reason_text
 
 DETERMINISTIC_ADVICE = (
     "the harness looks deterministic: if it is, set `harness.deterministic`, so that each task counts once"
@@ -70,6 +70,12 @@ def questions_text(judged: Judgement) -> str:
     if judged.questions < 2 or judged.reason == "accepted":
         return ""
     return f"question {judged.questions} of this edit: each has its own chance of a false KEEP"
+
+
+def stored_text(judged: Judgement) -> str:
+    if "afresh" in judged.figures:
+        return "the incumbent did better than in its stored trials, so the test was made again on fresh ones"
+    return f"against stored trials: {STORED_BOUND}" if judged.stored_incumbent else ""
 
 
 def notable_suites(judged: Judgement, most: int) -> list[tuple[str, SuiteTally]]:

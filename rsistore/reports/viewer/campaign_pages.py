@@ -8,6 +8,7 @@ from rsistore.queries.browsing.questions import newest_questions, question_row
 from rsistore.queries.browsing.task_lists import shown_name
 from rsistore.queries.changes import changed_files
 from rsistore.queries.labels import PASS_MARK, agreement_of, labelled_trials
+from rsistore.queries.scores.evaluations import evaluations
 from rsistore.queries.texts import task_text
 from rsistore.queries.verdicts import recorded_rejection
 from rsistore.queries.visibility import visible_receipt
@@ -16,6 +17,7 @@ from rsistore.records.trials import Decision
 from rsistore.reports.commands.log import logged_commit
 from rsistore.reports.html.details import MOST_FILES, diff_html
 from rsistore.reports.html.rendering import render
+from rsistore.reports.text.evaluations import EVAL_HEADS, EVAL_NOTE, evaluation_rows
 from rsistore.reports.viewer.question_pages import summary_of
 from rsistore.reports.viewer.visit import Visit
 from rsistore.rules.state import ordinal
@@ -52,7 +54,16 @@ def overview(visit: Visit) -> Markup:
 
 def runs(visit: Visit) -> Markup:
     page = visit.paged(newest_questions(visit.history, visit.campaign_number, runs=True), _RUNS)
-    return render("viewer/runs.html", v=visit, page=page, runs=[summary_of(visit, one) for one in page.items])
+    tables = evaluations(visit.history, visit.campaign_number) if page.number == 1 else []
+    return render(
+        "viewer/runs.html",
+        v=visit,
+        page=page,
+        runs=[summary_of(visit, one) for one in page.items],
+        tables=[(split, list(evaluation_rows(table))) for split, table in tables],
+        heads=EVAL_HEADS,
+        note=EVAL_NOTE,
+    )
 
 
 def harnesses(visit: Visit) -> Markup:
