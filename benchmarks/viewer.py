@@ -24,7 +24,7 @@ from support.viewer import viewing
 _TRAIN = 300
 _REQUESTS = 41
 # It takes a core for a moment. With a job for each core, all that the viewer uses is taken from `judge`.
-_BUSY = "awk 'BEGIN { for (n = 0; n < 4000000; n++) sum += n }'"
+_BUSY = "awk 'BEGIN { for (n = 0; n < 12000000; n++) sum += n }'"
 
 
 def pages(benchmark, options):
