@@ -1,7 +1,6 @@
 """What lies behind a question: its evidence pair by pair, and the tasks on which the arms differed."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from itertools import accumulate
 from statistics import fmean
 from typing import Literal, NamedTuple
@@ -126,19 +125,10 @@ def _trial(history: History, asked: AskedQuestion, receipt_id: str) -> EvidenceT
 
 def _so_far(history: History, asked: AskedQuestion) -> list[EvidenceTrial]:
     """The latest attempt at each slot, in the order in which they began."""
-    found = {
-        known.receipt for prefix in set(_slot_prefixes(asked)) for known in history.state.slots.below(prefix)
-    }
+    found = {known.receipt for known in asked.slot_states()}
     trials = (_trial(history, asked, receipt_id) for receipt_id in found)
     own = (trial for trial in trials if trial.receipt.slot.task in asked.tasks)
     return sorted(own, key=lambda trial: (trial.receipt.started_ms, trial.receipt.slot.draw, trial.id))
-
-
-def _slot_prefixes(asked: AskedQuestion) -> Iterator[str]:
-    """A slot's key begins with its question, or for a deterministic harness's first draw with its tree."""
-    for arm in range(len(asked.question.arms)):
-        for draw in (0, 1):
-            yield asked.key(Slot(arm, draw, "")).partition("/")[0]
 
 
 def _have_results(*trials: EvidenceTrial) -> bool:
