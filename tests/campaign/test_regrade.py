@@ -106,3 +106,25 @@ def test_a_harness_that_left_nothing_gets_no_second_try_unless_it_is_asked_for(j
     assert (to_number(job).json("run")["tasks"][0]["outcome"], len(job.trials())) == ("unscored", 1)
     assert job.edit("rsis.toml", '"number"', '"contains"').json("run", "--fresh")["ran"] == 1
     assert job.json("verify")["ok"]
+
+
+def test_a_change_to_a_workspace_is_graded_by_new_tests_and_then_by_a_command(job):
+    row = {
+        "id": "w",
+        "input": "make a",
+        "files": "start",
+        "solution": "end",
+        "test": "sh test.sh",
+        "split": "train",
+    }
+    job.write({"task/w.jsonl": json.dumps(row), "task/start/test.sh": ":", "task/end/test.sh": "ls b"})
+    job.set_up(answer="touch $RSIS_WORKSPACE/a", more='verifier = "tests"')
+    assert job.edit("rsis.toml", "tasks.jsonl", "task/w.jsonl").json("run")["tasks"][0]["reward"] == 0
+    assert job.write({"task/end/test.sh": "ls a"}).json("regrade")["suites"]["count"]["after"] == 1
+    assert job.json("run")["tasks"][0]["reward"] == 1
+
+    job.write({"grade.sh": "[ -e $RSIS_WORKSPACE/a ] && echo 0.5"})
+    job.edit("rsis.toml", '"tests"', '{ path = "grade.sh", run = "sh grade.sh" }')
+    assert job.json("regrade")["suites"]["count"]["after"] == 0.5
+    assert (job.json("run")["tasks"][0]["reward"], len(job.trials())) == (0.5, 1)
+    assert job.json("verify")["ok"]

@@ -49,6 +49,7 @@ def read_table(
     columns = dict.fromkeys(name for _, cells in rows for name in cells)
     layout.check(columns, path.name)
     jobs, repeats = defaultdict(list), Counter[tuple[str, str]]()
+    spellings: dict[str, str] = {}
     for where, cells in rows:
         name, given = (_text(cells.get(layout.needed[key])) for key in ("task", "score"))
         job_name = (
@@ -60,6 +61,11 @@ def read_table(
             raise bad_row(
                 where, f"the row has no {'job' if name else 'task'}", "fill it in, or remove the row"
             )
+        if not (name + job_name).replace("\u200d", "").isprintable():
+            raise bad_row(where, "the task or job has a control or invisible character", "remove it")
+        if (first := spellings.setdefault(_loosely(job_name), job_name)) != job_name:
+            cause = f"the job {quoted(job_name)} may be a misspelling of {quoted(first)}"
+            raise bad_row(where, cause, "spell them alike, or give them names that differ more")
         repeats[job_name, name] += 1
         trial = name if repeats[job_name, name] == 1 else f"{name}#{repeats[job_name, name]}"
         if given.lower() in _GAPS:
@@ -75,6 +81,10 @@ def read_table(
 
 def _text(cell: object) -> str:
     return "" if cell is None else " ".join(unicodedata.normalize("NFC", as_text(cell)).split())
+
+
+def _loosely(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 def _number(text: str) -> float:

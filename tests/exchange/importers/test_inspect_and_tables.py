@@ -105,7 +105,14 @@ def test_a_table_as_people_save_it(tmp_path, name, text):
 
 
 @pytest.mark.parametrize(
-    ("row", "cause"), [('j,a,"1,000"', "cannot be read as a number"), (",a,1", "no job"), ("j,,1", "no task")]
+    ("row", "cause"),
+    [
+        ('j,a,"1,000"', "cannot be read as a number"),
+        (",a,1", "no job"),
+        ("j,,1", "no task"),
+        ("J,a,1", "misspelling"),
+        ("j,\x1b[32ma,1", "control"),
+    ],
 )
 def test_a_doubtful_row_is_named(tmp_path, row, cause):
     (tmp_path / "s.csv").write_text(f"job,task,score\nj,b,1\n{row}\n")
