@@ -15,7 +15,7 @@ PAID_MODEL = "openai/gpt-5-mini"
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", ["docs/tutorial.md", "docs/compare.md", "docs/python.md", "docs/workspaces.md"]
+    "page", ["docs/tutorial.md", "docs/compare.md", "docs/python.md", "docs/workspaces.md", "docs/grading.md"]
 )
 def test_a_page_prints_what_it_shows(project, page):
     blocks = [block for block in blocks_of(page) if block.mark != "model"]
@@ -33,7 +33,7 @@ def test_a_verdict_takes_twelve_lines_of_python_from_an_empty_folder(project):
     assert follow([first], project) == "keep\n"
 
 
-@pytest.mark.parametrize("page", ["tutorial", "compare", "python", "existing-agent", "workspaces"])
+@pytest.mark.parametrize("page", ["tutorial", "compare", "python", "existing-agent", "workspaces", "grading"])
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https:)([^)#]+)", (ROOT / f"docs/{page}.md").read_text("utf-8"))
     assert links and [link for link in links if not (ROOT / "docs" / link).exists()] == []

@@ -25,7 +25,7 @@ def write_csv(columns: Sequence[str], rows: Iterable[msgspec.Struct], out: TextI
     writer, written = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC), 0
     out.write(",".join(columns) + writer.dialect.lineterminator)
     for row in rows:
-        writer.writerow(_inert(v) if isinstance(v, str) else v for v in msgspec.to_builtins(row).values())
+        writer.writerow(map(_cell, msgspec.to_builtins(row).values()))
         written += 1
     return written
 
@@ -57,6 +57,12 @@ def replacing(path: Path) -> Iterator[TextIO]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, dict):
+        return json.dumps(value) if value else None
+    return _inert(value) if isinstance(value, str) else value
 
 
 def _inert(text: str) -> str:

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import lru_cache, partial
+from typing import Any
 
 from msgspec import Struct
 
+from rsistore.experiment.means import ArmMeans
 from rsistore.ledger.reader import History
+from rsistore.queries.arm_means import means_in, metrics_of
 from rsistore.queries.texts import blob_text, moment, task_text
 from rsistore.queries.timeline import Timeline, TimelineDecision, timelines, tokens_of, usd_of
 from rsistore.records.base import DOLLAR, ONE
@@ -48,6 +51,8 @@ class TrialRecord(Struct, frozen=True, kw_only=True):
     absent: str | None
     question: str
     receipt: str
+    metrics: dict[str, float]
+    reuses: str | None
 
 
 class DecisionRecord(Struct, frozen=True, kw_only=True):
@@ -71,6 +76,14 @@ class DecisionRecord(Struct, frozen=True, kw_only=True):
     time: datetime
     question: str
     decision: str
+    incumbent_usd: float | None
+    incumbent_tokens: float | None
+    incumbent_seconds: float | None
+    incumbent_metrics: dict[str, float] | None
+    candidate_usd: float | None
+    candidate_tokens: float | None
+    candidate_seconds: float | None
+    candidate_metrics: dict[str, float] | None
 
 
 class RoundRecord(Struct, frozen=True, kw_only=True):
@@ -112,6 +125,14 @@ class HoldoutRecord(Struct, frozen=True, kw_only=True):
     sealed: bool
     selected: str
     decision: str
+    baseline_usd: float | None
+    baseline_tokens: float | None
+    baseline_seconds: float | None
+    baseline_metrics: dict[str, float] | None
+    candidate_usd: float | None
+    candidate_tokens: float | None
+    candidate_seconds: float | None
+    candidate_metrics: dict[str, float] | None
 
 
 def trial_records(history: History, timeline: Timeline) -> Iterator[TrialRecord]:
@@ -156,6 +177,8 @@ def trial_records(history: History, timeline: Timeline) -> Iterator[TrialRecord]
             absent=next(filter(None, gone), None),
             question=receipt.question,
             receipt=receipt_id,
+            metrics=metrics_of(receipt),
+            reuses=receipt.reuses or None,
         )
 
 
@@ -186,7 +209,17 @@ def decision_records(history: History, timeline: Timeline) -> Iterator[DecisionR
             time=moment(answer.time_ms),
             question=answer.decision.question,
             decision=answer.id,
+            **_mean_columns("incumbent", means_in(history, answer.decision)),
         )
+
+
+def _mean_columns(first: str, arms: list[ArmMeans]) -> dict[str, Any]:
+    """Of one trial. A harness that ran alone is in both places."""
+    return {
+        f"{arm}_{name}": getattr(arms[place], name) if arms else None
+        for arm, place in ((first, 0), ("candidate", -1))
+        for name in ("usd", "tokens", "seconds", "metrics")
+    }
 
 
 def round_records(history: History, timeline: Timeline) -> Iterator[RoundRecord]:
@@ -233,6 +266,7 @@ def holdout_records(history: History, timeline: Timeline) -> Iterator[HoldoutRec
             sealed=not plan.holdout.reuse,
             selected=campaign.selected,
             decision=answer.id,
+            **_mean_columns("baseline", means_in(history, answer.decision, suite)),
         )
 
 

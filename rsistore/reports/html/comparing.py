@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from rsistore.queries.arm_means import metrics_of
 from rsistore.queries.browsing.task_lists import tokens_of_trial, usd_of_trial
 from rsistore.queries.browsing.trial_texts import ConversationTurn, conversation_of, files_of, texts_of
 from rsistore.queries.evidence import EvidenceTrial
 from rsistore.queries.texts import shortened
 from rsistore.queries.wording import count, dollars, duration, joined
 from rsistore.records.base import ONE
+from rsistore.reports.text.means import metrics_text
 from rsistore.store.objects import Store
 
 _WORD = re.compile(r"\w+\s*|[^\w\s]\s*|\s+")
@@ -178,4 +180,5 @@ def _usage_text(trial: EvidenceTrial) -> str:
         duration(trial.receipt.elapsed_ms / 1000),
         count(tokens, "token") if tokens else None,
         dollars(usd) if usd else None,
+        metrics_text(metrics_of(trial.receipt)),
     )

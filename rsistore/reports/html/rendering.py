@@ -10,6 +10,7 @@ from rsistore.queries.wording import count, dollars, duration, figures_text, mea
 from rsistore.records.base import short
 from rsistore.reports.content import spent_text
 from rsistore.reports.text import verdicts
+from rsistore.reports.text.means import arms_text
 
 
 def render(template: str, /, **values: object) -> Markup:
@@ -60,5 +61,5 @@ def _environment() -> jinja2.Environment:
         grouped="{:,}".format,
         day=lambda time_ms: f"{moment(time_ms):%Y-%m-%d}",
     )
-    environment.globals.update(verdicts=verdicts)
+    environment.globals.update(verdicts=verdicts, arms_text=arms_text)
     return environment

@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from rsistore.exchange.exporters.tables import selection_scores
 from rsistore.gates.registry import gate_of
+from rsistore.queries.arm_means import means_in
 from rsistore.queries.timeline import TimelineRound, tokens_of, usd_of
 from rsistore.queries.wording import count
 from rsistore.records.base import DOLLAR
@@ -88,6 +89,7 @@ def decisions(content: ReportContent, details: Details) -> Values:
         "rounds": sorted(details.rounds, key=lambda one: one.number),
         "details": details,
         "curves": curves,
+        "means_of": lambda answer: means_in(content.history, answer.decision),
         "scores_of": selection_scores,
         "body_of": lambda commit: store.get(commit, Commit).message.partition("\n")[2].strip(),
     }
