@@ -65,6 +65,10 @@ def _check_reusable(plan: Plan, claim: Claim | None) -> None:
         raise BadInput("usage", "`--reuse` asks only whether it is better", "leave out one of the flags")
     if plan.harness.deterministic:
         raise BadInput("usage", "a deterministic harness's trials are always reused", "leave out `--reuse`")
+    if plan.has_pairwise_judge:
+        raise BadInput(
+            "usage", "a pairwise judge's scores hold only within their pair", "leave out `--reuse`"
+        )
     if not claims.takes_stored_trials(plan):
         raise BadInput("usage", f"the {plan.protocol} policy takes no `--reuse`", "leave it out")
 

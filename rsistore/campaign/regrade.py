@@ -22,7 +22,7 @@ from rsistore.queries.labels import AgreementChange, agreement_change, labelled_
 from rsistore.records.base import DOLLAR, ONE, short
 from rsistore.records.plans import HOLDOUT, Plan, TaskRef, suite_of
 from rsistore.records.snapshots import Commit
-from rsistore.records.trials import Question, Receipt
+from rsistore.records.trials import EVAL, Question, Receipt
 from rsistore.rules.reuse import holds_run
 from rsistore.store.scratch import remove_folder
 from rsistore.store.snapshots import store_tree
@@ -78,15 +78,17 @@ def regrade(experiment: Experiment, rev: str = "HEAD") -> RegradeResult:
             is_same = asked.tasks[task.name].fingerprint == task.fingerprint
             return is_same and can_grade_again(store, receipt, live.tasks[task.content])
 
-        stored = _latest_trials(ledger, store.get(commit, Commit).tree)
+        stored = _latest_trials(ledger, store.get(commit, Commit).tree, live.plan)
         if not (own := {name: receipt for name, receipt in stored.items() if is_gradable(receipt)}):
             raise _nothing_to_grade(commit, len(stored))
         labelled = {one.receipt: store.get(one.receipt, Receipt) for one in labelled_trials(ledger)}
         trials = {
-            name: grading_of(store, receipt, tasks[receipt.slot.task])
+            name: trial
             for name, receipt in (own | labelled).items()
-            if (receipt.ungraded or receipt.reward is not None) and (name in own or is_gradable(receipt))
+            if _has_output(receipt) and (name in own or is_gradable(receipt))
+            if (trial := _trial(ledger, live.plan, receipt, tasks[receipt.slot.task]))
         }
+        own = {name: receipt for name, receipt in own.items() if name in trials or not _has_output(receipt)}
         with Session(experiment, ledger, live) as session:
             before = session.meter.spent
             _store_inputs(session, {trial.task for trial in trials.values()})
@@ -120,19 +122,36 @@ def _live_plan(experiment: Experiment, history: History) -> LivePlan:
     return planner.draft(pinned.baseline, seen=seen, earlier=placement_of(pinned))
 
 
-def _latest_trials(history: History, tree: str) -> dict[str, Receipt]:
+def _latest_trials(history: History, tree: str, live: Plan) -> dict[str, Receipt]:
     """The tree's finished trials under the latest plan that has any, by receipt."""
     found: dict[str, Receipt] = {}
     plan = None
     for question_id, question in questions_newest_first(history, history.state.summary.campaign_number):
-        if plan in (None, (question.campaign, question.plan)) and tree in {arm.tree for arm in question.arms}:
-            for known in history.asked(question_id).slot_states():
+        its_plan = question.campaign or question.plan
+        if plan in (None, its_plan) and tree in {arm.tree for arm in question.arms}:
+            asked = history.asked(question_id)
+            is_of_other_model = question.stage == EVAL and asked.plan.model != live.model
+            for known in () if is_of_other_model else asked.slot_states():
                 receipt = history.store.get(known.receipt, Receipt)
                 # The slots of a deterministic harness include its holdout's.
                 is_open = history.store.get(receipt.question, Question).stage != HOLDOUT
                 if is_open and receipt.tree == tree and holds_run(receipt):
-                    found[known.receipt], plan = receipt, (question.campaign, question.plan)
+                    found[known.receipt], plan = receipt, its_plan
     return dict(sorted(found.items(), key=lambda item: (item[1].slot.task, item[1].slot.draw)))
+
+
+def _has_output(receipt: Receipt) -> bool:
+    return bool(receipt.ungraded) or receipt.reward is not None
+
+
+def _trial(history: History, plan: Plan, receipt: Receipt, task: TaskRef) -> TrialSpec | None:
+    """A pairwise judge is shown the pair that the trial was in. None if its other half never ended."""
+    trial, asked = grading_of(history.store, receipt, task), history.asked(receipt.question)
+    if not (reference := asked.reference_slot(receipt.slot, plan.suites[task.suite])):
+        return trial
+    if reference == receipt.slot:
+        return trial._replace(against="itself")
+    return trial._replace(against=filled[1]) if (filled := asked.filled(reference)) else None
 
 
 def _nothing_to_grade(commit: str, stored: int) -> BadInput:

@@ -126,6 +126,7 @@ class VerifierConfig(Use, frozen=True):
     run: Text | None = None
     model: Text | ModelConfig | None = None
     rubric: Text | None = None
+    pairwise: bool = False
     timeout: Decimal = Decimal(60)
 
     def __post_init__(self) -> None:
@@ -133,6 +134,8 @@ class VerifierConfig(Use, frozen=True):
         given = {name for name in ("path", "run", "model", "rubric") if getattr(self, name)}
         if not self.use and given not in ({"path", "run"}, {"model", "rubric"}):
             raise ValueError("a verifier has `use`, or `path` and `run`, or `model` and `rubric`")
+        if self.pairwise and not self.rubric:
+            raise ValueError("`pairwise` is for a verifier with `model` and `rubric`")
 
     def pinned(self) -> str | CustomVerifier:
         return self.use or self.pin_as(CustomVerifier, model=pinned_model(self.model))

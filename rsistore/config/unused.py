@@ -11,7 +11,6 @@ from rsistore.config.keys import (
     HarnessConfig,
     ProposerConfig,
     SuiteConfig,
-    VerifierConfig,
 )
 from rsistore.config.tables import ConfigTable
 from rsistore.errors import BadInput
@@ -89,7 +88,7 @@ def refuse_unused_keys(name: str, settings: SuiteConfig, *, has_folders: bool) -
         if settings.range and verifier.use in VERIFIERS.built_in:
             message = f"{CONFIG_FILE}: `range` is for a command verifier or Harbor tasks"
             raise BadInput("config", message, f'remove it: the "{verifier.use}" verifier scores 0 or 1')
-    elif verifier.rubric and verifier != VerifierConfig(model=verifier.model, rubric=verifier.rubric):
+    elif verifier.rubric and verifier.timeout != usual.verifier.timeout:
         message = f"{CONFIG_FILE}: `suites.{name}.verifier.timeout` is for a command verifier"
         hint = 'a rubric waits as long as its model may: `model = { name = "…", timeout = 300 }`'
         raise BadInput("config", message, hint)

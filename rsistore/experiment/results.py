@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from rsistore.experiment.findings import Findings
 from rsistore.experiment.findings import SuiteLift as SuiteLift
+from rsistore.experiment.means import ArmMeans
 from rsistore.records.proposals import Result
 from rsistore.store.diffs import FileDiff
 
@@ -150,6 +151,7 @@ class Judgement(Struct, frozen=True):
     )
     suite: str | None = None  # of a `--suite` question
     questions: int = 0  # how many had been asked of this edit, up to and including this one
+    arms: list[ArmMeans] = []  # the incumbent's, or the reference's, and the candidate's
     stored_incumbent: bool = False  # the question was asked with `--reuse`
 
 
@@ -180,6 +182,7 @@ class TrialRow(Struct, frozen=True):
     seconds: float
     receipt: str
     change: list[FileDiff] = []  # to the task's workspace
+    metrics: dict[str, float] = {}
 
 
 class SuiteScore(Struct, frozen=True):
@@ -222,6 +225,7 @@ class HoldoutReport(Struct, frozen=True):
     resumed: int
     caveats: list[str]  # the guarantees that the search gave up
     analyses: Findings
+    arms: list[ArmMeans] = []  # H0's, and the candidate's if there is one
 
     @property
     def gained(self) -> bool:

@@ -9,6 +9,7 @@ from rsistore.experiment import results
 from rsistore.gates.registry import pinned_policy
 from rsistore.ledger.reader import History
 from rsistore.queries.analyses import findings_of, suite_lift
+from rsistore.queries.scores.arm_means import means_in
 from rsistore.queries.verdicts import question_number
 from rsistore.queries.wording import STORED_BOUND, paths_text
 from rsistore.records.base import ONE, short
@@ -46,6 +47,7 @@ def holdout_report(history: History, decision_id: str) -> results.HoldoutReport:
         resumed=campaign.resumes,
         caveats=caveats_of(history, campaign),
         analyses=findings_of(history, campaign),
+        arms=means_in(history, decision),
     )
 
 

@@ -30,6 +30,7 @@ def trial_row(store: Store, receipt_id: str, receipt: Receipt) -> results.TrialR
         seconds=receipt.elapsed_ms / 1000,
         receipt=receipt_id,
         change=change_diffs(store, receipt),
+        metrics=metrics_of(receipt),
     )
 
 
@@ -38,6 +39,20 @@ def usd_of_receipts(receipts: Iterable[Receipt]) -> float | None:
     usages = [usage for receipt in receipts for usage in (receipt.usage, receipt.verifier_usage)]
     costs = [usage.nano_usd for usage in usages if usage and usage.calls]
     return sum(cost or 0 for cost in costs) / DOLLAR if costs and None not in costs else None
+
+
+def metrics_of(receipt: Receipt) -> dict[str, float]:
+    """With the verifier's own number as `score`, where a range turned that into the reward."""
+    texts = ({"score": receipt.metric} if receipt.metric else {}) | (receipt.metrics or {})
+    return {name: number for name, text in texts.items() if (number := _number(text)) is not None}
+
+
+def _number(text: str) -> float | None:
+    """Another writer's store may hold any text there."""
+    try:
+        return float(text) if abs(float(text)) < 1e200 else None
+    except ValueError:
+        return None
 
 
 def _input_of(store: Store, task: str) -> str:

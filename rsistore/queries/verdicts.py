@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from rsistore.experiment.results import Judgement
 from rsistore.ledger.reader import History
 from rsistore.queries.explanations import estimate_of, explained, looks_deterministic
+from rsistore.queries.scores.arm_means import means_in
 from rsistore.queries.trials import usd_of_receipts
 from rsistore.records.base import ONE
 from rsistore.records.claims import Accepted, BetterOn, NoWorse
@@ -86,6 +87,7 @@ def judgement_of(history: History, decision_id: str) -> Judgement:
         splits=asked.stage.splits,
         figures=verdict.figures,
         tasks=verdict.tasks,
+        arms=means_in(history, decision),
         usd=usd_of_receipts(receipts),
         detail=next(iter(flags if verdict.result == "quarantine" else faults), ""),
     )
@@ -93,7 +95,8 @@ def judgement_of(history: History, decision_id: str) -> Judgement:
     if not (estimate := estimate_of(asked, verdict)):
         return judged
     is_declared = asked.plan.harness.deterministic
-    judged = replace(judged, looks_deterministic=not is_declared and looks_deterministic(receipts))
+    may_be_declared = not (is_declared or asked.plan.has_pairwise_judge)
+    judged = replace(judged, looks_deterministic=may_be_declared and looks_deterministic(receipts))
     return explained(judged, estimate, deterministic=is_declared)
 
 

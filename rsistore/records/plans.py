@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec import UNSET, UnsetType
 
-from rsistore.records.base import Id, Kind, Part, Record
+from rsistore.records.base import ONE, Id, Kind, Part, Record
 from rsistore.records.settings import (
     SPLITS,
     CustomVerifier,
@@ -73,6 +73,10 @@ class Suite(Part, frozen=True):
     plugin: Plugin | UnsetType = UNSET  # of the verifier
     reader: Plugin | UnsetType = UNSET
 
+    @property
+    def is_pairwise(self) -> bool:
+        return not isinstance(self.verifier, str) and bool(self.verifier.pairwise)
+
     def tasks(self, *splits: Split) -> list[TaskRef]:
         return [task for split in splits or SPLITS for task in getattr(self, split)]
 
@@ -111,6 +115,10 @@ class Plan(Record, frozen=True):
     agent: str | UnsetType = UNSET  # what `harness.agent_version` printed
 
     @property
+    def has_pairwise_judge(self) -> bool:
+        return any(suite.is_pairwise for suite in self.suites.values())
+
+    @property
     def roles(self) -> dict[str, ModelSettings]:
         return self.models or {}
 
@@ -134,6 +142,7 @@ class Plan(Record, frozen=True):
                 yield from task.links()
 
 
+TIE = ONE // 2  # what a pairwise judge gives the reference, and an output that is as good
 TESTS_VERIFIER = "tests"  # the built-in one that runs the tests of a workspace
 
 # The stages that every plan has.

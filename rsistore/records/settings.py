@@ -105,6 +105,7 @@ class CustomVerifier(Part, frozen=True):
     model: Text | ModelSettings | None = None
     rubric: Text | None = None
     timeout: Decimal = Decimal(60)
+    pairwise: bool | UnsetType = UNSET
 
 
 class SplitSettings(Part, frozen=True):

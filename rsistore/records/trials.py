@@ -117,10 +117,11 @@ class Receipt(Record, frozen=True):
     change: Change | UnsetType = UNSET  # what the harness did to the task's workspace, if anything
     reuses: Id | UnsetType = UNSET  # the trial of an earlier plan whose output this is; no harness ran
     metrics: dict[str, str] | UnsetType = UNSET  # the verifier's other numbers, as text
+    against: Id | UnsetType = UNSET  # the trial that a pairwise judge compared this one with
 
     def links(self) -> Iterator[str | None]:
         yield from (self.task, self.output, self.stderr, self.feedback, self.files, self.trajectory)
-        yield from (self.grades or None, self.reuses or None)
+        yield from (self.grades or None, self.reuses or None, self.against or None)
         yield from (self.change.before, self.change.after) if self.change else ()
 
 

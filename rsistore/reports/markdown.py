@@ -11,6 +11,7 @@ from rsistore.queries.texts import shortened, visible
 from rsistore.queries.wording import count, joined, reason_text
 from rsistore.records.base import short
 from rsistore.reports.content import ReportContent, spent_text
+from rsistore.reports.text.means import arms_text
 from rsistore.store.diffs import patch_of
 
 # With these, it stays within the 65,536 characters of a comment on GitHub.
@@ -57,6 +58,8 @@ def _holdout(content: ReportContent) -> Iterator[str]:
     ]
     head = "| Suite | Tasks | H0 | Candidate | Lift | 95% interval | Finding |"
     yield "\n".join([head, "|:--|--:|--:|--:|--:|:--|:--|", *rows])
+    if means := arms_text(report.arms):
+        yield code(means)
     yield f"Selected: {content.name_of(report.selected)}, `{short(report.selected)}`."
 
 

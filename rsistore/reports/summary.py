@@ -3,6 +3,7 @@
 from rsistore.experiment.results import Judgement
 from rsistore.reports.markdown import code
 from rsistore.reports.text import verdicts
+from rsistore.reports.text.means import arms_text
 
 _MOST_SUITES = 50
 
@@ -15,6 +16,7 @@ def verdict_summary(judged: Judgement, incumbent: str, candidate: str) -> str:
         verdicts.evidence_text(judged),
         verdicts.interval_text(judged),
         code(conclusion) if judged.detail else conclusion,
+        code(means) if (means := arms_text(judged.arms)) else "",
         verdicts.questions_text(judged),
         judged.next and f"next: {judged.next}",
     ]

@@ -39,7 +39,8 @@ def judged_suites(plan: Plan) -> list[str]:
 
 def takes_stored_trials(plan: Plan) -> bool:
     """Whether its test can. A deterministic harness's trials are shared as it is."""
-    return isinstance(gate_of(plan.stages[JUDGE].gate), Kelly) and not plan.harness.deterministic
+    is_kelly = isinstance(gate_of(plan.stages[JUDGE].gate), Kelly)
+    return is_kelly and not (plan.harness.deterministic or plan.has_pairwise_judge)
 
 
 def check_claim(question: Question, claim: Claim, plan: Plan, campaign: Campaign, objects: Objects) -> None:

@@ -36,7 +36,18 @@ from rsistore.records.plans import HOLDOUT, JUDGE, RUN, Plan
 from rsistore.records.settings import SPLITS
 from rsistore.records.snapshots import Commit, Tree
 from rsistore.records.trials import EVAL, Arm, Decision, Question, Receipt, Slot, Verdict
-from rsistore.rules import accounts, analyses, claims, evaluations, gradings, labels, reuse, rounds, team
+from rsistore.rules import (
+    accounts,
+    analyses,
+    claims,
+    evaluations,
+    gradings,
+    labels,
+    pairwise,
+    reuse,
+    rounds,
+    team,
+)
 from rsistore.rules.checks import expect, expect_commit, note_commit, update
 from rsistore.rules.questions import AskedQuestion
 from rsistore.rules.state import (
@@ -298,6 +309,7 @@ def _fill(state: State, asked: AskedQuestion, receipt_id: str, receipt: Receipt,
     gradings.check_attempt(receipt, before, objects, what)
     if receipt.reuses and not receipt.grades:
         reuse.check_reuse(state, asked, receipt, objects, what)
+    pairwise.check_reward(asked, receipt, what)
     outcome = asked.gate.classify(receipt)
     if outcome.kind == "closed":
         failed = before and asked.gate.classify(objects.get(before.receipt, Receipt)).kind

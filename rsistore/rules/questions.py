@@ -9,7 +9,7 @@ from rsistore.gates.base import Case, Gate, Outcome
 from rsistore.gates.claims import gate_for
 from rsistore.gates.registry import gate_of
 from rsistore.records.analyses import Analyses
-from rsistore.records.plans import HOLDOUT, Plan, TaskRef
+from rsistore.records.plans import HOLDOUT, Plan, Suite, TaskRef, suite_of
 from rsistore.records.snapshots import Commit, Tree
 from rsistore.records.trials import Decision, Question, Receipt, Slot
 from rsistore.rules.state import Objects, SlotState, State, slot_key, trial_seed
@@ -89,6 +89,16 @@ class AskedQuestion:
 
     def seed(self, slot: Slot) -> int:
         return trial_seed(self.plan, self.question, slot, self.tasks[slot.task])
+
+    def reference_slot(self, slot: Slot, suite: Suite | None = None) -> Slot | None:
+        """The slot that a pairwise judge compares this one with. It is itself in the reference arm."""
+        if len(self.question.arms) > 1 and (suite or self.plan.suites[suite_of(slot.task)]).is_pairwise:
+            return Slot(self._reference_arm, slot.draw, slot.task)
+        return None
+
+    @cached_property
+    def _reference_arm(self) -> int:
+        return self.gate.reference_arm(self.case)
 
     def slot_state(self, slot: Slot) -> SlotState | None:
         return self._state.slots.get(self.key(slot))

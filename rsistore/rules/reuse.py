@@ -65,6 +65,7 @@ def reusing(asked: AskedQuestion, slot: Slot, source_id: str, objects: Objects) 
         reward=None,
         metric=None,
         metrics=UNSET,
+        against=UNSET,
         feedback=None,
         faults=(),
         verifier_usage=None,

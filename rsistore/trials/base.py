@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from rsistore.errors import Stopped
 from rsistore.limits import OUTPUT_FOLDER_BYTES, OUTPUT_FOLDER_FILES
@@ -53,6 +53,7 @@ class TrialResult:
     reward: int | None = None
     metric: str | None = None
     metrics: dict[str, float] = field(default_factory=dict)
+    against: str | None = None
     faults: list[Fault] = field(default_factory=list)
     usage: Usage | None = None
     verifier_usage: Usage | None = None
@@ -76,6 +77,8 @@ class TrialSpec(NamedTuple):
     stored: Receipt | None = None
     keep: Callable[[TrialResult], None] | None = None  # makes the output durable, before it is graded
     compared: bool = False  # a verdict rests on it
+    # Under a pairwise judge: the reference's trial, or that this is it, or that it has not ended yet.
+    against: Receipt | Literal["itself", "later"] | None = None
 
 
 def output_files(folder: Path) -> dict[str, Found]:

@@ -60,7 +60,7 @@ class TrialExecutor:
                 else:
                     self._run(trial)
                 result.elapsed_ms = round((clock() - began) * 1000)
-                if result.ungraded and not result.faults:
+                if result.ungraded and not result.faults and spec.against != "later":
                     self._grade(trial)
             except SetupFailed as failed:
                 blame.note_failed_setup(result, failed.ended)

@@ -9,11 +9,14 @@ from rsistore.audit.looks import OTHER_LOOK
 from rsistore.experiment.results import HoldoutReport
 from rsistore.queries.wording import count, joined
 from rsistore.reports.text.captions import fallback_text
+from rsistore.reports.text.means import arms_text
 
 
 def holdout_lines(report: HoldoutReport) -> Iterator[Line]:
     heads = ["suite", ">tasks", ">H0", ">candidate", ">lift", "95% interval", "finding"]
     yield from table(heads, ([name, *lift_cells(lift)] for name, lift in report.suites.items()))
+    if means := arms_text(report.arms):
+        yield means
     yield ""
     if report.candidate == report.baseline:
         yield ["selected ", named(report.selected), ", which is H0: nothing was kept"]

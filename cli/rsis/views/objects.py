@@ -30,6 +30,7 @@ from rsistore.reports.commands.show import (
     ShownTrial,
     TaskScores,
 )
+from rsistore.reports.text.means import metrics_text
 from rsistore.reports.text.verdicts import evidence_text
 from rsistore.trials.conversation import conversation
 
@@ -133,6 +134,8 @@ def _trial(shown: ShownTrial) -> Iterator[Line]:
             joined(trial.outcome, trial.ending.replace("_", " "), exit_code, duration(trial.seconds)),
         ),
         ("reward", None if trial.reward is None else f"{trial.reward:g}"),
+        ("metrics", metrics_text(trial.metrics)),
+        ("reuses", [named(receipt.reuses)] if receipt.reuses else None),
         ("tree", [named(receipt.tree)]),
         (
             "sandbox",

@@ -6,6 +6,7 @@ from rsis.text import Line, Styled, dim, named
 from rsistore.experiment.results import Judgement
 from rsistore.queries.wording import count, joined
 from rsistore.reports.text import verdicts
+from rsistore.reports.text.means import arms_text
 
 COLOURS = {"keep": "green", "discard": "red", "quarantine": "magenta", "undecided": "yellow"}
 _INDENT = " " * 6
@@ -22,6 +23,7 @@ def judgement_lines(judged: Judgement) -> Iterator[Line]:
     if judged.reference not in (None, judged.incumbent):
         yield [_INDENT, "against ", named(judged.reference), ", the last harness that was kept for a gain"]
     yield from _suite_lines(judged)
+    yield from _indented(arms_text(judged.arms))
     yield from _indented(
         verdicts.conclusion_text(judged), verdicts.questions_text(judged), verdicts.stored_text(judged)
     )

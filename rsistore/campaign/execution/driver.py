@@ -1,6 +1,6 @@
 """The one loop behind `run`, `judge`, `holdout` and every resume: ask the gate, run what is missing."""
 
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
 from queue import Empty, SimpleQueue
+from typing import Literal
 
 from rsistore.campaign.execution.earlier_trials import EarlierTrials
 from rsistore.campaign.execution.receipts import StoredReceipt
@@ -59,6 +60,8 @@ class Driver:
         self._session, self._asked, self._gate = session, asked, gate
         self._earlier = None if fresh else EarlierTrials(session.ledger, asked, session.live.tasks)
         self._outcomes: dict[str, Outcome] = {}
+        self._filled: dict[str, Receipt] = {}
+        self._waiting: dict[str, list[Slot]] = defaultdict(list)  # to be compared with the slot of that key
         self._attempts: dict[str, int] = {}
         self._failures: Counter[str] = Counter()
         self._failed: dict[str, Receipt] = {}
@@ -125,10 +128,11 @@ class Driver:
                     break
                 self._start(slot)
             if not self._running:
-                raise self._stopped or self._outage(next(iter(missing)))
+                raise self._stopped or self._outage(next(key for key in missing if key in self._failed))
             for key, slot in self._collect():
                 if key in self._outcomes:
                     missing.pop(key, None)
+                    queue.extendleft(one for one in self._waiting.pop(key, ()) if self._key(one) in missing)
                 elif key in missing and self._failures[key] < ATTEMPTS:
                     queue.appendleft(slot)
                 elif key in missing and not self._session.close_failed:
@@ -141,7 +145,7 @@ class Driver:
             known = self._asked.slot_state(slot)
             self._attempts[key] = known.attempts if known else 0
             if filled := self._asked.filled(slot):
-                self._outcomes[key] = self._gate.classify(filled[1])
+                self._outcomes[key], self._filled[key] = self._gate.classify(filled[1]), filled[1]
                 self._rejections.add(filled[1])
             elif known and known.ungraded:
                 last = self._session.ledger.store.get(known.receipt, Receipt)
@@ -175,7 +179,11 @@ class Driver:
         key = self._key(slot)
         if not (key in self._running or self._is_filled(key, slot) or self._failures[key] >= ATTEMPTS):
             asked, task = self._asked, self._asked.tasks[slot.task]
+            against = self._against(slot)
             if last := self._ungraded.get(key):
+                if against == "later" and (reference := asked.reference_slot(slot)):
+                    self._waiting[self._key(reference)].append(slot)
+                    return
                 trial = grading_of(self._session.ledger.store, last.receipt, task)
             else:
                 tree = asked.question.arms[slot.arm].tree
@@ -183,9 +191,17 @@ class Driver:
                 trial = TrialSpec(
                     tree, task, asked.seed(slot), keep=keep, compared=asked.question.stage not in (RUN, EVAL)
                 )
-            future = self._session.runner.submit(trial)
+            future = self._session.runner.submit(trial._replace(against=against))
             self._running[key] = slot
             future.add_done_callback(lambda done: self._reports.put(partial(self._end, key, done)))
+
+    def _against(self, slot: Slot) -> Receipt | Literal["itself", "later"] | None:
+        """What a pairwise judge compares the slot's output with."""
+        if not (reference := self._asked.reference_slot(slot)):
+            return None
+        if reference == slot:
+            return "itself"
+        return self._filled[key] if self._is_filled(key := self._key(reference), reference) else "later"
 
     def _keep(self, key: str, attempt: int, result: TrialResult) -> None:
         """Called on a trial's thread, which waits until the driver's has stored the output."""
@@ -265,7 +281,7 @@ class Driver:
         outcome = self._gate.classify(receipt)
         session.outcomes[outcome.kind] += 1
         if outcome.fills_slot:
-            self._outcomes[key] = outcome
+            self._outcomes[key], self._filled[key] = outcome, receipt
             self._rejections.add(receipt)
             self._stopped = self._stopped or self._all_rejected(ENOUGH_TASKS)
         elif outcome.kind == "interrupted":

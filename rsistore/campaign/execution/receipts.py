@@ -125,6 +125,7 @@ class ReceiptWriter:
             "reward": result.reward,
             "metric": result.metric,
             "metrics": {self._secrets.mask_text(k): repr(v) for k, v in result.metrics.items()} or UNSET,
+            "against": result.against or UNSET,
             "feedback": self._blob(result.feedback.encode(errors="replace")),
             "faults": faults,
             "ungraded": result.ungraded or UNSET,

@@ -77,6 +77,8 @@ class Declaration:
         if self._live.plan.harness.deterministic:
             message = "the harness is deterministic, so more attempts of H0 would repeat the first"
             raise BadInput("usage", message, "leave out --control: H0 once is the control")
+        if self._live.plan.has_pairwise_judge:
+            raise BadInput("usage", "a pairwise judge gives H0 no score of its own", "leave out --control")
         if not (trials := self._ledger.state.summary.spent.trials):
             raise BadInput(
                 "usage", "the search ran no trial, so H0 has no budget to match", "leave out --control"

@@ -23,6 +23,7 @@ from rsistore.gates.sweep import Sweep
 from rsistore.records.base import Kind, encode, object_id, record_id
 from rsistore.records.plans import HOLDOUT, RUN, Plan, Stage, Suite, Task, TaskRef
 from rsistore.records.settings import SPLITS, HoldoutSettings, Split, SplitSettings
+from rsistore.rules import pairwise
 from rsistore.sandboxes.registry import pin_images
 from rsistore.store.folders import Found, Selection, find_files
 from rsistore.store.objects import Store
@@ -162,6 +163,7 @@ class Planner:
         suites.update({name: self._suite(draft, name, splits) for name, splits in placed.items()})
         for stage in stages.values():
             gate_of(stage.gate).check(plan, stage)
+        pairwise.check_plan(plan)
         return draft
 
     def _suite(self, draft: LivePlan, name: str, splits: list[Split | None]) -> Suite:

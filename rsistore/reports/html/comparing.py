@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from rsistore.queries.arm_means import metrics_of
 from rsistore.queries.browsing.task_lists import tokens_of_trial, usd_of_trial
 from rsistore.queries.browsing.trial_texts import ConversationTurn, conversation_of, files_of, texts_of
 from rsistore.queries.evidence import EvidenceTrial
 from rsistore.queries.texts import shortened
+from rsistore.queries.trials import metrics_of
 from rsistore.queries.wording import count, dollars, duration, joined
 from rsistore.records.base import ONE
 from rsistore.reports.text.means import metrics_text

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from rsistore.exchange.exporters.tables import selection_scores
 from rsistore.gates.registry import gate_of
-from rsistore.queries.arm_means import means_in
+from rsistore.queries.scores.arm_means import means_in
 from rsistore.queries.timeline import TimelineRound, tokens_of, usd_of
 from rsistore.queries.wording import count
 from rsistore.records.base import DOLLAR

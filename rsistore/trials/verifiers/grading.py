@@ -7,17 +7,19 @@ from dataclasses import replace
 import msgspec
 
 from rsistore.config.extensions import Extension
-from rsistore.errors import Stopped
-from rsistore.records.base import scaled
-from rsistore.records.plans import TESTS_VERIFIER
+from rsistore.errors import Refused, Stopped
+from rsistore.records.base import record_id, scaled
+from rsistore.records.plans import TESTS_VERIFIER, TIE
 from rsistore.records.settings import CustomVerifier
 from rsistore.records.snapshots import Tree
 from rsistore.sandboxes.base import Command, Exit
 from rsistore.store.snapshots import check_out
 from rsistore.trials import blame
+from rsistore.trials.base import TrialResult
 from rsistore.trials.models import model_named
 from rsistore.trials.nesting import is_too_deep, without_inner_values
 from rsistore.trials.running import RunningTrial
+from rsistore.trials.stored import restore_output
 from rsistore.trials.verifiers import builtin
 from rsistore.trials.verifiers.functions import call_verifier
 from rsistore.trials.verifiers.metrics import metrics_in
@@ -46,8 +48,7 @@ def grade(trial: RunningTrial, function: Extension | None, workspaces: Workspace
         assert function
         _take_exit(trial, call_verifier(function, output, trial.task, trial.stop.is_set))
     elif verifier.rubric:
-        patch = patch_text(trial.context.source, trial.result.change) if trial.result.change else ""
-        _by_model(trial, verifier, "\n".join(filter(None, [output, patch])))
+        _by_judge(trial, verifier)
     else:
         _by_command(trial, verifier, output, workspaces)
 
@@ -120,8 +121,35 @@ def _read_grade(stdout: bytes) -> Grade | None:
     return None
 
 
-def _by_model(trial: RunningTrial, verifier: CustomVerifier, output: str) -> None:
-    from rsistore.trials.verifiers.rubric import grade_by_rubric
+def _by_judge(trial: RunningTrial, verifier: CustomVerifier) -> None:
+    result, against = trial.result, trial.spec.against
+    output = _as_judged(trial, result)
+    if against is None:
+        _by_model(trial, verifier, output)
+    elif isinstance(against, str):
+        result.reward, result.feedback = TIE, "the reference, with which the other output is compared"
+    else:
+        result.against, theirs = record_id(against), TrialResult(result.isolation, 0)
+        try:
+            restore_output(trial.context, against, theirs)
+        except Refused as absent:
+            trial.verifier_failed(f"cannot be given the reference's output: {absent.message}")
+            return
+        if against.reward is None:  # it scores 0, so this wins by as much as it would lose the other way
+            result.reward, result.feedback = TIE, "the reference left nothing to compare it with"
+        elif (other := _as_judged(trial, theirs)) == output:
+            result.reward, result.feedback = TIE, "the two outputs are the same"
+        else:
+            _by_model(trial, verifier, output, other)
+
+
+def _as_judged(trial: RunningTrial, result: TrialResult) -> str:
+    patch = patch_text(trial.context.source, result.change) if result.change else ""
+    return "\n".join(filter(None, [result.output.decode(errors="replace"), patch]))
+
+
+def _by_model(trial: RunningTrial, verifier: CustomVerifier, output: str, other: str | None = None) -> None:
+    from rsistore.trials.verifiers.rubric import compare_by_rubric, grade_by_rubric
 
     context, task, result, stop = trial.context, trial.task, trial.result, trial.stop
     model = model_named(verifier.model, context.plan.model)
@@ -129,7 +157,11 @@ def _by_model(trial: RunningTrial, verifier: CustomVerifier, output: str) -> Non
     session, _ = context.models.open(model, "verifier")
     reward, failure = None, "gave a grade that cannot be read"
     try:
-        reward, result.feedback = grade_by_rubric(session, verifier.rubric, task, output, stop.is_set)
+        reward, result.feedback = (
+            grade_by_rubric(session, verifier.rubric, task, output, stop.is_set)
+            if other is None
+            else compare_by_rubric(session, verifier.rubric, task, output, other, stop.is_set)
+        )
     except Stopped as error:
         failure, result.feedback = "got no reply from its model", error.message
     finally:

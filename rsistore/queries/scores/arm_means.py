@@ -7,23 +7,10 @@ from statistics import fmean
 from rsistore.experiment.means import ArmMeans
 from rsistore.ledger.reader import History
 from rsistore.queries.evidence import candidate_arm
+from rsistore.queries.trials import metrics_of
 from rsistore.records.base import DOLLAR
 from rsistore.records.plans import suite_of
 from rsistore.records.trials import Decision, Receipt, Usage
-
-
-def metrics_of(receipt: Receipt) -> dict[str, float]:
-    """With the verifier's own number as `score`, where a range turned that into the reward."""
-    texts = ({"score": receipt.metric} if receipt.metric else {}) | (receipt.metrics or {})
-    return {name: number for name, text in texts.items() if (number := _number(text)) is not None}
-
-
-def _number(text: str) -> float | None:
-    """Another writer's store may hold any text there."""
-    try:
-        return float(text) if abs(float(text)) < 1e200 else None
-    except ValueError:
-        return None
 
 
 def means_in(history: History, decision: Decision, suite: str | None = None) -> list[ArmMeans]:
