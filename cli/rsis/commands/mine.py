@@ -102,4 +102,5 @@ def view(mined: Mined) -> Iterator[Line]:
             yield [dim(f"{'' if number else title:8}"), f"{times:>5,}  {_WORDING.get(reason, reason)}"]
     yield from warnings(mined.warnings)
     if mined.tasks:
-        yield [dim("next: "), f'give a suite in rsis.toml `tasks = "{mined.file}"` and `verifier = "tests"`']
+        keys = f'`tasks = "{mined.file}"`, `verifier = "tests"` and `columns = {{ group = "group" }}`'
+        yield [dim("next: "), f"read them; a suite in rsis.toml needs {keys}, as the agents' templates have"]

@@ -72,4 +72,5 @@ def test_the_command_template_runs_a_script_on_mined_tasks(project):
     project.write({"agent.sh": 'read n rest; echo "echo $n" >bin/say$n.sh', ".env": "OPENAI_API_KEY=unused"})
     project.run("mine", "--test", SHELL, "--by-date")
     project.run("commit", "-m", "baseline")
+    assert "`group`" not in str(project.json("plan")["warnings"])
     assert project.json("run")["suites"]["history"]["mean"] == 1
