@@ -76,7 +76,7 @@ class TrialSpec(NamedTuple):
     seed: int
     stored: Receipt | None = None
     keep: Callable[[TrialResult], None] | None = None  # makes the output durable, before it is graded
-    compared: bool = False  # a verdict rests on it
+    compared: bool = False  # a verdict may rest on it
     # Under a pairwise judge: the reference's trial, or that this is it, or that it has not ended yet.
     against: Receipt | Literal["itself", "later"] | None = None
 

@@ -19,6 +19,16 @@ def test_a_key_that_expires_midway_is_an_outage_whatever_the_providers_words(pro
     assert project.json("judge", "-j", 1)["candidate_score"] == 1
 
 
+@pytest.mark.parametrize(
+    ("command", "harness"), [("eval", ""), ("eval", "deterministic = true"), ("run", "deterministic = true")]
+)
+def test_an_expired_key_leaves_no_zero_that_a_later_verdict_would_take(project, server, command, harness):
+    project.set_up(server, harness=harness).run("start")
+    server.script = Status(400, "nope")
+    assert "refuses even a plain request" in project.error(command, "-j", 1, code=4)["message"]
+    assert project.outcomes() == ["infra", "infra"]
+
+
 def test_a_400_for_both_arms_gives_no_verdict_and_for_one_is_its_own_failure(project, server):
     project.set_up(server).run("start")
     project.improve()

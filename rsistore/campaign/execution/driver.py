@@ -188,9 +188,9 @@ class Driver:
             else:
                 tree = asked.question.arms[slot.arm].tree
                 keep = partial(self._keep, key, self._attempts[key])
-                trial = TrialSpec(
-                    tree, task, asked.seed(slot), keep=keep, compared=asked.question.stage not in (RUN, EVAL)
-                )
+                # `judge --reuse` takes the trials of `eval`, and a deterministic trial serves every question.
+                compared = asked.question.stage != RUN or asked.plan.harness.deterministic
+                trial = TrialSpec(tree, task, asked.seed(slot), keep=keep, compared=compared)
             future = self._session.runner.submit(trial._replace(against=against))
             self._running[key] = slot
             future.add_done_callback(lambda done: self._reports.put(partial(self._end, key, done)))
