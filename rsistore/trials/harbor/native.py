@@ -125,7 +125,8 @@ class _NativeTrial:
         with trial.gateway() as access, contextlib.ExitStack() as stack:
             if access:
                 stack.enter_context(self.sandbox.sidecars.connect_gateway(container.id, access))
-                variables |= access.variables() | access.around_proxies(container.variables() | variables)
+                variables |= access.variables(variables)
+                variables |= access.around_proxies(container.variables() | variables)
             ended = container.run(
                 ["sh", "-c", self.settings.run],
                 timeout=agent.timeout_sec or float(self.settings.timeout),

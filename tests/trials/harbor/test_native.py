@@ -184,6 +184,16 @@ def test_the_agent_reaches_the_gateway_though_dockers_client_names_a_proxy(run_t
         assert run_trial(ASK_MODEL, settings=f"[model]\n{server.toml()}").output == b"from the model\n"
 
 
+def test_an_agent_keeps_its_own_key_for_gemini(run_trial):
+    with ModelServer("from the model") as server:
+        result = run_trial(
+            'echo "$GEMINI_API_KEY ${GOOGLE_GEMINI_BASE_URL-unset}"',
+            settings=f'env = ["GEMINI_API_KEY"]\n[model]\n{server.toml()}',
+            environ={"GEMINI_API_KEY": "its-own-key"},
+        )
+    assert result.output == b"its-own-key unset\n"
+
+
 def test_an_interrupted_trial_has_no_score_and_leaves_nothing(run_trial):
     sleeper, stop = Sleeper(), threading.Event()
     with ThreadPoolExecutor() as threads:
