@@ -49,10 +49,11 @@ def _new_root(parent: Path) -> Path:
 
     # Machines that share a folder may not see each other's locks, so each clears away only its own.
     prefix = f"rsis-{zlib.crc32(os.fsencode(os.uname().nodename)):08x}."
-    for name in os.listdir(parent):
-        if name.startswith(prefix):
-            with suppress(OSError):
-                _remove_if_abandoned(parent / name)
+    with suppress(PermissionError):  # some systems let users write there, but not list it
+        for name in os.listdir(parent):
+            if name.startswith(prefix):
+                with suppress(OSError):
+                    _remove_if_abandoned(parent / name)
     while True:
         root = parent / f"{prefix}{os.urandom(4).hex()}"
         root.mkdir(0o700)

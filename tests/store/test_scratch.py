@@ -3,7 +3,10 @@
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
+
+from rsistore.store.scratch import new_scratch_folder
 
 HOLD = """
 from rsistore.store.scratch import new_scratch_folder
@@ -38,3 +41,14 @@ def test_a_killed_commands_folders_go_and_a_live_commands_and_the_users_stay(tmp
     assert not abandoned.parent.exists() and (in_use / "file").exists() and others[1].exists()
     live.communicate("\n")
     assert set(temporary.iterdir()) == {others[0], link}
+
+
+def test_a_temporary_folder_that_cannot_be_listed_still_serves(tmp_path, monkeypatch):
+    def refused(folder):  # as mode 1733 does, but for root too
+        raise PermissionError(folder)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(tempfile, "tempdir", str(tmp_path))
+        patched.setattr(os, "listdir", refused)
+        folder = new_scratch_folder()
+    assert folder.is_dir() and folder.is_relative_to(tmp_path)
