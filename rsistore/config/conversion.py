@@ -94,6 +94,9 @@ class _Converter:
         if not (isinstance(name, str) and name.strip()):
             hint = 'write "NAME", or `{ use = "NAME", … }` with its settings'
             raise self._error(f"{_named(where)} names nothing", hint)
+        if infinite := [key for key, value in table.items() if not _is_finite(value)]:
+            message = f"{_named(_joined(where, infinite[0]))} must be finite, since a plan stores it as JSON"
+            raise self._error(message, "write a very large number instead, or leave the setting out")
         settings = {key: self.convert(value, types.AnyType(), where) for key, value in table.items()}
         return use_type(folded(self._text(name, types.StrType(), where)), settings)
 
@@ -186,6 +189,12 @@ def _number(value: Any) -> Decimal | None:
     number = Decimal(found[1]).scaleb(-2) if found[2] else Decimal(found[1])
     digits = format(number, "f")
     return Decimal(digits.rstrip("0") if "." in digits else digits) if number else Decimal(0)
+
+
+def _is_finite(value: Any) -> bool:
+    if isinstance(value, Mapping | list | tuple):
+        return all(map(_is_finite, value.values() if isinstance(value, Mapping) else value))
+    return not isinstance(value, float | Decimal) or Decimal(value).is_finite()
 
 
 def _bounds(wanted: types.IntType) -> tuple[int | None, int | None]:

@@ -96,6 +96,8 @@ def test_another_spelling_gives_the_same_bytes_to_hash(load, clean, typed):
         ("timeout", "zzz", "`harness.zzz`", "the keys here are run, path"),
         ("60", '"a minute"', '`harness.timeout` must be a number, not "a minute"', ""),
         ("60", "nan", "`harness.timeout` must be a number, not nan", ""),
+        ('"contains"', '{ use = "answer", tolerance = inf }', "verifier.tolerance` must be finite", ""),
+        ('"contains"', '{ use = "rouge", cuts = { a = [1, nan] } }', "verifier.cuts` must be finite", ""),
         ("60", "true", "`harness.timeout` must be a number, not true", ""),
         ("60", "-1", "in `harness`, `timeout` must be above 0", ""),
         ("seed = 3", "seed = 1.5", "`seed` must be a whole number from 0", ""),
