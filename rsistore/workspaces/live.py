@@ -115,7 +115,8 @@ class LiveWorkspaces:
                 raise BadInput("file", f"there is no folder {folder}", hint)
             hint = "list what the task does not need in a .gitignore inside it"
             most = limits.WORKSPACE_FILES
-            found = find_files(folder, Selection(frozenset(self._private), (), folder, (), most, hint=hint))
+            selection = Selection(frozenset(self._private), (), folder, (), most, hint=hint, skip_litter=True)
+            found = find_files(folder, selection)
             for path, file in list(found.items()):
                 if file.mode == "link" and not stays_inside(path, os.fsencode(os.readlink(file.location))):
                     del found[path]

@@ -32,7 +32,7 @@ FILES = {
 }
 
 
-class Bench:
+class StoredTasks:
     def __init__(self, folder, store):
         self.folder, self.store, self.live = folder, store, LiveWorkspaces([folder / "repo/tasks.jsonl"])
         self.checkouts, self.copies = Checkouts(store, folder / "shared"), 0
@@ -57,34 +57,40 @@ class Bench:
 
 
 @pytest.fixture
-def bench(tmp_path):
+def tasks(tmp_path):
     create_store(tmp_path / "store")
     with closing(Store(tmp_path / "store" / PACK, Index(), writable=True)) as store:
-        yield Bench(tmp_path, store)
+        yield StoredTasks(tmp_path, store)
 
 
 @pytest.fixture
-def folder_task(bench):
-    write(bench.folder / "task", FILES)
-    return bench.stored(files="task")
+def folder_task(tasks):
+    write(tasks.folder / "task", FILES)
+    return tasks.stored(files="task")
 
 
-def test_a_commit_comes_out_byte_for_byte_as_a_clean_repository(bench):
-    repo = Repo(bench.folder / "repo", FILES)
+def test_litter_in_a_tasks_folder_changes_no_workspace(tasks, folder_task):
+    write(tasks.folder / "task", {".DS_Store": b"a window", "deep/a.txt~": b"", ".a.txt.swp": b""})
+    tasks.live = LiveWorkspaces()
+    assert tasks.stored(files="task") == folder_task
+
+
+def test_a_commit_comes_out_byte_for_byte_as_a_clean_repository(tasks):
+    repo = Repo(tasks.folder / "repo", FILES)
     attributes = {".gitattributes": b"bin/* text eol=crlf\n"}
     commit = repo.commit("more", {**attributes, "out": Path("/etc/passwd"), "tasks.jsonl": "sealed"})
-    folder, _ = bench.copy(bench.stored(repo="repo", commit=commit))
+    folder, _ = tasks.copy(tasks.stored(repo="repo", commit=commit))
     assert contents(folder) == FILES | attributes
     assert os.access(folder / "bin/run", os.X_OK) and not os.access(folder / "a.txt", os.X_OK)
     assert git(folder, "status", "--porcelain") == git(folder, "fsck", "--strict") == ""
 
 
-def test_a_workspace_holds_no_object_of_another_that_was_laid_out_before(bench):
+def test_a_workspace_holds_no_object_of_another_that_was_laid_out_before(tasks):
     text = random.Random(0).randbytes(2000).hex()
-    repo = Repo(bench.folder / "repo", {"code": text})
+    repo = Repo(tasks.folder / "repo", {"code": text})
     later = repo.commit("solve", {"code": text + "the solution"})
-    bench.copy(bench.stored(repo="repo", commit=later))
-    folder, _ = bench.copy(bench.stored(repo="repo", commit=repo.first))
+    tasks.copy(tasks.stored(repo="repo", commit=later))
+    folder, _ = tasks.copy(tasks.stored(repo="repo", commit=repo.first))
     kinds = git(folder, "cat-file", "--batch-all-objects", "--batch-check=%(objecttype)").split()
     assert sorted(kinds) == ["blob", "commit", "tree"]
     assert "the solution" not in git(folder, "cat-file", "--batch-all-objects", "--batch")
@@ -94,21 +100,21 @@ def test_a_workspace_holds_no_object_of_another_that_was_laid_out_before(bench):
     )
 
 
-def test_a_commit_that_adds_one_file_adds_one_part(bench):
-    repo = Repo(bench.folder / "repo", {f"f{n:03}": "same" for n in range(400)})
+def test_a_commit_that_adds_one_file_adds_one_part(tasks):
+    repo = Repo(tasks.folder / "repo", {f"f{n:03}": "same" for n in range(400)})
     commits = [repo.first, repo.commit("add", {"f200-new": "new"})]
-    old, new = (bench.store.get(bench.stored(repo="repo", commit=c).tree, Tree).parts for c in commits)
+    old, new = (tasks.store.get(tasks.stored(repo="repo", commit=c).tree, Tree).parts for c in commits)
     assert len(old) > 5 and len(set(new) - set(old)) == 1
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_any_change_gives_the_same_files_in_a_fresh_copy(bench, folder_task, seed):
+def test_any_change_gives_the_same_files_in_a_fresh_copy(tasks, folder_task, seed):
     rng, edits = random.Random(seed), {}
     for name in rng.sample(["a.txt", "bin", "deep/er", "deep/link", "new/x/y"], 3):
         edits[name] = rng.choice([None, b"#!/bin/sh\n", b"two\r\n", b"\0\xff", b"", Path("a.txt")])
         if edits[name] is not None and rng.random() < 0.3:
             edits |= {name: None, f"{name}/inner": b"a folder in place of a file"}
-    _, changed, fresh = bench.change(folder_task, edits)
+    _, changed, fresh = tasks.change(folder_task, edits)
     assert contents(fresh) == contents(changed) != FILES
     executable = [
         {name for name in contents(one) if os.access(one / name, os.X_OK)} for one in (changed, fresh)
@@ -135,56 +141,56 @@ def test_any_change_gives_the_same_files_in_a_fresh_copy(bench, folder_task, see
         ("ln -s /etc out; ln -s ../.. deep/up; ln -s . here; ln -s here/.. round", ["here"]),
     ],
 )
-def test_what_counts_as_changed(bench, folder_task, script, changed):
-    change, _, _ = bench.change(folder_task, script)
+def test_what_counts_as_changed(tasks, folder_task, script, changed):
+    change, _, _ = tasks.change(folder_task, script)
     assert (list(change.after), change.before.keys() <= change.after.keys()) == (changed, True)
 
 
-def test_a_link_out_is_followed_neither_to_read_nor_to_write(bench, folder_task):
-    write(outside := bench.folder / "outside", {"run": "private"})
-    change, _, _ = bench.change(folder_task, {"bin": outside, "a.txt": outside / "run"})
+def test_a_link_out_is_followed_neither_to_read_nor_to_write(tasks, folder_task):
+    write(outside := tasks.folder / "outside", {"run": "private"})
+    change, _, _ = tasks.change(folder_task, {"bin": outside, "a.txt": outside / "run"})
     assert (list(change.before), change.after) == (["a.txt", "bin/run"], {})
-    change, _, _ = bench.change(folder_task, {"bin/run": None, "bin/new": "planted"})
-    write(fresh := bench.copy(folder_task)[0], {"bin": outside})
+    change, _, _ = tasks.change(folder_task, {"bin/run": None, "bin/new": "planted"})
+    write(fresh := tasks.copy(folder_task)[0], {"bin": outside})
     apply_change(change, fresh)
     assert (contents(outside), contents(fresh / "bin")) == ({"run": b"private"}, {"new": b"planted"})
 
 
-def test_what_setup_made_just_before_is_no_part_of_a_change(bench, folder_task):
-    folder, files = bench.copy(folder_task)
+def test_what_setup_made_just_before_is_no_part_of_a_change(tasks, folder_task):
+    folder, files = tasks.copy(folder_task)
     (folder / "made").write_text("by setup")
     assert ChangeFinder(folder, files).find().after == {}
 
 
-def test_a_change_past_the_limit_is_refused_before_it_is_read(bench, folder_task):
+def test_a_change_past_the_limit_is_refused_before_it_is_read(tasks, folder_task):
     with pytest.raises(ChangeTooLarge):
-        bench.change(folder_task, f"truncate -s {limits.CHANGE_BYTES + 1} big")
+        tasks.change(folder_task, f"truncate -s {limits.CHANGE_BYTES + 1} big")
 
 
-def test_a_submodule_and_an_lfs_file_are_taken_in_or_named_as_missing(bench):
+def test_a_submodule_and_an_lfs_file_are_taken_in_or_named_as_missing(tasks):
     name = hashlib.sha256(b"large").hexdigest()
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{name}\nsize 5\n"
     repo, library = (
-        Repo(bench.folder / "repo", {"big": pointer}),
-        Repo(bench.folder / "lib", {"x": "library"}),
+        Repo(tasks.folder / "repo", {"big": pointer}),
+        Repo(tasks.folder / "lib", {"x": "library"}),
     )
     git(repo.folder, "submodule", "add", library.folder, "vendor")
     repo.commit("vendor", {})
-    git(bench.folder, "clone", "-q", "repo", "clone")
+    git(tasks.folder, "clone", "-q", "repo", "clone")
     with pytest.raises(BadInput, match=r"(?s)big of .* is in Git LFS.*git lfs fetch"):
-        bench.stored(repo="clone", commit="HEAD")
-    write(bench.folder / "clone", {f".git/lfs/objects/{name[:2]}/{name[2:4]}/{name}": "large"})
+        tasks.stored(repo="clone", commit="HEAD")
+    write(tasks.folder / "clone", {f".git/lfs/objects/{name[:2]}/{name[2:4]}/{name}": "large"})
     with pytest.raises(BadInput, match=r"(?s)submodule vendor .*git submodule update"):
-        bench.stored(repo="clone", commit="HEAD")
-    git(bench.folder / "clone", "submodule", "update", "--init")
-    found = contents(bench.copy(bench.stored(repo="clone", commit="HEAD"))[0])
+        tasks.stored(repo="clone", commit="HEAD")
+    git(tasks.folder / "clone", "submodule", "update", "--init")
+    found = contents(tasks.copy(tasks.stored(repo="clone", commit="HEAD"))[0])
     assert (found["big"], found["vendor/x"]) == (b"large", b"library")
 
 
-def test_what_is_missing_is_named_with_what_to_do(bench):
-    repo = Repo(bench.folder / "repo", {"a": "sk-a-real-key"})
+def test_what_is_missing_is_named_with_what_to_do(tasks):
+    repo = Repo(tasks.folder / "repo", {"a": "sk-a-real-key"})
     repo.commit("second", {"b": "2"})
-    git(bench.folder, "clone", "-q", "--depth=1", f"file://{repo.folder}", "shallow")
+    git(tasks.folder, "clone", "-q", "--depth=1", f"file://{repo.folder}", "shallow")
     for row, cause in [
         ({"repo": "shallow", "commit": repo.first}, "shallow clone.*--unshallow"),
         ({"repo": "repo", "commit": "--all"}, "task t: .* has no commit '--all'"),
@@ -197,19 +203,19 @@ def test_what_is_missing_is_named_with_what_to_do(bench):
         ),
     ]:
         with pytest.raises(BadInput, match=f"(?s){cause}"):
-            bench.stored(**row)
+            tasks.stored(**row)
 
 
-def test_parts_that_are_unsafe_only_together_are_not_written(bench):
+def test_parts_that_are_unsafe_only_together_are_not_written(tasks):
     def part(path, data, mode):
-        return bench.store.put(Tree({path: File(bench.store.put_bytes(data), mode, len(data))}))
+        return tasks.store.put(Tree({path: File(tasks.store.put_bytes(data), mode, len(data))}))
 
     for second in (part("b", b"a/..", "link"), part("a/x", b"x", "file")):
-        forged = bench.store.put(Tree({}, (part("a", b".", "link"), second)))
+        forged = tasks.store.put(Tree({}, (part("a", b".", "link"), second)))
         with pytest.raises(Damaged, match="unsafe path"):
-            bench.copy(Workspace(forged, git=False))
+            tasks.copy(Workspace(forged, git=False))
     with pytest.raises(Damaged, match="plain trees"):
-        check_tree(bench.store, Tree({}, (forged,)), len)
+        check_tree(tasks.store, Tree({}, (forged,)), len)
 
 
 @pytest.mark.parametrize(
