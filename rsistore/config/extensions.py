@@ -107,7 +107,7 @@ class ExtensionPoint(NamedTuple):
 
         with extension.failures_named():
             signature = inspect.signature(extension.target)
-        with suppress(NameError):  # an annotation may name what only a type checker imports
+        with suppress(Exception):  # an annotation may be one that only a type checker can read
             signature = inspect.signature(extension.target, eval_str=True)
         own = list(signature.parameters.values())[len(self.arguments) :]
         parameters = {folded(parameter.name): parameter for parameter in own}
@@ -128,9 +128,12 @@ class ExtensionPoint(NamedTuple):
 def _as_annotated(value: object, parameter: Any) -> object:
     if parameter is None or parameter.annotation is parameter.empty or isinstance(parameter.annotation, str):
         return value
-    return msgspec.convert(
-        value, parameter.annotation, strict=False, dec_hook=lambda kind, plain: kind(plain)
-    )
+    try:
+        return msgspec.convert(
+            value, parameter.annotation, strict=False, dec_hook=lambda kind, plain: kind(plain)
+        )
+    except TypeError:  # about the annotation, such as `str | Path`, and not about the value
+        return value
 
 
 @cache

@@ -74,6 +74,15 @@ def test_a_plugin_that_cannot_work_names_its_package_before_any_trial(project, f
     assert project.json("status")["trials"] == 0
 
 
+@pytest.mark.parametrize("annotation", ["bool | pathlib.Path", "list | tuple | bool", '"pathlib.Absent"'])
+def test_a_setting_whose_annotation_cannot_be_checked_is_passed_as_it_is(project, annotation):
+    source = SOURCE.replace("ignore_case: bool", f"ignore_case: {annotation}")
+    source = source.replace("    said, wanted =", "    assert ignore_case is True\n    said, wanted =")
+    install_extras(project, source=f"import pathlib\n{source}")
+
+    project.run("start")
+
+
 def test_a_campaign_stops_for_another_version_or_setting(project):
     project.run("start")
     project.edit("rsis.toml", "ignore_case = true", "ignore_case = false")
