@@ -63,7 +63,7 @@ def write_trial(job, task, reward, *, suffix="abc", error=None, agent=None, job_
     return job / name
 
 
-class Shelf:
+class ImportStore:
     """A store that takes imports."""
 
     def __init__(self, folder):

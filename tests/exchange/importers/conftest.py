@@ -1,8 +1,8 @@
 import pytest
 
-from support.imports import Shelf
+from support.imports import ImportStore
 
 
 @pytest.fixture
-def shelf(tmp_path):
-    return Shelf(tmp_path / "experiment")
+def imports(tmp_path):
+    return ImportStore(tmp_path / "experiment")

@@ -57,7 +57,7 @@ def test_a_result_that_was_cut_off_leaves_an_interrupted_trial(tmp_path):
 
 
 @pytest.mark.parametrize("odd", [None, "text", "\ud83d", -1, 1e999, 10**400, True, [], [None], {"a": {}}])
-def test_any_field_may_hold_any_value(tmp_path, shelf, odd):
+def test_any_field_may_hold_any_value(tmp_path, imports, odd):
     original = json.loads((write_trial(tmp_path / "job", "sort", 1) / "result.json").read_text())
     changes = [{key: odd} for key in (*original, "step_results", "started_at")]
     for outer in ("config", "agent_result", "verifier_result"):
@@ -68,4 +68,4 @@ def test_any_field_may_hold_any_value(tmp_path, shelf, odd):
     ]
     for number, change in enumerate(changes):
         write_json(write_trial(tmp_path / "job", "sort", 1, suffix=number) / "result.json", original | change)
-    assert len(shelf.job(tmp_path / "job").trials) == len(changes) + 1
+    assert len(imports.job(tmp_path / "job").trials) == len(changes) + 1

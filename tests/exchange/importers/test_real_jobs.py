@@ -6,16 +6,16 @@ import pytest
 
 from rsistore.queries.imported_jobs import trajectory_of
 from rsistore.records.base import DOLLAR
-from support.imports import SAMPLES, Shelf, needs_samples
+from support.imports import SAMPLES, ImportStore, needs_samples
 
 pytestmark = needs_samples
 
 
 @pytest.fixture(scope="module")
 def imported(tmp_path_factory):
-    shelf = Shelf(tmp_path_factory.mktemp("samples"))
-    done = shelf.take(SAMPLES)
-    return shelf, done, {trial.name: trial for job in done.jobs.values() for trial in job.trials}
+    imports = ImportStore(tmp_path_factory.mktemp("samples"))
+    done = imports.take(SAMPLES)
+    return imports, done, {trial.name: trial for job in done.jobs.values() for trial in job.trials}
 
 
 @pytest.fixture(scope="module")
@@ -68,8 +68,8 @@ def test_no_file_is_left_out_or_taken_for_a_secret(imported):
 
 
 def test_every_trajectory_is_found_with_all_its_tool_calls(imported, expected):
-    shelf, _, trials = imported
-    with shelf.reading() as history:
+    imports, _, trials = imported
+    with imports.reading() as history:
         for name, row in expected.items():
             trajectory = trajectory_of(history.store, trials[name])
             assert (trajectory is None) == (row["trajectory"] is None)

@@ -17,10 +17,10 @@ def test_odd_trajectories_export_validly(tmp_path):
     assert harbor_accepts([*documents, documents[0] | {"stray": 1}], tmp_path) == [True, True, True, False]
 
 
-def test_every_real_trajectory_exports_validly(tmp_path, shelf):
-    jobs = shelf.take(shared_data("harbor-jobs")).jobs
+def test_every_real_trajectory_exports_validly(tmp_path, imports):
+    jobs = imports.take(shared_data("harbor-jobs")).jobs
     names = [f"{job_id}/{trial.name}" for job_id, job in jobs.items() for trial in job.trials]
-    with shelf.reading() as history:
+    with imports.reading() as history:
         documents = [document for name in names if (document := atif(show(history, name)))]
     assert len(documents) > 10
     assert harbor_accepts(documents, tmp_path) == [True] * len(documents)
