@@ -19,7 +19,7 @@ from rsistore.records.lenient import Json, objects_at
 from rsistore.store.secrets import Secrets
 
 _BYTES_A_TOKEN = 4
-_RUN_BY_LITELLM = ("mcp", "file_search", "code_interpreter")
+_RUN_BY_LITELLM = ("mcp", "file_search", "code_interpreter", "advisor")
 
 
 class Bridge:

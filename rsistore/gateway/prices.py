@@ -20,6 +20,7 @@ INPUT = "input_cost_per_token"
 CACHE_READ = "cache_read_input_token_cost"
 CACHE_WRITE = "cache_creation_input_token_cost"
 HOUR_CACHE_WRITE = "cache_creation_input_token_cost_above_1hr"
+HALF_DAY_CACHE_WRITE = "cache_creation_input_token_cost_above_12hr"
 AUDIO_INPUT = "input_cost_per_audio_token"
 OUTPUT = "output_cost_per_token"
 REASONING = "output_cost_per_reasoning_token"
@@ -27,7 +28,8 @@ AUDIO_OUTPUT = "output_cost_per_audio_token"
 IMAGE_OUTPUT = "output_cost_per_image_token"
 SEARCH = "search_context_cost_per_query"
 
-_INPUT_RATES = (INPUT, CACHE_READ, CACHE_WRITE, HOUR_CACHE_WRITE, AUDIO_INPUT)
+_WRITES = (CACHE_WRITE, HOUR_CACHE_WRITE, HALF_DAY_CACHE_WRITE)
+_INPUT_RATES = (INPUT, CACHE_READ, *_WRITES, AUDIO_INPUT)
 _OUTPUT_RATES = (OUTPUT, REASONING, AUDIO_OUTPUT, IMAGE_OUTPUT)
 _MILLION = 1_000_000
 _LONG_PROMPT = re.compile(r"_above_(\d+)k_tokens")
@@ -144,7 +146,7 @@ def _given(model: ModelSettings, entry: Mapping[str, Any]) -> dict[str, Decimal]
     rates = {name: rate / _MILLION for name, rate in given.items() if rate is not None}
     writes = _ANTHROPIC_WRITES if model.name.startswith("anthropic/") else {}
     if listed.get(INPUT):
-        writes = writes | {name: listed[name] / listed[INPUT] for name in _ANTHROPIC_WRITES if name in listed}
+        writes = writes | {name: listed[name] / listed[INPUT] for name in _WRITES if name in listed}
     if SEARCH in listed and (price.input or price.output):
         rates[SEARCH] = listed[SEARCH]
     return rates | {name: rates[INPUT] * factor for name, factor in writes.items()}

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from rsistore.errors import Stopped
-from rsistore.gateway.apis.base import ModelRequest
+from rsistore.gateway.apis.base import ModelRequest, text
 from rsistore.gateway.bridge import Bridge, check_translatable
 from rsistore.gateway.calls import PROMPT_UNSENT, CallLog, Calls
 from rsistore.gateway.failures import CallFailed
@@ -19,7 +19,7 @@ from rsistore.gateway.metered import GatewayServices, MeteredModel, PathMissing,
 from rsistore.gateway.provider import Provider
 from rsistore.gateway.relay import Write
 from rsistore.gateway.structured import has_structured_output, with_schema
-from rsistore.records.lenient import Json
+from rsistore.records.lenient import Json, objects_at
 from rsistore.records.trajectories import Call
 from rsistore.records.trials import Usage
 
@@ -119,6 +119,9 @@ class ModelSession:
                 model = self._choose(request.model)
                 if request.fields.get("background") is True and not request.stream:
                     raise CallFailed("unserved", 400, "the gateway cannot meter a response in the background")
+                if any(name != model.provider.model_id for name in _advisors(request)):
+                    summary = f"the {self._role} asked for an advisor other than {model.model.name}"
+                    raise CallFailed("unserved", 404, summary).coded("model_not_found")
                 if not model.provider.service and not request.free:
                     check_translatable(request, {})
             if model.provider.speaks(request):
@@ -202,3 +205,9 @@ class ModelSession:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         return self._log.calls(self._expected_prompt)
+
+
+def _advisors(request: ModelRequest) -> list[str]:
+    """The models that Anthropic's advisor tool would consult, each at a price of its own."""
+    tools = objects_at(request.fields, "tools")
+    return [text(tool, "model") for tool in tools if text(tool, "type").startswith("advisor")]

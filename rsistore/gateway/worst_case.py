@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from rsistore.gateway.apis.base import ModelRequest
+from rsistore.gateway.apis.base import ModelRequest, decode_object, text
 from rsistore.gateway.prices import Consumed
 from rsistore.records.lenient import objects_at
 
@@ -46,7 +46,7 @@ def worst_case(request: ModelRequest, reply_tokens: int, window: int, recalled: 
         elif _FILE.search(part):
             tokens -= max(map(len, _ENCODED.findall(part)), default=0)
             fills_window = True
-        elif _REMOTE.search(part) and b'_tool_result"' not in part:
+        elif _is_remote(part):
             fills_window = True
     unbounded = []
     uses = sum(allowed or _HOSTED_USES for allowed in request.hosted_tools())
@@ -54,6 +54,9 @@ def worst_case(request: ModelRequest, reply_tokens: int, window: int, recalled: 
         unbounded.append("offers a tool that the provider runs, whose results may be of any length")
     if request.fields.get("fallbacks") or request.fields.get("models"):
         unbounded.append("lets the provider fall back on another model")
+    edits = objects_at(request.fields, "context_management", "edits")
+    if any(text(edit, "type").startswith("compact") for edit in edits):
+        unbounded.append("lets the provider compact the context, which it bills beside the reply")
     tokens += window * fills_window + uses * _HOSTED_USE_TOKENS
     output = reply_tokens * request.choices() if request.generates else 0
     return WorstCase(Consumed(tokens, output, searches=uses, tiers=request.tiers()), unbounded)
@@ -61,7 +64,7 @@ def worst_case(request: ModelRequest, reply_tokens: int, window: int, recalled: 
 
 def names_remote_content(request: ModelRequest) -> bool:
     """Whether it holds an image or a file by its address or id, and not inline."""
-    return any(_REMOTE.search(part) and b'_tool_result"' not in part for part in _attachments(request))
+    return any(map(_is_remote, _attachments(request)))
 
 
 def refers(request: ModelRequest) -> bool:
@@ -72,6 +75,11 @@ def refers(request: ModelRequest) -> bool:
         or any(_REMOTE.search(part) or b'"item_reference"' in part for part in _attachments(request))
         or any("id" in item for item in objects_at(request.fields, "input"))
     )
+
+
+def _is_remote(part: bytes) -> bool:
+    """The result of a provider's own tool lists addresses, which nobody fetches again."""
+    return bool(_REMOTE.search(part)) and not text(decode_object(part), "type").endswith("_tool_result")
 
 
 def _attachments(request: ModelRequest) -> Iterator[bytes]:

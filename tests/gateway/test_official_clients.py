@@ -353,6 +353,7 @@ def test_the_host_fetches_and_runs_nothing_for_a_caller(rig):
             "responses", input=[{"role": "user", "content": [{"type": "input_image", "image_url": url}]}]
         ),
         request_in("responses", tools=[{"type": "mcp", "server_url": url}]),
+        request_in("messages", tools=[{"type": "advisor_20260301", "model": "gemini-2.5-flash"}]),
     ]
     for request in requests:
         session = session_with(rig, "gemini")

@@ -4,7 +4,8 @@ from decimal import Decimal
 
 import pytest
 
-from rsistore.gateway.prices import price_of
+from rsistore.gateway.apis.chat import openai_usage
+from rsistore.gateway.prices import CACHE_WRITE, INPUT, OUTPUT, PriceList, price_of
 from rsistore.records.settings import ModelSettings, Price
 from rsistore.records.trials import Usage
 from support.gateway import HELLO, request_in
@@ -92,6 +93,12 @@ BOOKED = {
         claude(iterations=COMPACTED),
         PLAIN + 100 * 3000 + 7 * 15_000,
     ),
+    "advice": (
+        "messages",
+        {"name": CLAUDE},
+        claude(iterations=[{"type": "advisor_message", "input_tokens": 100, "output_tokens": 7}]),
+        PLAIN + 100 * 3000 + 7 * 15_000,
+    ),
     "a region": ("messages", {"name": "anthropic/claude-opus-4-6"}, claude(inference_geo="us"), 192_500),
     "reasoning only in the total": ("chat", GIVEN, chat(total_tokens=115), PLAIN + 100 * 15_000),
     "a service tier": ("chat", {"name": "openai/gpt-5"}, chat() | {"service_tier": "priority"}, 125_000),
@@ -124,3 +131,11 @@ def test_all_that_the_provider_charges_for_is_booked(rig, case):
     body, path = request_in(api)
     rig.post(session, body, path.replace("scripted", session.model.name))
     assert session.close().usage.nano_usd == rig.tab.charges[0].nano_usd == nano_usd
+
+
+def test_a_cache_write_for_twelve_hours_is_reserved_and_booked_at_its_own_rate():
+    rates = {INPUT: 1e-6, OUTPUT: 0, CACHE_WRITE: 2e-6, "cache_creation_input_token_cost_above_12hr": 3e-6}
+    listed = PriceList(ModelSettings("openai/any"), rates)
+    written = {"cache_write_tokens": 7, "cache_write_tokens_details": {"ttl_12h_tokens": 4}}
+    used = openai_usage(chat(prompt_tokens_details=written), "prompt_tokens", "completion_tokens")
+    assert (listed.cost(used).nano_usd, listed.worst(used).nano_usd) == (3000 + 3 * 2000 + 4 * 3000, 30_000)

@@ -83,6 +83,20 @@ def test_a_caller_cannot_choose_the_account_or_slip_in_a_second_model(rig):
     assert not {"mine", "larger"} & set(re.findall(r"\w+", repr(rig.server.requests)))
 
 
+def test_a_server_that_ignores_the_case_of_fields_sees_only_the_pinned_model_and_limit(rig):
+    body = {"model": "scripted", "max_tokens": 5, "messages": HELLO, "Model": "larger", "MAX_TOKENS": 999}
+    rig.post(rig.session(), body)
+    assert rig.server.requests[0].body == {"model": "scripted", "max_tokens": 5, "messages": HELLO}
+
+
+@pytest.mark.parametrize(("advisor", "status"), [("scripted", 200), ("larger", 404)])
+def test_only_the_model_itself_may_be_its_advisor(rig, advisor, status):
+    tools = [{"type": "advisor_20260301", "name": "advisor", "model": advisor}]
+    session = rig.session_in("messages")
+    assert rig.post(session, *request_in("messages", tools=tools))[0] == status
+    assert (len(rig.server.requests), len(session.close().faults)) == ((1, 0) if status == 200 else (0, 1))
+
+
 def test_one_token_serves_several_models_by_name_and_keeps_their_usage_apart(rig):
     small = rig.server.settings(name="anthropic/small", usd_per_million={"input": 10, "output": 20})
     vectors = rig.server.settings(name="openai/vectors")

@@ -3,6 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -18,10 +19,13 @@ _STATUSES = {
     "invalid_request_error": 400,
     "invalid_prompt": 400,
     "context_length_exceeded": 400,
+    "bio_policy": 400,
+    "misalignment_policy_violation": 400,
     "rate_limit_error": 429,
     "rate_limit_exceeded": 429,
     "overloaded_error": 529,
 }
+_PINNED = ("model", "max_tokens", "max_completion_tokens", "max_output_tokens", "temperature")
 _TEXT_PARTS = ("text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal")
 
 
@@ -54,6 +58,8 @@ class ReplyReader(ABC):
             self.error = error if isinstance(error, dict) else {"message": str(error)}
 
     def error_status(self) -> int:
+        if "image" in text(self.error, "code").split("_"):  # Responses has 14 codes for a bad image
+            return 400
         names = (text_at(self.error, key) or "" for key in ("code", "type"))
         return count_at(self.error, "code") or next((_STATUSES[n] for n in names if n in _STATUSES), 502)
 
@@ -137,7 +143,11 @@ class ModelRequest(ABC):
 
     def body(self, changes: Json) -> bytes:
         """Every other field keeps its bytes and its place."""
-        return msgspec.json.encode(self.raw | changes)
+        # Servers written in Go, such as ollama, would read a later "Model" in the place of "model".
+        kept = {
+            name: raw for name, raw in self.raw.items() if name in _PINNED or name.casefold() not in _PINNED
+        }
+        return msgspec.json.encode(kept | changes)
 
     @staticmethod
     def error(failure: CallFailed) -> Json:
@@ -188,6 +198,13 @@ def event_bytes(data: Json) -> bytes:
 
 def count(value: Any, *keys: str) -> int:
     return count_at(value, *keys) or 0
+
+
+def how_many(choices: Any) -> int:
+    """Gemini and vLLM take a number that is written as text, too."""
+    with suppress(ValueError):
+        choices = float(choices) if isinstance(choices, str) else choices
+    return count(choices) or 1
 
 
 def text(value: Any, *keys: str) -> str:

@@ -13,6 +13,7 @@ from rsistore.gateway.apis.base import (
     as_text,
     count,
     function_of,
+    how_many,
     role_of,
     split_content,
     text,
@@ -97,13 +98,19 @@ class ChatRequest(ModelRequest):
         return [function_of(tool["function"]) if "function" in tool else tool for tool in tools]
 
     def hosted_tools(self) -> list[int | None]:
-        return [1] if "web_search_options" in self.fields else []
+        """OpenAI's search, then OpenRouter's and xAI's, and the tools of Groq and others."""
+        searches = filter(self.fields.get, ("plugins", "search_parameters"))
+        tools = (
+            tool for tool in objects_at(self.fields, "tools") if not tool.keys() & {"function", "custom"}
+        )
+        once: list[int | None] = [1] if "web_search_options" in self.fields else []
+        return once + [None for _ in (*searches, *tools)]
 
     def reply_tokens(self) -> int | None:
         return max(count(self.fields, name) for name in _LIMITS) or None
 
     def choices(self) -> int:
-        return max(count(self.fields, "n"), count(self.fields, "best_of"), 1)
+        return max(how_many(self.fields.get("n")), how_many(self.fields.get("best_of")))
 
     def reasons(self) -> bool:
         return at(self.fields, "thinking", "type") in ("enabled", "adaptive")
@@ -131,9 +138,11 @@ def openai_usage(body: Json, read: str, wrote: str, searches: int = 0) -> prices
         return None
     unlisted = max(count(usage, "total_tokens") - prompt - (reply or 0), 0)  # some leave reasoning out
     inputs, outputs = at(usage, f"{read}_details"), at(usage, f"{wrote}_details")
+    written = count(inputs, "cache_write_tokens") or count(usage, "cache_creation_input_tokens")
+    for_half_a_day = count(inputs, "cache_write_tokens_details", "ttl_12h_tokens")
     parts = {
-        prices.CACHE_WRITE: count(inputs, "cache_write_tokens")
-        or count(usage, "cache_creation_input_tokens"),
+        prices.CACHE_WRITE: max(written - for_half_a_day, 0),
+        prices.HALF_DAY_CACHE_WRITE: for_half_a_day,
         prices.AUDIO_INPUT: count(inputs, "audio_tokens"),
         prices.REASONING: count(outputs, "reasoning_tokens") or unlisted,
         prices.AUDIO_OUTPUT: count(outputs, "audio_tokens"),

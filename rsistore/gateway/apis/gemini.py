@@ -14,6 +14,7 @@ from rsistore.gateway.apis.base import (
     ReplyReader,
     as_text,
     count,
+    how_many,
     role_of,
     text,
     tiers_of,
@@ -126,7 +127,7 @@ class GeminiRequest(ModelRequest):
         return count(_get(self.fields, "generationConfig", "maxOutputTokens")) or None
 
     def choices(self) -> int:
-        return count(_get(self.fields, "generationConfig", "candidateCount")) or 1
+        return how_many(_get(self.fields, "generationConfig", "candidateCount"))
 
     def limited(self, tokens: int, modern: bool) -> Json:
         return _configured(self.fields, "maxOutputTokens", tokens)

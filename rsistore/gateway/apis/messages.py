@@ -44,6 +44,7 @@ _HOSTED = ("web_search", "web_fetch", "code_execution", "advisor", "mcp_toolset"
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
 _THOUGHTS = ("thinking", "redacted_thinking")
 _READ = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_BILLED_APART = ("compaction", "advisor_message")
 _LEAST_THINKING = 1024
 
 
@@ -80,8 +81,8 @@ class MessagesReader(ReplyReader):
         return True
 
     def consumed(self) -> prices.Consumed | None:
-        # What the provider spent on compacting the context is not in the totals.
-        steps = [step for step in objects_at(self._usage, "iterations") if step.get("type") == "compaction"]
+        # What the provider spent on compacting the context, or on advice, is not in the totals.
+        steps = [step for step in objects_at(self._usage, "iterations") if step.get("type") in _BILLED_APART]
 
         def total(*keys: str) -> int:
             return sum(count(usage, *keys) for usage in (self._usage, *steps))
