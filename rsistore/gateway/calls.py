@@ -1,5 +1,6 @@
 """What a session saw: its calls, and the evidence of those that failed."""
 
+import math
 import re
 import time
 from collections.abc import Mapping
@@ -53,12 +54,15 @@ class CallLog:
         self.recorder = Recorder()
         self.faults: list[str] = []
         self.answers = 0
-        self.lost = 0.0
         self.token_limit = False
         self.stopped: RsisError | None = None
         self._failures: list[_Noted] = []
         self._unanswered: list[int] = []
         self._slowest = 0.0
+        self._lost: list[tuple[float, float]] = []  # from when to when
+
+    def note_lost(self, since: float) -> None:
+        self._lost.append((since, time.monotonic()))
 
     def note_answer(self, provider: Provider, prompt: Places, relay: ReplyRelay) -> None:
         self.answers += 1
@@ -105,7 +109,7 @@ class CallLog:
         hung = False
         # An agent that loops until its time is up nearly always has a call open. That is no outage.
         if failure.kind == "abandoned" and silent > 3 * self._slowest:
-            self.lost += silent
+            self.note_lost(now - silent)
             hung = silent >= (_LATER_HANG if self.answers else _FIRST_HANG)
         if failure.kind == "unserved" and not probe:
             self.faults.append(failure.summary)
@@ -131,7 +135,7 @@ class CallLog:
             token_limit=self.token_limit,
             stopped=self.stopped if isinstance(self.stopped, Stopped) else None,
             failure=outages[0] if outages else None,
-            lost_ms=round(self.lost * 1000),
+            lost_ms=round(_covered(self._lost) * 1000),
             failures=tuple(
                 noted.evidence._replace(provider_recovered=noted.provider.throttle.answered_at > noted.at)
                 for noted in self._failures
@@ -147,3 +151,12 @@ class CallLog:
         """Whether all of a prompt was sent, whatever its spacing and whatever filled its placeholders."""
         sent = "".join("".join(message.text.split()) for message in self.recorder.messages)
         return all("".join(piece.split()) in sent for piece in _PLACEHOLDER.split(prompt))
+
+
+def _covered(spans: list[tuple[float, float]]) -> float:
+    """Calls that wait side by side lose that time once."""
+    seconds, reached = 0.0, -math.inf
+    for start, end in sorted(spans):
+        seconds += max(end - max(start, reached), 0)
+        reached = max(reached, end)
+    return seconds

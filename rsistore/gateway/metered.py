@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 from itertools import count
 from typing import NamedTuple
 
@@ -36,6 +36,7 @@ class GatewayServices(NamedTuple):
     loop: asyncio.AbstractEventLoop
     client: aiohttp.ClientSession
     meter: Meter
+    budget_queue: asyncio.Lock
     translator: Translator
     warn: Callable[[str], None]
 
@@ -111,8 +112,9 @@ class MeteredModel:
         plan = self._plan(request, recalled)
         if not provider.service:
             await self.start_translator()
-        while throttle.closed:
-            await self._wait(_POLL_SECONDS, relay)
+        async with self._first_in(throttle.queue):
+            while throttle.closed:
+                await self._wait(_POLL_SECONDS)
         throttle.in_flight += 1
         try:
             if request.free:
@@ -127,16 +129,18 @@ class MeteredModel:
         self, request: ModelRequest, api: str, prompt: Places, plan: _Plan, relay: ReplyRelay
     ) -> Served:
         # On the loop, not in a thread: a cancelled call must never leave a reservation open.
-        with self._metering():
-            while (reservation := self._services.meter.reserve(self._role, plan.worst)) is None:
-                await self._wait(_POLL_SECONDS, relay)
+        async with self._first_in(self._services.budget_queue):
+            with self._metering():
+                while (reservation := self._services.meter.reserve(self._role, plan.worst)) is None:
+                    await self._wait(_POLL_SECONDS)
         started_ms, began = time.time_ns() // 1_000_000, time.monotonic()
         reader, failure, missing = relay.reader, None, False
         try:
             return Served(await self._send(request, plan, relay), reader)
         except CallFailed as failed:
             failure = failed
-            self._log.lost += (time.monotonic() - began) * (failed.by != "caller")
+            if failed.by != "caller":
+                self._log.note_lost(began)
             raise
         except PathMissing:
             missing = True
@@ -196,7 +200,9 @@ class MeteredModel:
             longest = changes.get("max_output_tokens", limit) if changes else None
         if request.generates and model.temperature is not None and provider.takes_temperature(request):
             changes |= request.at_temperature(float(model.temperature), changes)
-        worst = worst_case(request, longest or most or provider.reply_allowance, provider.window, recalled)
+        # No reply is longer than the whole context, whatever the caller allows.
+        reply = min(longest or most or provider.reply_allowance, provider.window + (most or 0))
+        worst = worst_case(request, reply, provider.window, recalled)
         cost = provider.prices.worst(worst.most)
         if request.generates and not (longest or most):
             worst.unbounded.append(
@@ -248,11 +254,19 @@ class MeteredModel:
         summary = f"this trial has used its {self.model.trial_tokens:,} tokens"
         return CallFailed("limit", 400, summary).coded("token_limit")
 
-    async def _wait(self, seconds: float, relay: ReplyRelay | None = None) -> None:
+    async def _wait(self, seconds: float) -> None:
         with self._waiting():
             await asyncio.sleep(seconds)
-        if relay:
-            relay.heard_at = time.monotonic()
+
+    @asynccontextmanager
+    async def _first_in(self, queue: asyncio.Lock) -> AsyncIterator[None]:
+        """Calls go on in the order in which they came, and only the first keeps asking whether it may."""
+        with self._waiting() if queue.locked() else nullcontext():
+            await queue.acquire()
+        try:
+            yield
+        finally:
+            queue.release()
 
     @contextmanager
     def _waiting(self) -> Iterator[None]:
@@ -260,7 +274,7 @@ class MeteredModel:
         try:
             yield
         finally:
-            self._log.lost += time.monotonic() - began
+            self._log.note_lost(began)
 
     @contextmanager
     def _metering(self) -> Iterator[None]:

@@ -19,7 +19,7 @@ from rsistore.gateway.throttle import Throttle
 from rsistore.gateway.translator import Translator
 from rsistore.records.lenient import Json
 from rsistore.records.settings import ModelSettings
-from rsistore.store.secrets import Secrets
+from rsistore.store.secrets import Secrets, is_credential
 
 # For a model that litellm does not list.
 _UNLISTED_REPLY_TOKENS = 4096
@@ -70,9 +70,12 @@ class Provider:
             self.kind, needed = translator.describe(model)
             self.keys = self._find_key([f"{self.kind.upper()}_API_KEY", *needed], needed, variables)
         self._key = next(iter(self.keys.values()), None)
-        self.secrets = Secrets({"API_KEY": self._key} if self._key else {})
+        key = {"API_KEY": self._key} if self._key else {}
+        # litellm finds a cloud's credentials by itself, and an error may quote the headers that it signed.
+        found = {name: value for name, value in variables.items() if not self.service and is_credential(name)}
+        self.secrets = Secrets(found | key)
         # A local server's key may be an ordinary word, which a model is free to write.
-        self.reply_secrets = self.secrets if len(self._key or "") >= _SHORTEST_REAL_KEY else Secrets({})
+        self.reply_secrets = Secrets(key if len(self._key or "") >= _SHORTEST_REAL_KEY else {})
 
     @property
     def modern(self) -> bool:

@@ -34,6 +34,7 @@ _NOT_PASSED = {
     *("openai-organization", "openai-project", "x-goog-user-project", "anthropic-workspace-id"),
 }
 _EVENT_END = re.compile(rb"\r?\n\r?\n")
+_LOGIN = re.compile(r"(?<=://)[^/\s]*@")  # in a proxy's address
 _EXHAUSTED = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS)
 
 
@@ -201,7 +202,7 @@ class ReplyRelay:
         return failures.of_status(status, response.headers if response else {}, said, sent, refers(request))
 
     def _lost(self, error: Exception, timeout: float | None) -> CallFailed:
-        detail = self._secrets.mask_text(str(error))
+        detail = self._secrets.mask_text(_LOGIN.sub("", str(error)))
         if getattr(error, "errno", None) in _EXHAUSTED:
             return CallFailed("machine", 503, "the gateway could not open a connection", detail)
         if not self.sent:

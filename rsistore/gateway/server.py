@@ -159,7 +159,7 @@ class Gateway:
         self.port = self._runner.addresses[0][1]
         origin = f"http://{self.host}:{self.port}"
         self._services = GatewayServices(
-            origin, self._loop, open_client(), self._meter, self._translator, self._warn_once
+            origin, self._loop, open_client(), self._meter, asyncio.Lock(), self._translator, self._warn_once
         )
 
     async def _stop(self) -> None:

@@ -1,5 +1,6 @@
 """When to try again, and how all callers of one model slow down together."""
 
+import asyncio
 import math
 import random
 import time
@@ -29,6 +30,7 @@ class Throttle:
 
     def __init__(self, policy: RetryPolicy) -> None:
         self.policy = policy
+        self.queue = asyncio.Lock()  # of the calls that wait until it opens
         self.in_flight = 0
         self.width = math.inf
         self.busy_since: float | None = None  # it has given no answer since

@@ -8,13 +8,16 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
+from types import SimpleNamespace
 
 import pytest
 
 from rsistore.errors import Stopped
 from rsistore.gateway import failures
 from rsistore.gateway.meter import CallCost
+from rsistore.gateway.provider import Provider
 from rsistore.gateway.throttle import RetryPolicy
+from rsistore.records.settings import ModelSettings
 from rsistore.records.trials import Usage
 from support import provider_apis
 from support.gateway import APIS, HELLO, KEY, open_rig, request_in, wait_until
@@ -394,3 +397,44 @@ def test_a_kind_of_call_that_the_model_does_not_take_is_no_outage(rig, api, path
     assert rig.post(session, request_in(api)[0], path)[0] == 404
     calls = session.close()
     assert (calls.provider_failed, [fault.source for fault in calls.faults]) == (False, ["plumbing"])
+
+
+def test_a_caller_that_gives_up_while_a_rate_limit_holds_it_back_has_met_an_outage(rig):
+    session = rig.session()
+    rig.gateway.throttles()[0].note_busy(30)  # as after another trial's 429
+    with pytest.raises(TimeoutError):
+        rig.post(session, {"messages": HELLO}, timeout=1.5)
+    assert (session.close().provider_failed, rig.server.requests) == (True, [])
+
+
+def test_calls_that_wait_side_by_side_lose_that_time_once(rig):
+    session, began = rig.session(), time.monotonic()
+    rig.gateway.throttles()[0].note_busy(0.4)
+    with ThreadPoolExecutor(10) as threads:
+        list(threads.map(lambda _: session.complete(HELLO), range(10)))
+    assert session.close().lost_ms <= (time.monotonic() - began) * 1000
+
+
+@pytest.mark.parametrize("code", ["image_too_large", "failed_to_download_image", "bio_policy"])
+def test_a_response_that_fails_for_what_it_was_given_is_no_outage(rig, code):
+    rig.server.script = Raw({"status": "failed", "error": {"code": code, "message": "no"}})
+    session = rig.session()
+    assert rig.post(session, *request_in("responses"))[0] == 400
+    assert (session.close().provider_failed, len(rig.server.requests)) == (False, 1)
+
+
+def test_a_proxys_password_goes_no_further(rig, monkeypatch):
+    """The scripted server stands in for the proxy too, and refuses the tunnel."""
+    address = f"127.0.0.1:{rig.server.port}"
+    session = rig.session(api_base=f"https://{address}/v1")
+    monkeypatch.setattr(session._default.provider, "_proxy", f"http://me:open-sesame@{address}")
+    status, said = rig.post(session, {"messages": HELLO})
+    assert status >= 500 and address in said
+    assert "open-sesame" not in said + repr(session.close())
+
+
+def test_a_clouds_credentials_are_masked_in_its_errors():
+    translator = SimpleNamespace(describe=lambda model: ("bedrock", []))
+    variables = {"AWS_SESSION_TOKEN": KEY, "AWS_REGION": "eu-central-1"}
+    provider = Provider(ModelSettings("bedrock/any"), variables, translator, None)
+    assert provider.secrets.mask_text(f"{KEY} eu-central-1") == "[redacted:AWS_SESSION_TOKEN] eu-central-1"

@@ -47,6 +47,7 @@ def test_a_picture_costs_the_same_whatever_its_bytes(rig, url):
             "messages",
             with_part({"type": "document", "source": {"type": "url", "url": "https://a.invalid/b"}}),
         ),
+        ("chat", with_part({"type": "file", "file": {"file_id": "file-1", "filename": "a_tool_result"}})),
         ("responses", {"previous_response_id": "resp_of_another_day"}),
         ("responses", {"input": [{"id": "msg_1"}]}),
         ("gemini", {"cachedContent": "cachedContents/1"}),
@@ -75,6 +76,17 @@ def test_each_choice_counts(rig):
     )
 
 
+def test_a_count_of_choices_that_is_written_as_text_counts_too(rig):
+    assert (
+        reserved(rig, "gemini", {"max_tokens": 1000}, generationConfig={"candidateCount": "5"}).tokens > 5000
+    )
+    assert reserved(rig, settings={"max_tokens": 1000}, n="5").tokens > 5000
+
+
+def test_a_limit_that_no_reply_can_reach_does_not_use_up_the_budget(rig):
+    assert 400_000 < reserved(rig, settings={"name": "openai/gpt-5"}, max_tokens=10**9).tokens < 400_300
+
+
 def test_a_listed_model_with_no_limit_may_write_its_longest_reply(rig):
     assert 128_000 < reserved(rig, settings={"name": "openai/gpt-5"}).tokens < 128_300
     assert not rig.warnings
@@ -101,6 +113,9 @@ def test_cache_writes_and_searches_are_reserved(rig):
             {"max_output_tokens": 99, "tools": [{"type": "web_search"}]},
             "a tool that the provider runs",
         ),
+        ("chat", {"max_tokens": 9, "plugins": [{"id": "web"}]}, "a tool that the provider runs"),
+        ("chat", {"max_tokens": 9, "tools": [{"type": "browser_search"}]}, "a tool that the provider runs"),
+        ("messages", {"context_management": {"edits": [{"type": "compact_20260112"}]}}, "compact"),
         ("messages", {"fallbacks": [{"model": "larger"}]}, "another model"),
     ],
 )
