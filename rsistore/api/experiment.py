@@ -28,6 +28,7 @@ from rsistore.campaign.holdout import attempt
 from rsistore.campaign.holdout.freeze import freeze
 from rsistore.campaign.planning.forecast import Forecast, forecast
 from rsistore.campaign.planning.start import start
+from rsistore.campaign.regrade import RegradeResult, regrade
 from rsistore.campaign.search.loop import loop
 from rsistore.config.loader import find_root
 from rsistore.errors import BadInput, Refused
@@ -99,6 +100,11 @@ class Experiment:
         commit = self._best() if harness is None else self._commit(harness, "tried on train")
         sources.check_unchanged(self._inner, self._functions, [commit])
         return run.run(self._inner, commit)
+
+    def regrade(self, harness: Harness | None = None) -> RegradeResult:
+        """The stored outputs of `harness` or the best so far, under the verifier as it is now."""
+        commit = self._best() if harness is None else self._commit(harness, "tried on train")
+        return regrade(self._inner, commit)
 
     def judge(
         self,

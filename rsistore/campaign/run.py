@@ -50,7 +50,7 @@ def pilot(experiment: Experiment, trials: int) -> None:
     """Run some train trials of the baseline, so that the forecast knows their price and time."""
     with _train_session(experiment) as session:
         asked = session.ask(RUN, [session.plan.baseline or resolve_commit(session.ledger, "HEAD")])
-        swept(session, asked, Sweep(-(-trials // len(asked.tasks)), limit=trials))
+        swept(session, asked, Sweep(-(-trials // len(asked.tasks)), limit=trials), fresh=True)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rsistore.records.base import DOLLAR
 from rsistore.records.proposals import Proposal
@@ -48,7 +49,10 @@ class UsageTally:
         self._by_model: dict[str, dict[str, Usage]] = {}
 
     def used(self, receipts: Sequence[Receipt], proposals: Sequence[Proposal] = ()) -> Used:
-        """It includes the calls of a verifier that is a model."""
+        """It includes the calls of a verifier that is a model. A reused trial used nothing else."""
+        receipts = [
+            replace(one, usage=None, trajectory=None, elapsed_ms=0) if one.reuses else one for one in receipts
+        ]
         callers: list[Receipt | Proposal] = [*receipts, *proposals]
         usages = [*(caller.usage for caller in callers), *(receipt.verifier_usage for receipt in receipts)]
         metered = [usage for usage in usages if usage]
@@ -66,7 +70,7 @@ class UsageTally:
             for name, usage in self._by_model.get(caller.trajectory or "", {}).items():
                 by_model[name].append(usage)
         return Used(
-            trials=sum(map(is_finished, receipts)),
+            trials=sum(is_finished(receipt) and not receipt.reuses for receipt in receipts),
             turns=total(usage.calls for usage in called),
             input_tokens=total(usage.input_tokens for usage in called),
             cached_tokens=total(usage.cached_tokens for usage in called),

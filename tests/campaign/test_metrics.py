@@ -9,6 +9,7 @@ import pytest
 from rsistore.trials.verifiers.functions import printed_grade
 from rsistore.trials.verifiers.metrics import metrics_in
 from support.grading import with_grader
+from support.harbor import open_trials, write_task
 
 GRADER = """\
 read -r case
@@ -17,6 +18,7 @@ echo '{"reward": '$right', "metrics": {"<b>words": '$((40 - 15 * right))'}}'
 """
 
 
+@pytest.mark.slow
 def test_metrics_are_shown_in_the_verdict_the_holdout_the_report_and_exports(job):
     with_grader(job, grader=GRADER, tasks=20, knows=0, more="[holdout]\nrepeats = 1").run("start")
     job.commit("know all", {"knows": "99\n"})
@@ -47,3 +49,11 @@ def test_a_function_gives_them_in_a_dict():
 @pytest.mark.parametrize("value", ["3", None, [1], float("nan"), float("inf"), 10**400])
 def test_what_is_no_number_is_left_out(value):
     assert metrics_in({"odd": value, "passed": True}) == {"passed": 1}
+
+
+@pytest.mark.slow
+def test_a_harbor_tasks_other_rewards_are_metrics(tmp_path):
+    test = """echo '{"reward": 1, "style": 0.5}' >/logs/verifier/reward.json"""
+    write_task(tmp_path / "tasks" / "task", ":", test=test)
+    with open_trials(tmp_path) as trials:
+        assert trials.run_trial().metrics == {"style": 0.5}
