@@ -9,10 +9,10 @@ from rsistore.campaign.execution.driver import swept
 from rsistore.campaign.execution.session import Session
 from rsistore.campaign.planning.drafting import next_draft
 from rsistore.campaign.planning.drift import check_live_plan
-from rsistore.campaign.planning.other_holdouts import sealed_elsewhere
+from rsistore.campaign.planning.other_holdouts import check_unsealed
 from rsistore.campaign.planning.planner import LivePlan
 from rsistore.config.keys import Config, ModelConfig
-from rsistore.errors import BadInput, Refused, Stopped
+from rsistore.errors import BadInput, Stopped
 from rsistore.experiment import budget
 from rsistore.experiment.handle import Experiment
 from rsistore.experiment.work_folder import uncommitted
@@ -81,9 +81,7 @@ def _live_plan(experiment: Experiment, ledger: Ledger, split: Split) -> LivePlan
     else:
         # A plan with a baseline stores its validation tasks. The first commit is the same each time.
         live = next_draft(experiment, ledger, ledger.state.commit_order.get(ordinal(0)))
-        if sealed := sealed_elsewhere(experiment, live.config, live.plan.fingerprints(split)):
-            message = f"{count(len(sealed), 'task')} of {split} would be unsealed: see {min(sealed.values())}"
-            raise Refused("sealed", message, "leave them out, or open that holdout first")
+        check_unsealed(experiment, live.config, live.plan, split)
     if not live.plan.tasks(split):
         hint = "choose the other `--split`, or give this one a share in `split`"
         raise BadInput("tasks", f"no task is in the {split} split", hint)

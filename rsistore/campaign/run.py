@@ -10,6 +10,7 @@ from rsistore.campaign.execution.driver import swept
 from rsistore.campaign.execution.session import Session
 from rsistore.campaign.planning.drafting import next_draft
 from rsistore.campaign.planning.drift import check_live_plan
+from rsistore.campaign.planning.other_holdouts import check_unsealed
 from rsistore.campaign.planning.planner import LivePlan
 from rsistore.errors import BadInput, Refused
 from rsistore.experiment import results
@@ -59,6 +60,8 @@ def _train_session(experiment: Experiment) -> Iterator[Session]:
     with experiment.writing(lengthy=True) as ledger:
         started = ledger.state.summary.campaign
         live = _pinned_plan(experiment, ledger) if started else next_draft(experiment, ledger)
+        if not started:
+            check_unsealed(experiment, live.config, live.plan, "train")
         if not live.plan.tasks("train"):
             raise BadInput(
                 "tasks", "no task is in the train split", "add tasks, or give it a share in `split`"

@@ -6,11 +6,13 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from rsistore.config.keys import Config
-from rsistore.errors import RsisError
+from rsistore.errors import Refused, RsisError
 from rsistore.experiment.handle import STORE_FOLDER, Experiment
 from rsistore.ledger.reader import reading
 from rsistore.ledger.witness import Witness
+from rsistore.queries.wording import count
 from rsistore.records.plans import Plan
+from rsistore.records.settings import Split
 
 
 def sealed_elsewhere(
@@ -29,6 +31,13 @@ def sealed_elsewhere(
     return {task: root for task, root in sealed.items() if task not in seen}
 
 
+def check_unsealed(experiment: Experiment, config: Config, plan: Plan, split: Split) -> None:
+    """For trials before `start`, which is the command that would have warned."""
+    if sealed := sealed_elsewhere(experiment, config, plan.fingerprints(split)):
+        message = f"{count(len(sealed), 'task')} of {split} would be unsealed: see {min(sealed.values())}"
+        raise Refused("sealed", message, "leave them out, or open that holdout first")
+
+
 def announce_seal(experiment: Experiment, config: Config, plan: Plan) -> list[str]:
     """Tell the witness what a new campaign seals. Returns a warning for each holdout that it would spoil."""
     root = experiment.root.resolve()
@@ -36,8 +45,8 @@ def announce_seal(experiment: Experiment, config: Config, plan: Plan) -> list[st
         witness.mark_sealed(root, plan.fingerprints("holdout"))
     others = sealed_elsewhere(experiment, config, plan.fingerprints("train", "validation"), root)
     return [
-        f"{count:,} of the train and validation tasks are sealed in {other}: to run them spoils that holdout"
-        for other, count in Counter(others.values()).items()
+        f"{tasks:,} of the train and validation tasks are sealed in {other}: to run them spoils that holdout"
+        for other, tasks in Counter(others.values()).items()
     ]
 
 

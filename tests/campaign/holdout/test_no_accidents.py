@@ -50,6 +50,19 @@ def test_start_warns_of_another_campaigns_sealed_tasks(project, tmp_path):
         assert any(f"are sealed in {project.root}" in text for text in warnings) == (one is other)
 
 
+def test_a_run_before_start_spoils_no_other_campaigns_holdout(project, tmp_path):
+    project.write(counting_files()).commit("baseline")
+    project.run("start")
+    other = Project(tmp_path / "other", project.home)
+    other.write(counting_files(more="split = { train = 0.9, validation = 0.1 }")).commit("baseline")
+
+    refused = other.error("run", code=3)
+
+    assert refused["kind"] == "sealed" and str(project.root) in refused["message"]
+    project.run("freeze")
+    project.run("holdout", "--once")
+
+
 def test_a_new_campaign_says_that_its_budget_starts_again(frozen):
     spent = frozen.json("status")["trials"]
     frozen.append("rsis.toml", "[budget]\ntrials = 5000\n")
