@@ -7,10 +7,15 @@ import time
 from decimal import Decimal
 from types import SimpleNamespace
 
-import aiohttp
 import pytest
 
 from rsistore.campaign.execution.budget_meter import BudgetMeter
+from rsistore.gateway import metered
+from rsistore.gateway.apis.chat import ChatRequest
+from rsistore.gateway.apis.gemini import GeminiRequest
+from rsistore.gateway.apis.messages import MessagesRequest
+from rsistore.gateway.apis.responses import ResponsesRequest
+from rsistore.gateway.failures import CallFailed
 from rsistore.gateway.server import Gateway
 from rsistore.records.base import DOLLAR
 from rsistore.records.settings import Budget
@@ -19,8 +24,14 @@ from support.gateway import APIS, KEYS, QUICK, request_in
 from support.model_server import ModelServer, Say, Status
 
 CALLERS = 40
+REQUESTS = {kind.api: kind for kind in (ChatRequest, ResponsesRequest, MessagesRequest, GeminiRequest)}
 REFUSALS = [Status(status, retry_after=0.001) for status in (400, 401, 404, 409, 429, 503, 529)]
 LOSSES = [Status(500, retry_after=0.001), Say("word " * 30, broken=True), Say("word " * 30, usage=False)]
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(metered, "_POLL_SECONDS", 0.003)
 
 
 def meter_of(usd):
@@ -34,22 +45,28 @@ def meter_of(usd):
 
 
 async def spend(gateway, server, chance):
-    """Each caller goes on until the budget stops it."""
+    """Each caller goes on until the budget stops it. Only the way to the provider is over HTTP."""
 
-    async def caller(client, api, stream, longest):
+    async def discard(headers, data):
+        pass
+
+    async def caller(api, stream, longest):
         session = gateway.session(server.settings(name=APIS[api][0], max_tokens=longest), "harness")
-        body, path = request_in(api, stream)
-        url, status = f"http://{gateway.host}:{gateway.port}{path}", 200
-        while status != 402:
-            async with client.post(url, data=json.dumps(body), headers={"x-api-key": session.token}) as reply:
-                status = reply.status
-                await reply.read()
+        body, url = request_in(api, stream)
+        version, _, rest = url[1:].partition("/")
+        path, _, query = rest.partition("?")
+        request = REQUESTS[api](path, json.dumps(body).encode(), (), query, version)
+        while True:
+            try:
+                await session.serve(request, discard)
+            except CallFailed as failure:
+                if failure.code == "budget_spent":
+                    return
 
-    async with aiohttp.ClientSession() as client:
-        kinds = [
-            (chance.choice(list(APIS)), chance.random() < 0.5, chance.choice([2, 6])) for _ in range(CALLERS)
-        ]
-        await asyncio.gather(*(caller(client, *kind) for kind in kinds))
+    kinds = [
+        (chance.choice(list(APIS)), chance.random() < 0.5, chance.choice([2, 6])) for _ in range(CALLERS)
+    ]
+    await asyncio.gather(*(caller(*kind) for kind in kinds))
 
 
 def check(seed):
@@ -61,7 +78,7 @@ def check(seed):
         replies = (Say("word " * chance.choice([1, 30]), cached=chance.randrange(2)) for _ in range(200))
         server.queue(*(chance.choice(faults) if chance.random() < 0.25 else reply for reply in replies))
         with Gateway(meter := meter_of(cap), KEYS, policy=QUICK) as gateway:
-            asyncio.run(spend(gateway, server, chance))
+            gateway._run(spend(gateway, server, chance))
     booked = Decimal(meter.spent.nano_usd) / DOLLAR
     assert server.usd <= booked <= cap, seed
     assert booked > cap - Decimal("0.002"), "the budget was there to be used"
@@ -76,6 +93,7 @@ def test_a_few_seeded_runs():
 
 @pytest.mark.long
 @pytest.mark.slow
-def test_a_thousand_seeded_runs():
-    for seed in range(1000):
+@pytest.mark.parametrize("first", range(0, 1000, 50))
+def test_a_thousand_seeded_runs(first):
+    for seed in range(first, first + 50):
         check(seed)
