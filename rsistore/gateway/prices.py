@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -55,6 +55,7 @@ class PriceList:
         self._rates = _given(model, entry) if model.usd_per_million else _listed(entry)
         self._factors = {} if model.usd_per_million else _numbers(entry.get("provider_specific_entry", {}))
         self._steps = sorted({int(found[1]) for key in self._rates if (found := _LONG_PROMPT.search(key))})
+        self._dearest = lru_cache(self._find_dearest)
 
     def cost(self, used: Consumed) -> CallCost:
         if not self._rates:
@@ -71,13 +72,15 @@ class PriceList:
         """These tokens at the dearest rates that a call of this size and tier can meet."""
         if not self._rates:
             return CallCost(most.input + most.output, None)
-        sizes = [0, *(step * 1000 + 1 for step in self._steps if step * 1000 < most.input)]
+        sizes = (0, *(step * 1000 + 1 for step in self._steps if step * 1000 < most.input))
+        read, write = (self._dearest(names, sizes, most.tiers) for names in (_INPUT_RATES, _OUTPUT_RATES))
+        return self._total(most, most.input * read + most.output * write)
 
-        def dearest(names: tuple[str, ...]) -> Decimal:
-            known = (name for name in names if name in self._rates)
-            return max(self._rate(n, size, t) for n in known for size in sizes for t in {(), most.tiers})
-
-        return self._total(most, most.input * dearest(_INPUT_RATES) + most.output * dearest(_OUTPUT_RATES))
+    def _find_dearest(
+        self, names: tuple[str, ...], sizes: tuple[int, ...], tiers: tuple[str, ...]
+    ) -> Decimal:
+        known = (name for name in names if name in self._rates)
+        return max(self._rate(name, size, each) for name in known for size in sizes for each in {(), tiers})
 
     def _rate(self, name: str, prompt: int, tiers: tuple[str, ...]) -> Decimal:
         lengths = [f"_above_{step}k_tokens" for step in reversed(self._steps) if prompt > step * 1000]

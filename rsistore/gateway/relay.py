@@ -153,11 +153,16 @@ class ReplyRelay:
             ends = [found.end() for found in _EVENT_END.finditer(held, searched)] if chunk else [len(held)]
             events = [bytes(held[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
             del held[: ends[-1] if ends else 0]
-            kept = b"".join(self._read_event(event, whole=bool(chunk)) for event in events)
-            if kept and (self.streaming or self._events or not self.reader.error):
-                deadline.reschedule(None)  # a slow caller is not a silent provider
-                self.streaming = True
-                await self._write(headers, kept)
+            kept = b""
+            for number, event in enumerate(events, 1):
+                kept += self._read_event(event, whole=bool(chunk))
+                # The first event does not wait while those that came with it are read.
+                due = number == len(events) or (self._events and not self.streaming)
+                if due and kept and (self.streaming or self._events or not self.reader.error):
+                    deadline.reschedule(None)  # a slow caller is not a silent provider
+                    self.streaming = True
+                    await self._write(headers, kept)
+                    kept = b""
             if self.reader.error or not chunk:
                 return self._check()
             deadline.reschedule(timeout and loop.time() + timeout)

@@ -11,7 +11,7 @@ import msgspec
 
 from rsistore.gateway.failures import CallFailed
 from rsistore.gateway.prices import Consumed
-from rsistore.records.lenient import Json, at, count_at, parse_object, text_at
+from rsistore.records.lenient import Json, at, count_at, parse_object
 from rsistore.records.trajectories import Message
 
 # The status that goes with an error inside a reply, by the error's type or code.
@@ -25,6 +25,7 @@ _STATUSES = {
     "rate_limit_exceeded": 429,
     "overloaded_error": 529,
 }
+_OBJECT, _RAW_FIELDS = msgspec.json.Decoder(Json), msgspec.json.Decoder(dict[str, msgspec.Raw])
 _PINNED = ("model", "max_tokens", "max_completion_tokens", "max_output_tokens", "temperature")
 _TEXT_PARTS = ("text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal")
 
@@ -60,7 +61,7 @@ class ReplyReader(ABC):
     def error_status(self) -> int:
         if "image" in text(self.error, "code").split("_"):  # Responses has 14 codes for a bad image
             return 400
-        names = (text_at(self.error, key) or "" for key in ("code", "type"))
+        names = (text(self.error, key) for key in ("code", "type"))
         return count_at(self.error, "code") or next((_STATUSES[n] for n in names if n in _STATUSES), 502)
 
 
@@ -171,14 +172,14 @@ class CountReader(ReplyReader):
 
 def decode_object(data: bytes | str) -> Json | None:
     try:
-        return msgspec.json.decode(data, type=Json)
+        return _OBJECT.decode(data)
     except (ValueError, RecursionError):
         return parse_object(data)  # slower, but it reads half of a surrogate pair
 
 
 def _raw_fields(body: bytes) -> dict[str, msgspec.Raw]:
     try:
-        return msgspec.json.decode(body, type=dict[str, msgspec.Raw])
+        return _RAW_FIELDS.decode(body)
     except msgspec.DecodeError:
         # JavaScript writes half of a surrogate pair when it cuts a text. Only Python's parser takes that.
         if not isinstance(fields := json.loads(body), dict):
@@ -208,7 +209,10 @@ def how_many(choices: Any) -> int:
 
 
 def text(value: Any, *keys: str) -> str:
-    return text_at(value, *keys) or ""
+    """Like `at`, in one call: it runs several times for each event of a stream."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, str) else ""
 
 
 def as_text(value: Any) -> str:
