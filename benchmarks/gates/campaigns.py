@@ -1,6 +1,6 @@
 """Whole campaigns at an equal budget: each strategy's final true lift, and its false keeps.
 
-Usage: python benchmarks/gates/campaigns.py [--runs N] [--only STRATEGY ...]
+Usage: python benchmarks/gates/campaigns.py [--runs N] [--only STRATEGY ...] [--mixes-only]
 """
 
 import argparse
@@ -14,11 +14,14 @@ from by_gepa import by_gepa
 from common import OUTCOMES, TASKS, TAU_BENCH, TERMINAL_BENCH, print_table, recorded_systems
 from strategies import Campaign, Mix, SeparateScreen, Strategy, Terms, betting, gated
 
+from rsistore.gates.bank import BankedPolicy
 from rsistore.gates.forecasting import worlds
 from rsistore.gates.forecasting.worlds import Chances
+from rsistore.gates.kelly import Kelly, KellyPolicy
 from rsistore.gates.paired import Explore, Paired, PairedPolicy, Thorough
 from rsistore.gates.screened import ScreenedPolicy
 from rsistore.records.plans import JUDGE
+from rsistore.searches import banking
 
 # These are assumed, not measured.
 MIXED: Mix = {-0.1: 0.1, -0.05: 0.15, -0.02: 0.15, 0: 0.4, 0.05: 0.1, 0.1: 0.07, 0.15: 0.03}
@@ -27,12 +30,14 @@ SMALL_GAINS: Mix = {-0.1: 0.05, -0.05: 0.1, -0.02: 0.15, 0: 0.3, 0.02: 0.3, 0.05
 
 # With each, its share of the runs: most go to the closest contest, and fewest to what is slow.
 STRATEGIES: dict[str, tuple[Strategy, float]] = {
-    "banked": (strategies.banked, 1),
+    "default": (strategies.looping(KellyPolicy(), banking.WHEN_SHORT_OF_TRIALS), 1),
+    "banked": (strategies.looping(BankedPolicy(), banking.SEARCH), 1),
     "greedy": (strategies.greedy, 1),
     "paired": (betting(PairedPolicy().gate()), 0.5),
     "screened": (gated(ScreenedPolicy().gate()), 0.125),
     "GEPA, current_best": (by_gepa(candidate_selection_strategy="current_best"), 0.04),
     "GEPA": (by_gepa(), 0.04),
+    "default, never screening": (betting(Kelly()), 0.5),
     "screened, alpha 0.2": (gated(ScreenedPolicy(alpha=Decimal("0.2")).gate()), 0.125),
     "explore": (betting(Explore().gate()), 0.5),
     "thorough": (betting(Thorough().gate()), 0.5),
@@ -40,7 +45,7 @@ STRATEGIES: dict[str, tuple[Strategy, float]] = {
     "reuse in the test": (strategies.reusing, 0.125),
     "racing": (strategies.racing, 0.125),
 }
-MAIN = list(STRATEGIES)[:5]
+MAIN = list(STRATEGIES)[:6]
 
 
 class Column(NamedTuple):
@@ -105,12 +110,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=800)
     parser.add_argument("--only", nargs="+", choices=STRATEGIES, default=list(STRATEGIES))
+    parser.add_argument("--mixes-only", action="store_true", help="Print only the first table.")
     arguments = parser.parse_args()
     runs = {name: round(arguments.runs * STRATEGIES[name][1]) for name in arguments.only}
     print_lifts("Final lift / false keeps, 3,600 trials", MIXES, runs)
+    if arguments.mixes_only:
+        return
     fewer = {name: min(runs[name], arguments.runs // 8) for name in runs if name in MAIN}
     print_lifts("The mixed proposals, in other settings", other_columns(), fewer)
-    bounded = [name for name in runs if name in ("paired", "screened", "banked")]
+    bounded = [name for name in runs if name in ("default", "paired", "screened", "banked")]
     print_table(
         "Only useless edits", ["policy", "comparisons", "kept"], bound_rows(bounded, arguments.runs // 4)
     )

@@ -3,25 +3,24 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 from common import edited
 
-from rsistore.gates.bank import BankedPolicy
-from rsistore.gates.base import CANDIDATE, INCUMBENT, Case, Gate, Outcome, Steps
+from rsistore.gates.base import CANDIDATE, INCUMBENT, Case, Gate, Outcome, Policy, Steps
 from rsistore.gates.forecasting.simulation import SimulatedHarness, Simulation, task_refs
 from rsistore.gates.forecasting.worlds import Chances
+from rsistore.gates.kelly import USUAL_TRIALS
 from rsistore.gates.paired import Paired
 from rsistore.gates.registry import gate_of
 from rsistore.gates.screened import screen
 from rsistore.gates.sweep import Sweep
-from rsistore.records.plans import JUDGE
+from rsistore.records.plans import JUDGE, Plan
 from rsistore.records.proposals import RoundOutcome
+from rsistore.records.settings import HarnessSettings, HoldoutSettings
 from rsistore.records.trials import Decision, Question, Slot, Verdict
-from rsistore.searches.banking import SEARCH
-from rsistore.searches.base import ProposalRequest, StageDecision
+from rsistore.searches.base import ProposalRequest, Search, StageDecision
 
 Mix = Mapping[float, float]  # a proposal's true lift -> how often
 
@@ -88,7 +87,7 @@ def gated(*gates: Gate) -> Strategy:
     return run
 
 
-def betting(gate: Paired) -> Strategy:
+def betting(gate: Gate) -> Strategy:
     """As `gated`, through the simulation's short cut."""
 
     def run(campaign: Campaign) -> None:
@@ -122,8 +121,10 @@ def greedy(campaign: Campaign) -> None:
 class BankContext:
     """Serves the product's own search from a simulated campaign."""
 
-    def __init__(self, campaign: Campaign, policy: BankedPolicy) -> None:
-        self._campaign, self.plan = campaign, SimpleNamespace(stages=policy.stages())
+    def __init__(self, campaign: Campaign, policy: Policy) -> None:
+        self._campaign = campaign
+        self.plan = Plan(0, HarnessSettings("true"), {}, policy.stages(), HoldoutSettings(), None)
+        self.proposal: list[str] = []  # this round's
         self._gates = {name: gate_of(stage.gate) for name, stage in self.plan.stages.items()}
         self._lines = {campaign.kept.tree: [campaign.kept]}  # each harness, after its ancestors
 
@@ -134,15 +135,23 @@ class BankContext:
     def earlier(self) -> Sequence[tuple[Question, Decision]]:
         return self._campaign.simulation.decided
 
-    def is_closing(self) -> bool:
+    def is_closing(self, share: float = 1) -> bool:
         campaign, comparison = self._campaign, self._gates[JUDGE].most_trials(Case("", self._campaign.tasks))
-        return campaign.left < comparison or not campaign.goes_on
+        return campaign.left < share * comparison or not campaign.goes_on
+
+    def is_short_of_trials(self) -> bool:
+        campaign = self._campaign
+        return campaign.left < (campaign.terms.rounds - campaign.proposals + 1) * USUAL_TRIALS
+
+    def was_asked(self, stage: str, commits: Sequence[str]) -> bool:
+        return False
 
     def propose(self, brief: ProposalRequest) -> list[str]:
-        line = self._lines[brief.parent or self.incumbent]
-        edit = self._campaign.propose(line[-1])
-        self._lines[edit.tree] = [*line, edit]
-        return [edit.tree]
+        if not self.proposal:
+            line = self._lines[brief.parent or self.incumbent]
+            edit = self._campaign.propose(line[-1])
+            self._lines[edit.tree], self.proposal = [*line, edit], [edit.tree]
+        return self.proposal
 
     def admit(self, candidate: str) -> None:
         return None
@@ -159,10 +168,14 @@ class BankContext:
         return RoundOutcome("undecided", "")
 
 
-def banked(campaign: Campaign) -> None:
-    context = BankContext(campaign, BankedPolicy())
-    while campaign.goes_on:
-        SEARCH.play(context)
+def looping(policy: Policy, search: Search) -> Strategy:
+    def run(campaign: Campaign) -> None:
+        context = BankContext(campaign, policy)
+        while campaign.goes_on:
+            context.proposal = []
+            search.play(context)
+
+    return run
 
 
 class SeparateScreen(Gate, frozen=True):

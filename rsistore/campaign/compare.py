@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import structs
 from msgspec.structs import replace
 
+from rsistore.records.plans import HOLDOUT, RUN
 from rsistore.campaign.claims import claim_under
 from rsistore.campaign.harness_sources import HarnessSource, files_of
 from rsistore.campaign.judge import answer_on_last_kept, judge
@@ -112,7 +113,8 @@ def compare_sources(
 def _folder(stores: Path, config: Config, plan: Plan, trees: list[str]) -> Path:
     """One that was begun under the former default policy stands, or the new one would be a second look."""
     former = policy_of(config, FORMER_DEFAULT_POLICY)
-    plans = replace(plan, stages=plan.stages | former.stages(), protocol=former.name), plan
+    stages = {name: plan.stages[name] for name in (RUN, HOLDOUT)} | former.stages()
+    plans = replace(plan, stages=stages, protocol=former.name), plan
     earlier, own = (stores / digest(record_id(one), trees)[:12] for one in plans)
     return earlier if earlier.exists() else own
 

@@ -5,7 +5,7 @@ does, on fresh draws and after the pile is fixed.
 """
 
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
@@ -19,8 +19,7 @@ from rsistore.records.trials import Decision, Question
 BANK = "bank"  # the stage
 PileSize = Annotated[int, Meta(ge=1, le=1000)]
 
-# More than the screened gate asks, since nothing else keeps a useless edit out of a good pile.
-_ENOUGH, _CAP = 3.6, 360
+_CAP = 360
 
 
 class Bank(Gate, frozen=True):
@@ -28,6 +27,8 @@ class Bank(Gate, frozen=True):
 
     name = "bank"
     reasons = {"banked": "it is banked: later edits build on it, and one test will judge them together"}
+    # More than the screened gate asks, since nothing else keeps a useless edit out of a good pile.
+    enough: ClassVar[float] = 3.6
 
     size: PileSize = 6
     must_pass: tuple[str, ...] = ()
@@ -40,7 +41,13 @@ class Bank(Gate, frozen=True):
 
     def steps(self, case: Case) -> Steps:
         failure = yield from required.failure(self.must_pass, case, _CAP)
-        return failure or (yield from screen(case, _CAP, _ENOUGH))
+        return failure or (yield from screen(case, _CAP, self.enough))
+
+
+class StricterBank(Bank, frozen=True):
+    """The default policy's. Its test is cheaper, so more edits are screened, and each must show more."""
+
+    name, version, enough = "bank", 2, 4.2
 
 
 def pile_on(incumbent: str, decided: Iterable[tuple[Question, Decision]]) -> list[str]:

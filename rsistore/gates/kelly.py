@@ -7,6 +7,7 @@ from itertools import repeat
 from msgspec.structs import replace
 
 from rsistore.gates import power, required
+from rsistore.gates.bank import BANK, StricterBank
 from rsistore.gates.base import (
     CANDIDATE,
     INCUMBENT,
@@ -31,7 +32,7 @@ from rsistore.gates.betting.comparison import (
 )
 from rsistore.gates.betting.deterministic import SinglePassBet
 from rsistore.gates.betting.draws import RandomDraws, ShuffledDraws, units_of
-from rsistore.gates.betting.stored import AFRESH_DRAW, MOST_CHECKED, StoredDraws, wins_hold
+from rsistore.gates.betting.stored import AFRESH, StoredDraws, wins_hold
 from rsistore.gates.paired import Cap, Scope, alpha_share, bound_text, require_fractions
 from rsistore.records.base import scaled
 from rsistore.records.claims import NoWorse
@@ -39,7 +40,7 @@ from rsistore.records.plans import Plan, Stage
 from rsistore.records.trials import Slot, Verdict
 
 USUAL_CAP = 400
-AFRESH = "afresh"  # a figure: the stored trials failed their check, and the pairs are fresh ones
+USUAL_TRIALS = 170  # of a comparison, in simulation
 LAST_GAIN = 2  # the arm of the last harness that was kept for a gain, where that is not the incumbent
 
 
@@ -91,10 +92,11 @@ class Kelly(Gate, frozen=True):
         """With a verdict's `figures`, the one that gave it."""
         arms, tasks, margin = (self.reference_arm(case), CANDIDATE), tested_tasks(case), margin_of(case)
         if not case.deterministic:
-            is_afresh = AFRESH in (figures or ())
-            draws = RandomDraws(case.seed, tasks, arms, self.most_pairs, AFRESH_DRAW * is_afresh)
-            if case.stored_incumbent and not is_afresh:
-                draws = StoredDraws(case.seed, tasks, self.most_pairs)
+            draws = (
+                StoredDraws(case.seed, tasks, self.most_pairs, afresh=AFRESH in (figures or ()))
+                if case.stored_incumbent
+                else RandomDraws(case.seed, tasks, arms, self.most_pairs)
+            )
             return BettingComparison(case, arms, draws, self._bet(case.number, margin))
         order, alpha = ShuffledDraws(case.seed, tasks, arms, self.cap), self._alpha(case.number)
         bet = SinglePassBet(alpha, order.count, -margin, exact=bool(margin) and order.has_every_task)
@@ -114,7 +116,7 @@ class Kelly(Gate, frozen=True):
         if case.deterministic:
             sizes = sorted(map(len, units_of(case.tasks)), reverse=True)
             pairs = sum(sizes[: self.cap and self.cap + extra]) + RERUN_PAIRS
-        trials = 4 * pairs + MOST_CHECKED if case.stored_incumbent else 2 * pairs
+        trials = 3 * pairs + extra if case.stored_incumbent else 2 * pairs
         return len(required.slots(self.must_pass, case, self.most_pairs)) + trials
 
     def estimate(self, case: Case, figures: Figures | None, outcome_of: OutcomeOf) -> Estimate | None:
@@ -188,4 +190,5 @@ class KellyPolicy(Policy, frozen=True):
         return Kelly(self.alpha, self.cap, self.target, self.beta, self.scope, must_pass)
 
     def stages(self) -> dict[str, Stage]:
-        return self.gate().judge_stage()
+        gate = self.gate()
+        return gate.judge_stage() | {BANK: StricterBank(8, gate.must_pass).stage()}

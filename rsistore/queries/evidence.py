@@ -6,11 +6,12 @@ from statistics import fmean
 from typing import Literal, NamedTuple
 
 from rsistore.gates.base import Curve, Outcome, pair_rewards
+from rsistore.gates.betting.stored import AFRESH
 from rsistore.ledger.reader import History
 from rsistore.queries.explanations import estimate_of
 from rsistore.queries.visibility import check_unsealed
 from rsistore.records.base import DOLLAR, ONE
-from rsistore.records.trials import Decision, Receipt, Slot, Verdict
+from rsistore.records.trials import FIRST_FRESH_DRAW, Decision, Receipt, Slot, Verdict
 from rsistore.rules.questions import AskedQuestion
 
 Change = Literal["lost", "won", "tied", "unpaired"]
@@ -65,7 +66,7 @@ class Evidence:
         self._before: dict[tuple[str, int], EvidenceTrial] = {}
         self._after: dict[tuple[str, int], EvidenceTrial] = {}
         for trial in trials:
-            key = trial.receipt.slot.task, trial.receipt.slot.draw
+            key = self._pair_of(trial.receipt.slot)
             if self._is_of(self.arm, trial.receipt):
                 self._after[key] = trial
             elif self.reference is not None and self._is_of(self.reference, trial.receipt):
@@ -97,6 +98,11 @@ class Evidence:
         differences = [lead for lead in leads if lead is not None]
         return Curve(list(accumulate(differences, initial=0.0))) if differences else None
 
+    def _pair_of(self, slot: Slot) -> tuple[str, int]:
+        """Where stored trials failed their check, each fresh one takes the place of its stored one."""
+        is_afresh = self.verdict and AFRESH in self.verdict.figures
+        return slot.task, slot.draw % FIRST_FRESH_DRAW if is_afresh else slot.draw
+
     def _is_of(self, arm: int, receipt: Receipt) -> bool:
         """A deterministic harness's receipt may come from a question in which it was another arm."""
         if self.asked.plan.harness.deterministic:
@@ -104,7 +110,7 @@ class Evidence:
         return receipt.slot.arm == arm
 
     def _lead(self, slot: Slot) -> float | None:
-        before, after = (trials.get((slot.task, slot.draw)) for trials in (self._before, self._after))
+        before, after = (trials.get(self._pair_of(slot)) for trials in (self._before, self._after))
         return _difference(before, after) if before and after and _have_results(before, after) else None
 
 

@@ -1,28 +1,64 @@
-"""`banked`: each edit builds on the last one banked, and all are tested when enough wait or the loop ends."""
+"""Banking: each edit builds on the last one banked, and all are tested when enough wait or the loop ends.
+
+`banked` always does so. The default policy does only when trials are scarcer than rounds.
+"""
+
+import math
 
 from rsistore.gates.bank import BANK, Bank, pile_on
-from rsistore.gates.base import CANDIDATE
+from rsistore.gates.base import CANDIDATE, INCUMBENT
 from rsistore.gates.registry import gate_of
+from rsistore.records.base import scaled
+from rsistore.records.plans import JUDGE
 from rsistore.records.proposals import Result, RoundOutcome
-from rsistore.searches.base import NO_PROPOSAL, ProposalRequest, RoundContext, Search
+from rsistore.searches.base import NO_PROPOSAL, ProposalRequest, RoundContext, Search, climb
+
+_CLEAR_GAIN = scaled(0.2)  # in the screen; the default policy tests such an edit in its own round
+_CLOSING_SHARE = 0.5  # of the default test's cap, which it seldom nears
 
 
-def _bank(context: RoundContext) -> RoundOutcome:
+def _bank(context: RoundContext, clear_gain: float = math.inf, closing_share: float = 1) -> RoundOutcome:
     gate = gate_of(context.plan.stages[BANK].gate)
     assert isinstance(gate, Bank)
-    pile, outcome = pile_on(context.incumbent, context.earlier()), NO_PROPOSAL
+    pile, outcome, is_clear = pile_on(context.incumbent, context.earlier()), NO_PROPOSAL, False
     for candidate in context.propose(ProposalRequest(parent=pile[-1]))[:1]:
-        outcome = context.admit(candidate) or _screened(context, pile[-1], candidate)
+        outcome, gain = (
+            (refusal, 0) if (refusal := context.admit(candidate)) else _screened(context, pile[-1], candidate)
+        )
         if outcome.reason == "banked":
             pile.append(candidate)
+            is_clear = gain >= clear_gain
     edits = len(pile) - 1
-    return context.judge(pile[-1]) if edits >= gate.size or (edits and context.is_closing()) else outcome
+    is_due = is_clear or edits >= gate.size or (edits and context.is_closing(closing_share))
+    return context.judge(pile[-1]) if is_due else outcome
 
 
-def _screened(context: RoundContext, top: str, candidate: str) -> RoundOutcome:
+def _screened(context: RoundContext, top: str, candidate: str) -> tuple[RoundOutcome, int]:
+    """With the gain that the screen saw."""
     decision_id, decision = context.ask(BANK, [top, candidate])
-    result: Result = "undecided" if decision.verdict.winner == CANDIDATE else "discard"
-    return RoundOutcome(result, decision.verdict.reason, candidate, decision_id, decision.question)
+    verdict = decision.verdict
+    result: Result = "undecided" if verdict.winner == CANDIDATE else "discard"
+    gain = verdict.means[CANDIDATE] - verdict.means[INCUMBENT] if verdict.means else 0
+    return RoundOutcome(result, verdict.reason, candidate, decision_id, decision.question), gain
+
+
+def _bank_if_short(context: RoundContext) -> RoundOutcome:
+    has_pile = len(pile_on(context.incumbent, context.earlier())) > 1
+    if has_pile or _is_worth_screening(context):
+        return _bank(context, _CLEAR_GAIN, _CLOSING_SHARE)
+    return climb(context)
+
+
+def _is_worth_screening(context: RoundContext) -> bool:
+    """A screen saves trials and loses some gains, so it pays only if the savings buy more rounds."""
+    plan = context.plan
+    if plan.harness.deterministic or not (candidates := context.propose(ProposalRequest())):
+        return False  # a deterministic harness's incumbent is paid for once as it is
+    for stage in (BANK, JUDGE):  # a round that is played again goes the same way
+        if context.was_asked(stage, [context.incumbent, candidates[0]]):
+            return stage == BANK
+    has_begun = any(question.stage == BANK for question, _ in context.earlier())
+    return context.is_short_of_trials() and (has_begun or not context.is_closing())
 
 
 def _warn_of_pile(context: RoundContext) -> None:
@@ -32,3 +68,4 @@ def _warn_of_pile(context: RoundContext) -> None:
 
 
 SEARCH = Search(_bank, finish=_warn_of_pile)
+WHEN_SHORT_OF_TRIALS = Search(_bank_if_short, finish=_warn_of_pile)

@@ -59,9 +59,13 @@ class RoundContext(Evaluator, Protocol):
     def earlier(self) -> Sequence[tuple[Question, Decision]]:
         """The decisions that ended the rounds before this one."""
 
-    def is_closing(self) -> bool:
-        """Whether this is the last round, or the budget has at most one comparison left in it."""
+    def is_closing(self, share: float = 1) -> bool:
+        """Whether this is the last round, or the budget has at most this share of a comparison left."""
 
+    def is_short_of_trials(self) -> bool:
+        """Whether the budget would end before the last round, if each made a comparison of the usual size."""
+
+    def was_asked(self, stage: str, commits: Sequence[str]) -> bool: ...
     def propose(self, brief: ProposalRequest) -> Sequence[str]:
         """The round's candidates, which may be none."""
 

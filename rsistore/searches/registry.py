@@ -8,6 +8,7 @@ _SEARCHES = {
     "banked": banking.SEARCH,
     "bounded": bounded.SEARCH,
     "frontier": frontier.SEARCH,
+    "kelly": banking.WHEN_SHORT_OF_TRIALS,
     "noise-band": noise_band.SEARCH,
     "self-judged": repeats.SELF_JUDGED,
     "three-repeat": repeats.THREE_REPEAT,

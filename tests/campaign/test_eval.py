@@ -77,7 +77,7 @@ def test_a_comparison_takes_the_incumbents_stored_trials_only_when_asked(project
     judged = project.json("judge", new, "--reuse", "--jobs", 1)
 
     assert (judged["verdict"], judged["stored_incumbent"]) == ("keep", True)
-    assert judged["ran"] == judged["figures"]["pairs"] + 3  # the candidate's, and the check for drift
+    assert judged["ran"] == judged["figures"]["pairs"] + 2  # the candidate's, and the check for drift
     assert "against stored trials" in project.run("judge").stdout
     assert project.json("verify")["ok"]
 

@@ -19,7 +19,7 @@ from rsistore.experiment.handle import Experiment
 from rsistore.experiment.results import CostEstimate, Limits, SplitCounts
 from rsistore.gates import power
 from rsistore.gates.base import Case, Gate
-from rsistore.gates.registry import gate_of
+from rsistore.gates.registry import DEFAULT_POLICY, gate_of
 from rsistore.ledger.reader import History
 from rsistore.queries.wording import count
 from rsistore.records.base import ONE
@@ -119,7 +119,9 @@ def forecast_of(experiment: Experiment, history: History | None, draft: LivePlan
         can_keep = None  # there may be too few tasks, which the simulation will show
     sealed = [len({task.unit for task in suite.holdout}) for suite in plan.suites.values()]
     holdout_gain = power.holdout_gain(max(sealed), repeats, noise)
-    comparison = sum(budget.most_trials(plan, stage) for stage in plan.stages if stage not in (RUN, HOLDOUT))
+    # The default policy screens only where that saves trials.
+    stages = {JUDGE} if plan.protocol == DEFAULT_POLICY else plan.stages.keys() - {RUN, HOLDOUT}
+    comparison = sum(budget.most_trials(plan, stage) for stage in stages)
     campaign = history and history.state.summary.campaign
     is_next = campaign and plan.baseline is None
     left = budget.left_of(terms.budget, Spent() if is_next else spent)

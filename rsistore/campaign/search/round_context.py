@@ -10,6 +10,7 @@ from rsistore.campaign.search.evaluator import SessionEvaluator
 from rsistore.campaign.search.prechecks import precheck
 from rsistore.campaign.search.proposing import ProposerCall
 from rsistore.experiment import budget
+from rsistore.gates.kelly import USUAL_TRIALS
 from rsistore.proposers.base import Proposer
 from rsistore.queries.verdicts import recorded_rejection
 from rsistore.records.plans import JUDGE
@@ -61,13 +62,24 @@ class SessionRound(SessionEvaluator):
     def earlier(self) -> Sequence[tuple[Question, Decision]]:
         return self._earlier.decisions()
 
-    def is_closing(self) -> bool:
-        meter = self._session.meter
-        trials = budget.most_trials(self.plan, JUDGE) + trials_to_set_aside(self._session.ledger, self.plan)
-        needed = budget.cost_of(trials, meter.spent, self._session.experiment.jobs)
-        short = budget.shortfalls(needed, budget.left_of(meter.budget, meter.spent))
+    def is_closing(self, share: float = 1) -> bool:
+        short = not self._can_pay(round(share * budget.most_trials(self.plan, JUDGE)))
         has_kept = self.incumbent != protocol.started(self._session.ledger.state).last_kept  # before a crash
-        return self.round >= self._rounds or bool(short) or has_kept
+        return self.round >= self._rounds or short or has_kept
+
+    def is_short_of_trials(self) -> bool:
+        return not self._can_pay((self._rounds - self.round + 1) * USUAL_TRIALS)
+
+    def _can_pay(self, trials: int) -> bool:
+        """For these trials, and the holdout's."""
+        session, meter = self._session, self._session.meter
+        trials += trials_to_set_aside(session.ledger, self.plan)
+        needed = budget.cost_of(trials, meter.spent, session.experiment.jobs)
+        return not budget.shortfalls(needed, budget.left_of(meter.budget, meter.spent))
+
+    def was_asked(self, stage: str, commits: Sequence[str]) -> bool:
+        session = self._session
+        return bool(session.ledger.state.questions.get(question_key(session.question(stage, commits))))
 
     def propose(self, brief: ProposalRequest) -> Sequence[str]:
         if not self.proposal:

@@ -49,10 +49,13 @@ class RandomDraws(Draws):
         self._seed, self._units, self._arms, self.first = seed, units_of(tasks), arms, first
         self.count = count
 
+    def task(self, draw: int) -> str:
+        unit = self._units[drawn_index(self._seed, draw, len(self._units))]
+        return unit[drawn_index(f"{self._seed}/task", draw, len(unit)) if len(unit) > 1 else 0]
+
     def slots(self, step: int) -> list[Slot]:
         draw = self.first + step
-        unit = self._units[drawn_index(self._seed, draw, len(self._units))]
-        task = unit[drawn_index(f"{self._seed}/task", draw, len(unit)) if len(unit) > 1 else 0]
+        task = self.task(draw)
         return [Slot(arm, draw, task) for arm in self._arms]
 
 
