@@ -4,17 +4,18 @@ Usage: python benchmarks/gates/default.py [--runs N] [TABLE]...
 """
 
 import argparse
+import random
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from common import EDITS, OUTCOMES, TASKS, TAU_BENCH, edited, print_table, recorded_systems, systems_apart
 
-from rsistore.gates.base import Gate, Outcome
+from rsistore.gates.base import Case, Gate, Outcome, feed
 from rsistore.gates.forecasting import worlds
 from rsistore.gates.forecasting.simulation import Simulation, task_refs
 from rsistore.gates.forecasting.worlds import Chances
-from rsistore.gates.kelly import Kelly
+from rsistore.gates.kelly import GOAL_TARGET, Kelly
 from rsistore.gates.paired import Paired
 from rsistore.records.base import ONE, scaled
 from rsistore.records.claims import Claim, NoWorse
@@ -149,6 +150,36 @@ def stored(runs: int) -> None:
     print_table(f"Stored incumbent: kept / new trials, {runs:,} a cell", list(cells), [list(cells.values())])
 
 
+def goal(runs: int) -> None:
+    """Each run's number is normal, and the candidate's is better by so many standard deviations."""
+    gate, tasks = Kelly(target=GOAL_TARGET), task_refs(TASKS)
+
+    def comparison(seed: int, gain: float) -> tuple[bool, int]:
+        noise, drawn = random.Random(seed), {}
+
+        def outcome_of(slot: Slot) -> Outcome:
+            return drawn.setdefault(slot, Outcome("scored", ONE, value=noise.gauss(gain * slot.arm, 1)))
+
+        return feed(gate.steps(Case(str(seed), tasks, all_raw=True)), outcome_of).result == "keep", len(drawn)
+
+    def row(gain: float, runs: int) -> list[str]:
+        kept, trials = np.array([comparison(seed, gain) for seed in range(runs)]).T
+        return [
+            f"{gain:g}",
+            f"{runs:,}",
+            f"{kept.mean():.1%}",
+            f"{(kept * (trials <= 40)).mean():.1%}",
+            f"{trials.mean():.0f}",
+        ]
+
+    header = ["gain", "comparisons", "kept", "kept within 40 runs", "runs"]
+    print_table(
+        "Raw numbers",
+        header,
+        [row(2, runs), row(0, runs), row(1, max(runs // 10, 1)), row(0.5, max(runs // 10, 1))],
+    )
+
+
 def intervals(runs: int) -> None:
     runs = max(runs // 10, 1)
     edits = {name: EDITS[name] for name in ("no change", "broad -0.10", "broad +0.10", "broad +0.20")}
@@ -174,7 +205,7 @@ def recorded(runs: int) -> None:
 
 TABLES = {
     table.__name__: table
-    for table in (gains, no_worse, suite_guard, deterministic, stored, intervals, recorded)
+    for table in (gains, no_worse, suite_guard, deterministic, stored, goal, intervals, recorded)
 }
 
 

@@ -8,7 +8,6 @@ from typing import Any
 from msgspec import structs
 from msgspec.structs import replace
 
-from rsistore.records.plans import HOLDOUT, RUN
 from rsistore.campaign.claims import claim_under
 from rsistore.campaign.harness_sources import HarnessSource, files_of
 from rsistore.campaign.judge import answer_on_last_kept, judge
@@ -31,7 +30,7 @@ from rsistore.ledger.writer import Ledger
 from rsistore.records import events
 from rsistore.records.base import digest, encode, record_id
 from rsistore.records.claims import Claim
-from rsistore.records.plans import JUDGE, Plan
+from rsistore.records.plans import HOLDOUT, JUDGE, RUN, Plan
 from rsistore.records.settings import Split
 from rsistore.records.trials import Decision, Receipt
 from rsistore.store.folders import Found

@@ -70,7 +70,9 @@ def _table(asked: Sequence[AskedQuestion], commits: Sequence[str], repeats: int)
 
 def _measure(session: Session, asked: AskedQuestion, repeats: int) -> None:
     receipts = [receipt for _, receipt in swept(session, asked, Sweep(repeats))]
-    if failed := sum(receipt.ending != "exited" for receipt in receipts):
+    if failed := sum(
+        receipt.ending != "exited" or bool(receipt.goal and not receipt.metric) for receipt in receipts
+    ):
         arm = short(asked.question.arms[0].commit) + (f" with {m.name}" if (m := asked.plan.model) else "")
         session.experiment.observer.warn(f"{arm} failed in {failed:,} of {count(len(receipts), 'trial')}")
 

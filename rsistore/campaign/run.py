@@ -21,6 +21,7 @@ from rsistore.ledger.reader import History
 from rsistore.ledger.revisions import resolve_commit
 from rsistore.queries.trials import trial_row
 from rsistore.records.plans import RUN, suite_of
+from rsistore.records.settings import Goal
 from rsistore.records.trials import Slot
 from rsistore.rules.questions import AskedQuestion
 
@@ -40,11 +41,16 @@ def run(
         ]
         by_suite = defaultdict(list)
         for row in rows:
-            by_suite[suite_of(row.task)].append(row.reward or 0)
-        suites = {
-            name: results.SuiteScore(fmean(rewards), len(rewards)) for name, rewards in by_suite.items()
-        }
+            by_suite[suite_of(row.task)].append(row)
+        suites = {name: _score(own, session.plan.suites[name].goal or None) for name, own in by_suite.items()}
         return results.RunResult(commit, suites, rows, session.ran)
+
+
+def _score(rows: list[results.TrialRow], goal: Goal | None) -> results.SuiteScore:
+    if not goal:
+        return results.SuiteScore(fmean(row.reward or 0 for row in rows), len(rows))
+    values = [row.value for row in rows if row.value is not None]
+    return results.SuiteScore(fmean(values or [0]), len(rows), goal, len(rows) - len(values))
 
 
 def pilot(experiment: Experiment, trials: int) -> None:

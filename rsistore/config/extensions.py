@@ -153,6 +153,7 @@ VERIFIERS = ExtensionPoint(
         "contains": "rsistore.trials.verifiers.builtin:contains",
         "regex": "rsistore.trials.verifiers.builtin:pattern",
         "number": "rsistore.trials.verifiers.builtin:number",
+        "last_number": "rsistore.trials.verifiers.last_number:last_number",
         "tests": "rsistore.trials.verifiers.tests:tests",
     },
 )

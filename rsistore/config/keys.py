@@ -7,12 +7,14 @@ from typing import Annotated, Any, Literal
 from msgspec import UNSET, Meta, UnsetType
 from msgspec.structs import force_setattr, replace
 
-from rsistore.config.extensions import PROPOSERS, SANDBOXES
+from rsistore.config.extensions import PROPOSERS, SANDBOXES, VERIFIERS
 from rsistore.config.tables import ConfigTable, Use
+from rsistore.records.plans import LAST_NUMBER
 from rsistore.records.settings import (
     LARGEST,
     SPLITS,
     CustomVerifier,
+    Goal,
     HarnessSettings,
     ModelSettings,
     Positive,
@@ -253,7 +255,7 @@ class SplitFiles(ConfigTable, frozen=True):
 class SuiteConfig(ConfigTable, frozen=True):
     """A file or folder of tasks, and how their answers are graded."""
 
-    tasks: Text | SplitFiles
+    tasks: Text | SplitFiles | None = None
     verifier: VerifierConfig = VerifierConfig("exact")
     reader: Use | None = None
     split: SplitConfig = DEFAULT_SPLIT
@@ -261,8 +263,13 @@ class SuiteConfig(ConfigTable, frozen=True):
     template: Text | None = None
     labels: tuple[Text, ...] = ()  # the names of the targets 0, 1, 2 and so on
     range: tuple[Decimal, Decimal] | None = None
+    goal: Goal | None = None
 
     def __post_init__(self) -> None:
+        if self.goal:
+            self._check_goal()
+        elif not self.tasks:
+            raise ValueError("`tasks` is missing; only a suite with a `goal` needs none")
         if self.template and self.columns.input:
             raise ValueError("`template` makes the input, so leave out `columns.input`")
         if self.range and not (all(end.is_finite() for end in self.range) and self.range[0] != self.range[1]):
@@ -270,14 +277,26 @@ class SuiteConfig(ConfigTable, frozen=True):
         if self.range and self.verifier.rubric:
             raise ValueError("`range` is for a command verifier or Harbor tasks; a rubric scores from 0 to 1")
 
+    def _check_goal(self) -> None:
+        if self.verifier == VerifierConfig("exact"):
+            force_setattr(self, "verifier", VerifierConfig(LAST_NUMBER))
+        if self.range:
+            raise ValueError("`goal` compares raw numbers, so leave out `range`")
+        if self.verifier.rubric or self.verifier.use in VERIFIERS.built_in.keys() - {LAST_NUMBER}:
+            raise ValueError("`goal` needs a verifier that gives a raw number, or none")
+        if not self.tasks and (self.reader or self.template or self.labels or self.columns != Columns()):
+            raise ValueError("`reader`, `template`, `labels` and `columns` have no use without `tasks`")
+
     @property
     def files(self) -> list[str]:
+        if not self.tasks:
+            return []
         return list(self.tasks.by_split().values()) if isinstance(self.tasks, SplitFiles) else [self.tasks]
 
     @property
     def source(self) -> str:
         """For messages."""
-        return " or ".join(self.files)
+        return " or ".join(self.files) or "the seeds"
 
 
 class Config(ConfigTable, frozen=True):

@@ -77,7 +77,7 @@ def _is_set(config: Config, key: str) -> bool:
 
 def refuse_unused_keys(name: str, settings: SuiteConfig, *, has_folders: bool) -> None:
     """A key of a suite that would be ignored is refused, unless it has its default."""
-    verifier, usual = settings.verifier, SuiteConfig(settings.tasks)
+    verifier, usual = settings.verifier, SuiteConfig(settings.tasks, goal=settings.goal)
     if has_folders:
         for key in ("verifier", "columns", "reader", "template", "labels"):
             if getattr(settings, key) != getattr(usual, key):

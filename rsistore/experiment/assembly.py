@@ -83,7 +83,7 @@ def _path_keys(tables: Tables, written_in: Path) -> Iterator[tuple[Tables, str]]
         if proposer["program"] != ProposerConfig().program or (written_in / proposer["program"]).exists():
             yield proposer, "program"
     for suite in tables["suites"].values():
-        files = suite["tasks"]
+        files = suite.get("tasks", {})
         yield from ((files, split) for split in files) if isinstance(files, dict) else [(suite, "tasks")]
         if isinstance(suite["verifier"], dict) and "use" not in suite["verifier"]:
             yield suite["verifier"], "path"

@@ -8,6 +8,7 @@ from rsistore.experiment.findings import Findings
 from rsistore.experiment.findings import SuiteLift as SuiteLift
 from rsistore.experiment.means import ArmMeans
 from rsistore.records.proposals import Result
+from rsistore.records.settings import Goal
 from rsistore.store.diffs import FileDiff
 
 
@@ -66,6 +67,16 @@ class Spending(Struct, frozen=True):
     unsettled_calls: int
 
 
+class CarriedOver(Struct, frozen=True):
+    """The last campaign's tasks. `spent` left its holdout, and `moved` changed split otherwise."""
+
+    stayed: int
+    spent: int
+    moved: int
+    added: int
+    removed: int
+
+
 class StartResult(Struct, frozen=True):
     campaign: int
     plan: str
@@ -73,6 +84,7 @@ class StartResult(Struct, frozen=True):
     suites: dict[str, SplitCounts]
     set_aside: CostEstimate
     warnings: list[str]
+    carried_over: CarriedOver | None = None
 
 
 class AmendResult(Struct, frozen=True):
@@ -117,6 +129,16 @@ class SuiteTally(Struct, frozen=True):
     worse: bool
 
 
+class RawValues(Struct, frozen=True):
+    """Means under a `goal`. They leave out trials with no number, of which the candidate had `failed`."""
+
+    goal: Goal
+    incumbent: float | None
+    candidate: float | None
+    failed: int
+    self_reported: bool
+
+
 class Judgement(Struct, frozen=True):
     """`trials` lie behind the verdict, and `ran` were run just now. Scores are for selection only.
 
@@ -153,6 +175,7 @@ class Judgement(Struct, frozen=True):
     questions: int = 0  # how many had been asked of this edit, up to and including this one
     arms: list[ArmMeans] = []  # the incumbent's, or the reference's, and the candidate's
     stored_incumbent: bool = False  # the question was asked with `--reuse`
+    values: dict[str, RawValues] = {}  # by suite; its scores are then shares of the pairs won
 
 
 class Round(Judgement, frozen=True, kw_only=True):
@@ -182,12 +205,15 @@ class TrialRow(Struct, frozen=True):
     seconds: float
     receipt: str
     change: list[FileDiff] = []  # to the task's workspace
+    value: float | None = None  # under a `goal`
     metrics: dict[str, float] = {}
 
 
 class SuiteScore(Struct, frozen=True):
     mean: float
     trials: int
+    goal: Goal | None = None  # `mean` is then that of the raw numbers, or 0 if `failed` is all of them
+    failed: int = 0
 
 
 class RunResult(Struct, frozen=True):
@@ -225,6 +251,7 @@ class HoldoutReport(Struct, frozen=True):
     resumed: int
     caveats: list[str]  # the guarantees that the search gave up
     analyses: Findings
+    values: dict[str, RawValues] = {}  # by suite; its scores are then shares of the pairs won
     arms: list[ArmMeans] = []  # H0's, and the candidate's if there is one
 
     @property

@@ -22,6 +22,7 @@ OutcomeKind = Literal[
     "scored", "unscored", "infra", "interrupted", "plumbing", "closed", "ineligible", "ungraded"
 ]
 INCUMBENT, CANDIDATE = 0, 1
+LARGEST_VALUE = 1e100  # under a `goal`, so that no sum of squares overflows
 
 
 class Outcome(NamedTuple):
@@ -31,6 +32,7 @@ class Outcome(NamedTuple):
     reward: int = 0
     usage: Usage | None = None
     elapsed_ms: int = 0
+    value: float | None = None  # under a `goal`, signed so that higher is better; None if it gave no number
 
     @property
     def fills_slot(self) -> bool:
@@ -60,6 +62,7 @@ class Case(NamedTuple):
     size_of: Callable[[int], int] = lambda _: 0  # the bytes in an arm's files
     claim: Claim | None = None  # None asks whether the candidate is better
     stored_incumbent: bool = False
+    all_raw: bool = False  # every suite has a `goal`, so nearly every pair is won or lost
 
 
 class Curve(NamedTuple):
@@ -109,7 +112,23 @@ def classify(receipt: Receipt) -> Outcome:
         kind = "ungraded"
     else:
         kind = "unscored" if receipt.reward is None else "scored"
-    return Outcome(kind, (receipt.reward or 0) if kind == "scored" else 0, receipt.usage, receipt.elapsed_ms)
+    outcome = Outcome(
+        kind, (receipt.reward or 0) if kind == "scored" else 0, receipt.usage, receipt.elapsed_ms
+    )
+    if not receipt.goal:
+        return outcome
+    if kind != "scored" or (value := raw_value(receipt)) is None:
+        return outcome._replace(reward=0)
+    return outcome._replace(value=-value if receipt.goal == "lower" else value)
+
+
+def raw_value(receipt: Receipt) -> float | None:
+    """A harness that crashed or timed out has none, whatever it printed on the way."""
+    try:
+        value = float(receipt.metric or "nan")
+    except ValueError:
+        return None
+    return value if receipt.goal and receipt.ending == "exited" and abs(value) <= LARGEST_VALUE else None
 
 
 class Gate(Part, frozen=True):
@@ -215,9 +234,15 @@ def spec_of(gate: Gate) -> GateSpec:
 
 
 def pair_rewards(incumbent: Outcome, candidate: Outcome) -> tuple[int, int]:
-    """A pair with a slot that the user closed counts wholly against the candidate."""
+    """A pair with a slot that the user closed counts wholly against the candidate.
+
+    Of two raw numbers, the better takes the whole reward, and equal ones share it.
+    """
     if "closed" in (incumbent.kind, candidate.kind):
         return ONE, 0
+    if incumbent.value is not None and candidate.value is not None:
+        won = ONE * (1 + (candidate.value > incumbent.value) - (candidate.value < incumbent.value)) // 2
+        return ONE - won, won
     return incumbent.reward, candidate.reward
 
 

@@ -40,6 +40,7 @@ from rsistore.records.plans import Plan, Stage
 from rsistore.records.trials import Slot, Verdict
 
 USUAL_CAP = 400
+GOAL_TARGET = Decimal("0.3")  # where every suite has a `goal`: it wins 65% of the pairs
 USUAL_TRIALS = 170  # of a comparison, in simulation
 LAST_GAIN = 2  # the arm of the last harness that was kept for a gain, where that is not the incumbent
 
@@ -97,7 +98,7 @@ class Kelly(Gate, frozen=True):
                 if case.stored_incumbent
                 else RandomDraws(case.seed, tasks, arms, self.most_pairs)
             )
-            return BettingComparison(case, arms, draws, self._bet(case.number, margin))
+            return BettingComparison(case, arms, draws, self._bet(case.number, margin, case.all_raw))
         order, alpha = ShuffledDraws(case.seed, tasks, arms, self.cap), self._alpha(case.number)
         bet = SinglePassBet(alpha, order.count, -margin, exact=bool(margin) and order.has_every_task)
         return BettingComparison(case, arms, order, bet)
@@ -105,10 +106,12 @@ class Kelly(Gate, frozen=True):
     def _alpha(self, number: int) -> float:
         return alpha_share(self.alpha, self.scope, number)
 
-    def _bet(self, number: int = 1, margin: float = 0) -> KellyBet:
+    def _bet(self, number: int = 1, margin: float = 0, all_raw: bool = False) -> KellyBet:
         """With a margin, the edit that it hopes to pass is one that changes nothing."""
         target = margin / (1 + margin) if margin else float(self.target)
-        return KellyBet(self._alpha(number), target, float(self.beta), self.most_pairs, -margin)
+        return KellyBet(
+            self._alpha(number), target, float(self.beta), self.most_pairs, -margin, seldom_ties=all_raw
+        )
 
     def most_trials(self, case: Case) -> int:
         extra = guard.MOST_EXTRA_STEPS * len(guarded_suites(case))

@@ -10,6 +10,7 @@ from rsistore.gates.registry import pinned_policy
 from rsistore.ledger.reader import History
 from rsistore.queries.analyses import findings_of, suite_lift
 from rsistore.queries.scores.arm_means import means_in
+from rsistore.queries.scores.values import raw_values
 from rsistore.queries.verdicts import question_number
 from rsistore.queries.wording import STORED_BOUND, paths_text
 from rsistore.records.base import ONE, short
@@ -17,6 +18,7 @@ from rsistore.records.claims import Accepted, BetterOn, NoWorse
 from rsistore.records.plans import Plan
 from rsistore.records.proposals import Proposal
 from rsistore.records.trials import Decision, Receipt
+from rsistore.rules.protocol import holdout_arms
 from rsistore.rules.state import Campaign, ordinal
 
 UNCONFINED_PROPOSER = "the proposer was not confined, so it could have read the holdout's tasks"
@@ -47,8 +49,19 @@ def holdout_report(history: History, decision_id: str) -> results.HoldoutReport:
         resumed=campaign.resumes,
         caveats=caveats_of(history, campaign),
         analyses=findings_of(history, campaign),
+        values=_raw_values(history, plan, campaign, decision),
         arms=means_in(history, decision),
     )
+
+
+def _raw_values(
+    history: History, plan: Plan, campaign: Campaign, decision: Decision
+) -> dict[str, results.RawValues]:
+    if not any(suite.goal for suite in plan.suites.values()):
+        return {}
+    arms = holdout_arms(campaign, history.store)
+    receipts = [history.store.get(receipt, Receipt) for receipt in decision.receipts]
+    return raw_values(plan, receipts, arms[0].tree, arms[-1].tree)
 
 
 def caveats_of(history: History, campaign: Campaign) -> list[str]:
@@ -59,6 +72,8 @@ def caveats_of(history: History, campaign: Campaign) -> list[str]:
     proposals = history.state.proposals.below(f"{ordinal(campaign.number)}/")
     isolations = (store.get(proposal, Proposal).isolation for proposal in proposals)
     unconfined = any(isolation and not isolation.confined for isolation in isolations)
+    if own_word := [name for name, suite in plan.suites.items() if suite.is_self_reported]:
+        caveats.append(f"the values of {paths_text(own_word)} are self-reported: an edit could print any")
     if unconfined:
         caveats.append(UNCONFINED_PROPOSER)
     if has_other_look(history.state, store, campaign):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import msgspec
 
 from rsistore.experiment import results
-from rsistore.gates.base import classify
+from rsistore.gates.base import classify, raw_value
 from rsistore.queries.workspaces import change_diffs
 from rsistore.records.base import DOLLAR, ONE
 from rsistore.records.plans import Task
@@ -30,6 +30,7 @@ def trial_row(store: Store, receipt_id: str, receipt: Receipt) -> results.TrialR
         seconds=receipt.elapsed_ms / 1000,
         receipt=receipt_id,
         change=change_diffs(store, receipt),
+        value=raw_value(receipt),
         metrics=metrics_of(receipt),
     )
 

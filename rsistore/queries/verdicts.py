@@ -8,6 +8,7 @@ from rsistore.experiment.results import Judgement
 from rsistore.ledger.reader import History
 from rsistore.queries.explanations import estimate_of, explained, looks_deterministic
 from rsistore.queries.scores.arm_means import means_in
+from rsistore.queries.scores.values import raw_values
 from rsistore.queries.trials import usd_of_receipts
 from rsistore.records.base import ONE
 from rsistore.records.claims import Accepted, BetterOn, NoWorse
@@ -91,6 +92,8 @@ def judgement_of(history: History, decision_id: str) -> Judgement:
         usd=usd_of_receipts(receipts),
         detail=next(iter(flags if verdict.result == "quarantine" else faults), ""),
     )
+    reference = arms[asked.gate.reference_arm(asked.case)]
+    judged = replace(judged, values=raw_values(asked.plan, receipts, reference.tree, arms[shown].tree))
     judged = _with_question(history, judged, asked)
     if not (estimate := estimate_of(asked, verdict)):
         return judged

@@ -55,6 +55,11 @@ def lift_text(lift: float) -> str:
     return f"{lift:+.3f}" if 0.0005 <= abs(lift) < 0.0095 else f"{lift:+.2f}"
 
 
+def value_text(value: float | None) -> str:
+    """A raw number, on whatever scale."""
+    return "no number" if value is None else f"{value:,.6g}"
+
+
 def count(number: int, thing: str, things: str = "") -> str:
     return f"{number:,} {thing if number == 1 else things or thing + 's'}"
 

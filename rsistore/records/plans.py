@@ -10,6 +10,7 @@ from rsistore.records.base import ONE, Id, Kind, Part, Record
 from rsistore.records.settings import (
     SPLITS,
     CustomVerifier,
+    Goal,
     HarnessSettings,
     HoldoutSettings,
     ModelSettings,
@@ -72,10 +73,16 @@ class Suite(Part, frozen=True):
     range: tuple[Decimal, Decimal] | None = None  # the verifier's worst and best number
     plugin: Plugin | UnsetType = UNSET  # of the verifier
     reader: Plugin | UnsetType = UNSET
+    goal: Goal | UnsetType = UNSET  # its numbers are raw, and a pair is won by the better one
+    seeds: str | UnsetType = UNSET  # names their series, if its tasks are seeds
 
     @property
     def is_pairwise(self) -> bool:
         return not isinstance(self.verifier, str) and bool(self.verifier.pairwise)
+
+    @property
+    def is_self_reported(self) -> bool:
+        return self.verifier == LAST_NUMBER and not any(task.files for task in self.tasks())
 
     def tasks(self, *splits: Split) -> list[TaskRef]:
         return [task for split in splits or SPLITS for task in getattr(self, split)]
@@ -143,6 +150,7 @@ class Plan(Record, frozen=True):
 
 
 TIE = ONE // 2  # what a pairwise judge gives the reference, and an output that is as good
+LAST_NUMBER = "last_number"  # the built-in verifier that takes the harness's word
 TESTS_VERIFIER = "tests"  # the built-in one that runs the tests of a workspace
 
 # The stages that every plan has.

@@ -21,6 +21,8 @@ ProposerName = Annotated[
 Split = Literal["train", "validation", "holdout"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "holdout")
 
+Goal = Literal["lower", "higher"]
+
 EDITS_FOLDER = "edits"
 
 LARGEST = 10**6

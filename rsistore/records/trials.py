@@ -7,6 +7,7 @@ from msgspec import UNSET, UnsetType
 
 from rsistore.records.base import Count, Id, Kind, Part, Record, Reward
 from rsistore.records.claims import Claim
+from rsistore.records.settings import Goal
 from rsistore.records.snapshots import Change
 
 EVAL = "eval"  # the stage of `rsis eval`, which no campaign pins
@@ -115,6 +116,7 @@ class Receipt(Record, frozen=True):
     grades: Id | UnsetType = UNSET  # the attempt's first receipt, if this is a later one
     failed_gradings: Count | UnsetType = UNSET  # of this output, so far
     change: Change | UnsetType = UNSET  # what the harness did to the task's workspace, if anything
+    goal: Goal | UnsetType = UNSET  # its suite's; `reward` then says only whether there is a `metric`
     reuses: Id | UnsetType = UNSET  # the trial of an earlier plan whose output this is; no harness ran
     metrics: dict[str, str] | UnsetType = UNSET  # the verifier's other numbers, as text
     against: Id | UnsetType = UNSET  # the trial that a pairwise judge compared this one with

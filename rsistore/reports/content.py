@@ -9,7 +9,7 @@ from rsistore.experiment.results import HoldoutReport
 from rsistore.ledger.reader import History
 from rsistore.queries.holdout import caveats_of, holdout_report
 from rsistore.queries.timeline import Timeline, tokens_of, usd_of
-from rsistore.queries.wording import count, dollars, joined
+from rsistore.queries.wording import count, dollars, joined, value_text
 from rsistore.records.base import short
 from rsistore.records.plans import Plan
 from rsistore.records.snapshots import Commit
@@ -69,6 +69,9 @@ class CampaignContent:
             return Headline(
                 "gain", f"The gain holds on {tasks} in {len(gains)} of {len(report.suites)} suites."
             )
+        for values in report.values.values():
+            change = f"from {value_text(values.incumbent)} to {value_text(values.candidate)}"
+            return Headline("gain", f"The gain holds on {tasks}: the mean went {change}.")
         rise = f"from {gains[0].baseline:.2f} to {gains[0].candidate:.2f}"
         return Headline("gain", f"The gain holds on {tasks}: the score rose {rise}.")
 

@@ -12,6 +12,7 @@ from rsistore.queries.wording import count, joined, reason_text
 from rsistore.records.base import short
 from rsistore.reports.content import ReportContent, spent_text
 from rsistore.reports.text.means import arms_text
+from rsistore.reports.text.verdicts import values_texts
 from rsistore.store.diffs import patch_of
 
 # With these, it stays within the 65,536 characters of a comment on GitHub.
@@ -60,6 +61,7 @@ def _holdout(content: ReportContent) -> Iterator[str]:
     yield "\n".join([head, "|:--|--:|--:|--:|--:|:--|:--|", *rows])
     if means := arms_text(report.arms):
         yield code(means)
+    yield from map(code, values_texts(report.values))
     yield f"Selected: {content.name_of(report.selected)}, `{short(report.selected)}`."
 
 

@@ -15,6 +15,7 @@ def verdict_summary(judged: Judgement, incumbent: str, candidate: str) -> str:
     facts = [
         verdicts.evidence_text(judged),
         verdicts.interval_text(judged),
+        *map(code, verdicts.values_texts(judged.values)),
         code(conclusion) if judged.detail else conclusion,
         code(means) if (means := arms_text(judged.arms)) else "",
         verdicts.questions_text(judged),

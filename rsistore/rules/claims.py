@@ -1,7 +1,6 @@
 """The rules of a comparison that asks something other than "is it better?"."""
 
 from rsistore.gates.claims import gate_for
-from rsistore.gates.kelly import Kelly
 from rsistore.gates.registry import gate_of
 from rsistore.records.base import ONE
 from rsistore.records.claims import Accepted, BetterOn, Claim, NoWorse
@@ -39,7 +38,7 @@ def judged_suites(plan: Plan) -> list[str]:
 
 def takes_stored_trials(plan: Plan) -> bool:
     """Whether its test can. A deterministic harness's trials are shared as it is."""
-    is_kelly = isinstance(gate_of(plan.stages[JUDGE].gate), Kelly)
+    is_kelly = plan.stages[JUDGE].gate.name == "kelly"
     return is_kelly and not (plan.harness.deterministic or plan.has_pairwise_judge)
 
 

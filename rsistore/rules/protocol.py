@@ -302,6 +302,7 @@ def _fill(state: State, asked: AskedQuestion, receipt_id: str, receipt: Receipt,
         (question.plan, question.arms[slot.arm].tree, asked.tasks[slot.task].content, seed),
         f"{what} plan, tree, task and seed",
     )
+    expect(receipt.goal or None, asked.plan.suites[asked.tasks[slot.task].suite].goal or None, f"{what} goal")
     expect(receipt.isolation.sandbox, asked.plan.harness.sandbox, f"{what} sandbox")
     expect([link for link in receipt.links() if link and link not in objects], [], f"{what} missing objects")
     before = asked.slot_state(slot)

@@ -77,6 +77,7 @@ class AskedQuestion:
             trees=[arm.tree for arm in question.arms],
             size_of=self._size_of,
             claim=question.claim or None,
+            all_raw=all(suite.goal for suite in self.plan.suites.values()),
             stored_incumbent=bool(question.stored_incumbent),
         )
 

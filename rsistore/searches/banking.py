@@ -52,8 +52,11 @@ def _bank_if_short(context: RoundContext) -> RoundOutcome:
 def _is_worth_screening(context: RoundContext) -> bool:
     """A screen saves trials and loses some gains, so it pays only if the savings buy more rounds."""
     plan = context.plan
-    if plan.harness.deterministic or not (candidates := context.propose(ProposalRequest())):
-        return False  # a deterministic harness's incumbent is paid for once as it is
+    # A deterministic incumbent is paid for once as it is, and the screen remembers no raw numbers.
+    if plan.harness.deterministic or any(suite.goal for suite in plan.suites.values()):
+        return False
+    if not (candidates := context.propose(ProposalRequest())):
+        return False
     for stage in (BANK, JUDGE):  # a round that is played again goes the same way
         if context.was_asked(stage, [context.incumbent, candidates[0]]):
             return stage == BANK

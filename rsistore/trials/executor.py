@@ -51,6 +51,8 @@ class TrialExecutor:
         began = clock()
         result = TrialResult(self.isolation_of(spec.tree), time.time_ns() // 1_000_000)
         task = msgspec.json.decode(self.context.source.read(spec.task.content), type=Task)
+        if self.context.plan.suites[spec.task.suite].seeds:
+            task = msgspec.structs.replace(task, input=str(spec.seed))
         with scratch_folder("rsis-trial-") as scratch:
             result.files = new_scratch_folder("rsis-output-")
             trial = RunningTrial(self.context, self.sandbox, spec, task, result, scratch, stop)

@@ -1,4 +1,4 @@
-"""Forged questions of `rsis eval`, and forged comparisons against stored trials."""
+"""Forged questions of `rsis eval`, and forged comparisons against stored trials or of raw numbers."""
 
 from msgspec.structs import replace
 
@@ -100,3 +100,10 @@ def test_a_keep_that_leaves_out_the_check_for_drift(ledger):
     ]
     assert decision.verdict.result == "keep"
     return ledger.decided(replace(decision, receipts=tuple(stored)))
+
+
+@refused("goal")
+def test_a_receipt_that_turns_its_suites_goal_around(ledger):
+    suite = ledger.objects.get(ledger.plan(), Plan).suites["suite"]
+    ledger.start(suites={"suite": replace(suite, goal="lower")}, stages=KELLY)
+    return ledger.recorded(ledger.ask(JUDGE, ledger.h0, ledger.h1), goal="higher", metric="1.0")

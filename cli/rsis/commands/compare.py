@@ -32,7 +32,6 @@ from rsistore.store.scratch import scratch_folder
 @click.option("--run", required=True, metavar="CMD", help="Reads a task's input, and prints its answer.")
 @click.option(
     "--tasks",
-    required=True,
     multiple=True,
     metavar="FILE",
     help="Rows with `input` and `target`. Or SPLIT=FILE, once for each split.",
@@ -42,6 +41,11 @@ from rsistore.store.scratch import scratch_folder
     default="exact",
     metavar="NAME",
     help="answer, exact, contains, regex or number; or a command.",
+)
+@click.option(
+    "--goal",
+    type=click.Choice(["lower", "higher"], case_sensitive=False),
+    help="Compare raw numbers, by default the last that CMD prints. It needs no --tasks.",
 )
 @click.option("--grader", metavar="PATH", help="The file or folder that a verifier's command needs.")
 @click.option("--model", metavar="NAME", help="Serve this model to the harness, and meter it.")
@@ -71,6 +75,7 @@ def command(
     run: str,
     tasks: tuple[str, ...],
     verifier: str,
+    goal: str | None,
     grader: str | None,
     model: str | None,
     all_tasks: bool,
@@ -88,10 +93,12 @@ def command(
     gives the recorded verdict, or carries on where it was stopped.
     """
     claim = claim_of(no_worse, margin)
-    suite = {"tasks": _task_files(tasks), "verifier": _verifier(verifier, grader)}
+    suite = {"tasks": _task_files(tasks) or None, "verifier": _verifier(verifier, grader), "goal": goal}
     tables = {"harness": {"run": run}, "suites": {assembly.SUITE: suite}, "model": model and {"name": model}}
     for assignment in settings:
         tables = assembly.merged(tables, assembly.setting(assignment))
+    if not any(tables["suites"][assembly.SUITE].get(key) for key in ("tasks", "goal")):
+        raise BadInput("usage", "Missing option '--tasks'.", "or compare raw numbers, with `--goal lower`")
     config = with_split(assembly.checked(tables), all_tasks=all_tasks)
     caller = app.experiment(Path.cwd())
     with scratch_folder("rsis-compare-") as scratch, app.showing_partial(view):

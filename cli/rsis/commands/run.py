@@ -7,8 +7,8 @@ from rsis.completing import complete_rev
 from rsis.text import Line, Piece, Styled, bold, dim, excerpt, named, table
 from rsis.views.lifts import reward_cell
 from rsistore.campaign.run import run
-from rsistore.experiment.results import RunResult, TrialRow
-from rsistore.queries.wording import count
+from rsistore.experiment.results import RunResult, SuiteScore, TrialRow
+from rsistore.queries.wording import count, value_text
 
 
 @define(
@@ -33,11 +33,20 @@ def view(ran: RunResult) -> Iterator[Line]:
         yield [
             named(ran.commit),
             " scores ",
-            bold(f"{suite.mean:.2f}"),
+            bold(_mean_text(suite)),
             f" on {name} · {count(suite.trials, 'train trial')}",
         ]
     if reused := max(len(ran.tasks) - ran.ran, 0):
         yield [dim(f"{reused:,} of them had run before; --fresh runs new ones")]
+
+
+def _mean_text(suite: SuiteScore) -> str:
+    if not suite.goal:
+        return f"{suite.mean:.2f}"
+    if suite.failed == suite.trials:
+        return "no number"
+    failed = f"; {suite.failed:,} gave no number" if suite.failed else ""
+    return f"{value_text(suite.mean)} ({suite.goal} is better{failed})"
 
 
 def _cells(trial: TrialRow) -> list[Piece]:
@@ -51,5 +60,5 @@ def _cells(trial: TrialRow) -> list[Piece]:
             excerpt(cause, 80),
             named(trial.receipt),
         ]
-    reward = reward_cell(trial.reward)
+    reward = reward_cell(trial.reward) if trial.value is None else value_text(trial.value)
     return [trial.task, reward, excerpt(trial.output, 28), excerpt(trial.feedback, 44), named(trial.receipt)]

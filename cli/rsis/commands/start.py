@@ -8,6 +8,7 @@ from rsis.text import Line, named, next_step
 from rsis.views.costs import cost_text, split_lines
 from rsistore.campaign.planning.start import start
 from rsistore.experiment.results import StartResult
+from rsistore.queries.wording import joined
 
 
 @define(StartResult, "rsis start", "rsis start --new", "rsis start --new HEAD")
@@ -35,5 +36,14 @@ def view(started: StartResult) -> Iterator[Line]:
         named(started.baseline),
     ]
     yield from split_lines(started.suites)
+    if tasks := started.carried_over:
+        yield "tasks: " + joined(
+            f"{tasks.stayed:,} stay in their splits",
+            f"{tasks.added:,} are new" if tasks.added else None,
+            f"{tasks.spent:,} left the spent holdout" if tasks.spent else None,
+            f"{tasks.moved:,} changed split" if tasks.moved else None,
+            f"{tasks.removed:,} are gone" if tasks.removed else None,
+        )
+        yield "earlier commits and evidence stay on record; verdicts and the budget begin again"
     yield f"set aside for the holdout: {cost_text(started.set_aside)}"
     yield next_step("edit the harness, then rsis commit and rsis judge; or rsis loop")

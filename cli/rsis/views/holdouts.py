@@ -10,6 +10,7 @@ from rsistore.experiment.results import HoldoutReport
 from rsistore.queries.wording import count, joined
 from rsistore.reports.text.captions import fallback_text
 from rsistore.reports.text.means import arms_text
+from rsistore.reports.text.verdicts import values_texts
 
 
 def holdout_lines(report: HoldoutReport) -> Iterator[Line]:
@@ -17,6 +18,7 @@ def holdout_lines(report: HoldoutReport) -> Iterator[Line]:
     yield from table(heads, ([name, *lift_cells(lift)] for name, lift in report.suites.items()))
     if means := arms_text(report.arms):
         yield means
+    yield from values_texts(report.values)
     yield ""
     if report.candidate == report.baseline:
         yield ["selected ", named(report.selected), ", which is H0: nothing was kept"]

@@ -20,6 +20,7 @@ def verdict_word(verdict: str) -> Styled:
 def judgement_lines(judged: Judgement) -> Iterator[Line]:
     yield [verdict_word(judged.verdict), "  ", named(judged.candidate), "  ", judged.hypothesis]
     yield from _indented(verdicts.evidence_text(judged), verdicts.interval_text(judged))
+    yield from _indented(*verdicts.values_texts(judged.values))
     if judged.reference not in (None, judged.incumbent):
         yield [_INDENT, "against ", named(judged.reference), ", the last harness that was kept for a gain"]
     yield from _suite_lines(judged)

@@ -73,6 +73,7 @@ class ReceiptWriter:
             tree=asked.question.arms[slot.arm].tree,
             task=asked.tasks[slot.task].content,
             seed=asked.seed(slot),
+            goal=asked.plan.suites[asked.tasks[slot.task].suite].goal,
             isolation=result.isolation,
             started_ms=result.started_ms,
             elapsed_ms=result.elapsed_ms,

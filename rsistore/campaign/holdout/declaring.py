@@ -79,6 +79,8 @@ class Declaration:
             raise BadInput("usage", message, "leave out --control: H0 once is the control")
         if self._live.plan.has_pairwise_judge:
             raise BadInput("usage", "a pairwise judge gives H0 no score of its own", "leave out --control")
+        if any(suite.goal for suite in self._live.plan.suites.values()):
+            raise BadInput("usage", "a suite with a `goal` has no H0 control", "leave out --control")
         if not (trials := self._ledger.state.summary.spent.trials):
             raise BadInput(
                 "usage", "the search ran no trial, so H0 has no budget to match", "leave out --control"

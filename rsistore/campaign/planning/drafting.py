@@ -9,9 +9,10 @@ from rsistore.config.keys import Config
 from rsistore.experiment.handle import Experiment
 from rsistore.ledger.reader import History
 from rsistore.ledger.witness import Witness
+from rsistore.records.base import digest
 from rsistore.records.plans import Plan
 from rsistore.records.settings import Split, SplitSettings
-from rsistore.rules.state import TaskHistory
+from rsistore.rules.state import Summary, TaskHistory
 
 
 def next_draft(
@@ -24,7 +25,8 @@ def next_draft(
 ) -> LivePlan:
     """The plan that `start` would pin. With `new`, tasks that were seen before stay out of the holdout."""
     config = experiment.config()
-    planner = Planner(experiment, config)
+    summary = history.state.summary if history else Summary()
+    planner = Planner(experiment, config, series=digest(summary.store, summary.campaign_number)[:16])
     if not new:
         return planner.draft(baseline)
     known = task_histories(experiment, history, planner.fingerprints)

@@ -110,7 +110,7 @@ def _differences(history: History, pinned: Plan, live: LivePlan) -> Iterator[str
 
 def _suite_differences(history: History, name: str, pinned: Suite, live: LivePlan) -> Iterator[str]:
     suite, settings = live.plan.suites[name], live.config.suites[name]
-    for key in ("verifier", "split", "range", "plugin", "reader"):
+    for key in ("verifier", "split", "range", "goal", "plugin", "reader"):
         yield from changed_keys(f"suites.{name}.{key}", getattr(pinned, key), getattr(suite, key))
     if pinned.grader and suite.grader and pinned.grader != suite.grader:
         before, after = history.store.get(pinned.grader, Tree), hash_tree(live.trees[suite.grader])

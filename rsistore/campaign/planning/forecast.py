@@ -236,7 +236,7 @@ def _train_rewards(history: History, plan: Plan) -> dict[str, list[float]]:
         if asked.question.stage == RUN and asked.question.arms[0].tree == tree:
             for task in asked.tasks:
                 for draw in range(_MOST_DRAWS):
-                    if not (filled := asked.filled(Slot(0, draw, task))):
+                    if not (filled := asked.filled(Slot(0, draw, task))) or filled[1].goal:
                         break
                     rewards[task].append((filled[1].reward or 0) / ONE)
             break

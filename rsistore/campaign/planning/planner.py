@@ -18,6 +18,7 @@ from rsistore.errors import BadInput
 from rsistore.experiment.handle import Experiment
 from rsistore.gates.base import Policy, spec_of
 from rsistore.gates.holdout import Holdout
+from rsistore.gates.kelly import GOAL_TARGET
 from rsistore.gates.registry import DEFAULT_POLICY, gate_of, policy_named
 from rsistore.gates.sweep import Sweep
 from rsistore.records.base import Kind, encode, object_id, record_id
@@ -30,7 +31,8 @@ from rsistore.store.objects import Store
 from rsistore.store.secrets import Secrets
 from rsistore.store.snapshots import hash_tree, store_tree
 from rsistore.tasks.placement import Unplaced, groups_of, place
-from rsistore.tasks.rows import read_tasks
+from rsistore.tasks.rows import SuiteTasks, read_tasks
+from rsistore.tasks.seeds import seed_tasks
 from rsistore.trials.verifiers.functions import check_verifier
 
 
@@ -71,6 +73,8 @@ class LivePlan:
 def policy_of(config: Config, default: str = DEFAULT_POLICY) -> Policy:
     settings = {key.lower(): value for key, value in config.gate.items()}
     name = str(settings.pop("policy", default)).strip().lower()
+    if name == DEFAULT_POLICY and all(suite.goal for suite in config.suites.values()):
+        settings.setdefault("target", GOAL_TARGET)
     return convert_table(settings, policy_named(name), "gate")
 
 
@@ -89,19 +93,29 @@ class Planner:
         pinned: Plan | None = None,
         *,
         as_released: bool = False,
+        series: str = "0",
     ) -> None:
+        """`series` names the seeds of a suite that has no task file, unless `pinned` does."""
         self._experiment, self._config = experiment, config
         self._policy = policy_of(config, default_policy)
+        if self._policy.name != DEFAULT_POLICY and any(suite.goal for suite in config.suites.values()):
+            message = f"{CONFIG_FILE}: the {self._policy.name} policy takes no suite with a `goal`"
+            raise BadInput("config", message, "leave out `gate.policy`, or give the suite a `range` instead")
+        pinned_series = (
+            (suite.seeds for suite in pinned.suites.values() if suite.seeds) if pinned else iter(())
+        )
+        self._series = next(pinned_series, series)
         self._suites = {
             name: read_tasks(suite, experiment.path, as_released=as_released)
+            if suite.tasks
+            else SuiteTasks([(task, None) for task in seed_tasks(name, self._series)], suite.split)
             for name, suite in config.suites.items()
         }
         self._read = {name: suite.tasks for name, suite in self._suites.items()}
         self._workspaces = PlannedWorkspaces(experiment, config, pinned)
         for name, tasks in self._read.items():
-            self._workspaces.add_suite(
-                name, [task for task, _ in tasks], experiment.path(config.suites[name].files[0])
-            )
+            for file in config.suites[name].files[:1]:
+                self._workspaces.add_suite(name, [task for task, _ in tasks], experiment.path(file))
         self._unplaced = {
             name: [
                 Unplaced(task.id, self._workspaces.fingerprint(name, task), task.split, task.group or None)
@@ -198,6 +212,8 @@ class Planner:
             validation,
             holdout,
             settings.range,
+            goal=settings.goal or UNSET,
+            seeds=UNSET if settings.tasks else self._series,
         )
         if has_folders:
             return suite
@@ -205,7 +221,8 @@ class Planner:
         if verifier.use:
             suite = replace(suite, plugin=VERIFIERS.pin(verifier.use, verifier.settings))
             tasks = [draft.tasks[ref.content] for split in SPLITS for ref in refs[split]]
-            check_verifier(VERIFIERS.load(verifier.use, suite.plugin), tasks, settings.source)
+            if not settings.goal:
+                check_verifier(VERIFIERS.load(verifier.use, suite.plugin), tasks, settings.source)
         return suite
 
     def _grader(self, draft: LivePlan, name: str, settings: SuiteConfig) -> str | None:

@@ -38,7 +38,7 @@ class TaskExample(Struct, frozen=True):
 def examples_of(draft: LivePlan) -> dict[str, TaskExample]:
     examples = {}
     for name, suite in draft.plan.suites.items():
-        for task in (draft.tasks[ref.content] for ref in suite.train[:1]):
+        for task in (draft.tasks[ref.content] for ref in suite.train[:1] if not suite.seeds):
             answers = [] if task.target is None else accepted(task.target)
             answers = list(map(final_answer, answers)) if suite.verifier == "answer" else answers
             examples[name] = TaskExample(task.id, _shortened(task.input), list(map(_shortened, answers)))
@@ -61,7 +61,12 @@ def scoring_warnings(draft: LivePlan) -> Iterator[str]:
             )
         if suite.verifier not in ("answer", "number", "contains"):
             found += [f'{note}; "answer" accepts both' for note in draft.notes.get(name, ())]
-        if tasks and isinstance(suite.verifier, str) and suite.verifier in VERIFIERS.built_in:
+        if (
+            tasks
+            and not suite.goal
+            and isinstance(suite.verifier, str)
+            and suite.verifier in VERIFIERS.built_in
+        ):
             probe = _Probe(suite.verifier, VERIFIERS.load(suite.verifier, suite.plugin), tasks)
             found += probe.warnings() if all(task.target is not None for task in tasks) else []
         yield from (f"in {name}, {warning}" for warning in found)

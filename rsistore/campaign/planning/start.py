@@ -3,6 +3,7 @@
 import math
 
 from rsistore.campaign.planning.agent import home_warnings
+from rsistore.campaign.planning.carry_over import carried_over
 from rsistore.campaign.planning.drafting import next_draft, task_histories
 from rsistore.campaign.planning.drift import changed_keys, check_live_plan
 from rsistore.campaign.planning.forecast import Forecast, budget_text, forecast_of, total_cost
@@ -66,7 +67,13 @@ def start(experiment: Experiment, *, new: bool = False, rev: str | None = None) 
         enrol(experiment, ledger)
         warnings += announce_seal(experiment, draft.config, plan)
         number = ledger.state.summary.campaign_number
-        return results.StartResult(number, plan_id, baseline, forecast.suites, forecast.holdout, warnings)
+        carried = None
+        if previous:
+            before = ledger.store.get(previous.plan, Plan)
+            carried = carried_over(before, plan, holdout_spent=bool(previous.holdout_consumed))
+        return results.StartResult(
+            number, plan_id, baseline, forecast.suites, forecast.holdout, warnings, carried
+        )
 
 
 def amend(experiment: Experiment, *, warns: bool = True) -> results.AmendResult:

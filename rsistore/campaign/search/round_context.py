@@ -85,7 +85,13 @@ class SessionRound(SessionEvaluator):
         if not self.proposal:
             parent = brief.parent or self.incumbent
             call = ProposerCall(self._session, self._proposer, self._settings, parent, self._earlier)
-            self.proposal = call.propose(self._program, brief)
+            goals = [
+                f"In {name}, make the value {suite.goal}. A trial's feedback gives it, and its"
+                " reward says only that there was one."
+                for name, suite in self.plan.suites.items()
+                if suite.goal
+            ]
+            self.proposal = call.propose(self._program, brief._replace(rules=brief.rules or "\n".join(goals)))
             self._session.recheck_plan()  # an unconfined proposer can reach the grader
         return self.proposal.commits
 

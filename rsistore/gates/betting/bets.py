@@ -28,7 +28,17 @@ def payoff(value: float, null: float) -> float:
 class KellyBet:
     """Stakes the share of its wealth that would grow it fastest if the mean were `target` above `null`."""
 
-    def __init__(self, alpha: float, target: float, beta: float, cap: int, null: float = 0) -> None:
+    def __init__(
+        self,
+        alpha: float,
+        target: float,
+        beta: float,
+        cap: int,
+        null: float = 0,
+        *,
+        seldom_ties: bool = False,
+    ) -> None:
+        self._prior = 20 if seldom_ties else 4  # the squares of 20 values that it imagines before the first
         self.goal, self.wealth = 1 / alpha, 1.0
         self._target, self._cap, self._null = target, cap, null
         self._ln_beta, self._ruin = ln(beta), min(beta, _RUIN)
@@ -50,7 +60,9 @@ class KellyBet:
             return "better"
         n = len(self._placed)
         support = self._target * (self._sum - n * self._target / 2)
-        if self.wealth <= self._ruin or support <= self._ln_beta * (2 + self._squares) / (20 + n):
+        if self.wealth <= self._ruin or support <= self._ln_beta * (self._prior - 2 + self._squares) / (
+            20 + n
+        ):
             return "futile"
         return "cap" if n == self._cap else None
 
@@ -58,7 +70,7 @@ class KellyBet:
         """It may depend on earlier values only, and must be below the wealth, or the bound would not hold."""
         n, target, wealth = len(self._placed), self._target, self.wealth
         mean = max(target, (self._sum + 40 * target) / (n + 40))
-        variance = (4 + self._squares) / (20 + n)
+        variance = (self._prior + self._squares) / (20 + n)
         to_finish = math.sqrt(2 * self._ln_shortfall / (variance * (self._cap - n)))
         share = min(max(mean / variance, to_finish), 0.9)
         # Wealth beyond the goal is wasted. The floor keeps small wins from nearing the goal for ever.

@@ -68,4 +68,4 @@ def repeats_exactly(
         return True
     again = yield Need([Slot(slot.arm, 1, slot.task) for slot in first])
     pairs = zip(first.values(), again, strict=True)
-    return all((a.kind, a.reward, also(a)) == (b.kind, b.reward, also(b)) for a, b in pairs)
+    return all((a.kind, a.reward, a.value, also(a)) == (b.kind, b.reward, b.value, also(b)) for a, b in pairs)

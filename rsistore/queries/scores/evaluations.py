@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count, islice, takewhile
-from statistics import fmean
+from statistics import fmean, stdev
 
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
+from rsistore.gates.base import raw_value
 from rsistore.gates.holdout import interval
+from rsistore.gates.maths import t_975
 from rsistore.ledger.reader import History
 from rsistore.queries.trials import usd_of_receipts
 from rsistore.records.base import ONE
@@ -47,11 +49,14 @@ def evaluation_of(questions: Sequence[AskedQuestion], repeats: int | None = None
         means, suites = _unit_means(asked, receipts), {}
         for name in sorted({task.suite for task in asked.tasks.values()}):
             own = means[name]
-            mean, ends = _estimate(list(own.values()))
+            estimate = _raw_estimate if asked.plan.suites[name].goal else _estimate
+            mean, ends = estimate(list(own.values()))
+            if ends and estimate is _estimate:
+                ends = max(ends[0], 0.0), ends[1]
             trials = sum(asked.tasks[receipt.slot.task].suite == name for receipt in receipts)
-            suites[name] = EvalSuite(mean, ends and (max(ends[0], 0.0), ends[1]), trials)
+            suites[name] = EvalSuite(mean, ends, trials)
             if first is not None:
-                lift, ends = _estimate([own[unit] - first[name][unit] for unit in own if unit in first[name]])
+                lift, ends = estimate([own[unit] - first[name][unit] for unit in own if unit in first[name]])
                 suites[name] = replace(suites[name], lift=lift, lift_interval=ends)
         first = means if first is None else first
         model = asked.plan.model.name if asked.plan.model else None
@@ -82,7 +87,8 @@ def _unit_means(asked: AskedQuestion, receipts: Sequence[Receipt]) -> dict[str, 
     scores: dict[tuple[str, str], list[float]] = defaultdict(list)
     for receipt in receipts:
         task, outcome = asked.tasks[receipt.slot.task], asked.gate.classify(receipt)
-        scores[task.suite, task.unit].append(outcome.reward / ONE)
+        if (score := raw_value(receipt) if receipt.goal else outcome.reward / ONE) is not None:
+            scores[task.suite, task.unit].append(score)
     means: dict[str, dict[str, float]] = defaultdict(dict)
     for (suite, unit), own in scores.items():
         means[suite][unit] = fmean(own)
@@ -91,3 +97,10 @@ def _unit_means(asked: AskedQuestion, receipts: Sequence[Receipt]) -> dict[str, 
 
 def _estimate(values: Sequence[float]) -> tuple[float | None, tuple[float, float] | None]:
     return (fmean(values), interval(values)) if values else (None, None)
+
+
+def _raw_estimate(values: Sequence[float]) -> tuple[float | None, tuple[float, float] | None]:
+    if len(values) < 2:
+        return next(iter(values), None), None
+    middle, half = fmean(values), t_975(len(values) - 1) * stdev(values) / len(values) ** 0.5
+    return middle, (middle - half, middle + half)

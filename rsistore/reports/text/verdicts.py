@@ -1,7 +1,9 @@
 """The sentences of a verdict, which the terminal and a pull request's summary share."""
 
-from rsistore.experiment.results import Judgement, SuiteTally
-from rsistore.queries.wording import STORED_BOUND, count, dollars, joined, lift_text, reason_text
+from collections.abc import Mapping
+
+from rsistore.experiment.results import Judgement, RawValues, SuiteTally
+from rsistore.queries.wording import STORED_BOUND, count, dollars, joined, lift_text, reason_text, value_text
 
 DETERMINISTIC_ADVICE = (
     "the harness looks deterministic: if it is, set `harness.deterministic`, so that each task counts once"
@@ -70,6 +72,20 @@ def questions_text(judged: Judgement) -> str:
     if judged.questions < 2 or judged.reason == "accepted":
         return ""
     return f"question {judged.questions} of this edit: each has its own chance of a false KEEP"
+
+
+def values_texts(values: Mapping[str, RawValues]) -> list[str]:
+    """The means of the suites with a `goal`, and what their scores are."""
+    texts = [
+        joined(
+            f"{name}: {value_text(one.incumbent)} → {value_text(one.candidate)} on average",
+            f"{one.goal} is better",
+            "self-reported" if one.self_reported else None,
+            f"{count(one.failed, 'trial')} of the candidate gave no number" if one.failed else None,
+        )
+        for name, one in values.items()
+    ]
+    return [*texts, "with a goal, a score is the share of pairs won"] if texts else []
 
 
 def stored_text(judged: Judgement) -> str:

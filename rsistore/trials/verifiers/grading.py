@@ -8,7 +8,8 @@ import msgspec
 
 from rsistore.config.extensions import Extension
 from rsistore.errors import Refused, Stopped
-from rsistore.records.base import record_id, scaled
+from rsistore.gates.base import LARGEST_VALUE
+from rsistore.records.base import ONE, record_id, scaled
 from rsistore.records.plans import TESTS_VERIFIER, TIE
 from rsistore.records.settings import CustomVerifier
 from rsistore.records.snapshots import Tree
@@ -56,7 +57,12 @@ def grade(trial: RunningTrial, function: Extension | None, workspaces: Workspace
 def take_score(trial: RunningTrial, value: float) -> None:
     """A number beyond a declared range counts as that end of it. Without one, it is the verifier's fault."""
     result, scale = trial.result, trial.suite.range
-    if not math.isfinite(value) or not (scale or 0 <= value <= 1):
+    if goal := trial.suite.goal:
+        has_number = abs(value) <= LARGEST_VALUE
+        result.reward, result.metric = (ONE, repr(value)) if has_number else (0, None)
+        said = f"the value is {value:g}, and {goal} is better" if has_number else "it gave no finite number"
+        result.feedback = "\n".join(filter(None, [said, result.feedback]))
+    elif not math.isfinite(value) or not (scale or 0 <= value <= 1):
         _fail(trial, f"gave {value}, which is not in [0, 1]; for another scale, declare the suite's `range`")
     elif scale:
         worst, best = map(float, scale)
@@ -100,7 +106,9 @@ def _take_exit(trial: RunningTrial, ended: Exit) -> None:
     if ended.ending != "exited":
         how = f"exited with {ended.code}" if ended.ending == "crashed" else f"hit its {ended.ending}"
         _fail(trial, ended.fault or how, ended.stderr)
-    elif (printed := _read_grade(ended.stdout)) is None:
+    elif (printed := _read_grade(ended.stdout)) is None and trial.suite.goal:
+        take_score(trial, math.nan)
+    elif printed is None:
         _fail(trial, 'printed neither a number nor {"reward": …}', ended.stdout[-2000:])
     else:
         trial.result.feedback = "" if printed.feedback is None else builtin.accepted([printed.feedback])[0]
