@@ -97,7 +97,7 @@ def command(
     tables = {"harness": {"run": run}, "suites": {assembly.SUITE: suite}, "model": model and {"name": model}}
     for assignment in settings:
         tables = assembly.merged(tables, assembly.setting(assignment))
-    if not any(tables["suites"][assembly.SUITE].get(key) for key in ("tasks", "goal")):
+    if not (tasks or goal or settings):  # `--set` may give either
         raise BadInput("usage", "Missing option '--tasks'.", "or compare raw numbers, with `--goal lower`")
     config = with_split(assembly.checked(tables), all_tasks=all_tasks)
     caller = app.experiment(Path.cwd())
