@@ -16,7 +16,7 @@ rsis rsis.context rsis.demos rsis.demos.home rsis.terminal rsis.text
 rsis.views rsis.views.costs rsis.views.status
 rsistore errors limits version api api.home config config.* records records.* rules rules.state
 experiment experiment.budget experiment.findings experiment.handle experiment.harness_files
-experiment.outputs experiment.results
+experiment.means experiment.outputs experiment.results
 ledger ledger.reader ledger.revisions ledger.signing queries queries.status queries.wording store store.*
 """
 SLOW_STANDARD = {

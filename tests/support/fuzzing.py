@@ -19,7 +19,7 @@ from rsistore.store import frames
 from rsistore.store.index import Index
 from rsistore.store.objects import Store
 from rsistore.store.salvage import Salvage
-from rsistore.trials.verifiers.rubric import _read_grade
+from rsistore.trials.verifiers.judge_replies import read_reply
 from rsistore.upkeep import mending
 from support.faults import PACK, started
 
@@ -128,5 +128,5 @@ def reply(data):
         with suppress(Unreadable):
             files = read_edit(text, editable).files
             assert files and all(content in text for content in files.values()), "text was made up"
-    grade = _read_grade(text, "the output")
-    assert grade is None or 0 <= grade[0] <= 1
+    grade = read_reply(text, "reward", "the output")
+    assert grade is None or all(isinstance(part, str) for part in grade)
