@@ -115,7 +115,7 @@ def _folder(stores: Path, config: Config, plan: Plan, trees: list[str]) -> Path:
     stages = {name: plan.stages[name] for name in (RUN, HOLDOUT)} | former.stages()
     plans = replace(plan, stages=stages, protocol=former.name), plan
     earlier, own = (stores / digest(record_id(one), trees)[:12] for one in plans)
-    return earlier if earlier.exists() else own
+    return earlier if earlier.exists() and not own.exists() else own
 
 
 def _experiment_for(first: Experiment, claim: Claim | None) -> tuple[Experiment, int]:

@@ -191,6 +191,14 @@ def test_a_comparison_that_the_former_default_decided_gets_no_second_look(two):
     assert (again["decision"], again["recorded"], again["store"]) == (first["decision"], True, first["store"])
 
 
+def test_a_comparison_keeps_its_answer_when_the_former_default_is_asked_later(two):
+    two.write({"new/knows": "0\n"})
+    first = two.json(*COMPARE)
+    assert two.json(*COMPARE, "--set", "gate.policy=paired")["store"] != first["store"]
+    again = two.json(*COMPARE)
+    assert (again["decision"], again["store"]) == (first["decision"], first["store"])
+
+
 @pytest.mark.filterwarnings("ignore:only")
 def test_the_python_api_asks_the_same_questions(tmp_path, monkeypatch):
     monkeypatch.setenv("RSIS_HOME", str(tmp_path / "home"))
