@@ -146,9 +146,8 @@ class _Converter:
         if isinstance(wanted, types.DictType):
             return self._missing(wanted.value_type, f"{key}.NAME")
         if isinstance(wanted, types.StructType):
-            for field in wanted.fields:
-                if field.required:
-                    return self._missing(field.type, f"{key}.{field.encode_name}")
+            for field in sorted(wanted.fields, key=lambda field: not field.required)[:1]:
+                return self._missing(field.type, f"{key}.{field.encode_name}")
         table, _, name = key.rpartition(".")
         return self._error(f"`{key}` is missing", f"add `{name} = …`" + (f" to [{table}]" if table else ""))
 
