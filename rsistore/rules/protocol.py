@@ -11,13 +11,14 @@
  7. The holdout is consumed before its first trial, with the arms declared at `freeze`, and with a
     second person's sign-off if the plan asks for one. No score of it is shown before the last trial,
     and it resumes only in the store that the witness knows.
- 8. A task that was spent, trained on or selected on cannot be sealed.
+ 8. A task that was spent, trained on or selected on cannot be sealed. A group lies in one split.
  9. `selected` is H0 when a suite finds a loss, or more suites fell than rose.
 10. A verdict is what its gate gives on its receipts, and only the reader's keys are trusted.
 
 A broken rule raises Refused. Nothing here reads a file or a clock.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import assert_never
 
@@ -188,6 +189,10 @@ def _start(state: State, event: events.Started, objects: Objects) -> None:
     expect(len({task.name for task in plan.tasks()}), len(plan.tasks()), "the number of task names")
     train, validation, holdout = (plan.fingerprints(split) for split in SPLITS)
     expect(len(train | validation | holdout), len(train) + len(validation) + len(holdout), "distinct tasks")
+    groups = Counter(
+        group for split in SPLITS for group in {task.group for task in plan.tasks(split)} if group
+    )
+    expect([group for group in groups if groups[group] > 1], [], "groups that lie in several splits")
     check_sealable(plan, (state.tasks.get(fingerprint) for fingerprint in holdout))
     if previous:
         state.past_campaigns[ordinal(previous.number)] = previous

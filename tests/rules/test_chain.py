@@ -88,6 +88,12 @@ def test_a_plan_that_seals_a_copy_of_a_train_task(ledger):
     return ledger.started(holdout=(ledger.task("a", name="copy"),))
 
 
+@refused("groups that lie in several splits")
+def test_a_plan_that_seals_a_task_of_a_train_tasks_group(ledger):
+    trained, sealed = (replace(ledger.task(name), group="passage") for name in "ac")
+    return ledger.started(train=(trained,), holdout=(sealed,))
+
+
 @refused("were trained or selected on")
 def test_a_plan_that_seals_a_task_that_was_trained_on(ledger):
     ledger.ask(RUN, ledger.h0)
