@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from rsistore.campaign.planning.drafting import next_draft, task_histories
 from rsistore.campaign.planning.drift import check_live_plan
 from rsistore.campaign.planning.planner import LivePlan, policy_of
-from rsistore.campaign.planning.scoring import TaskExample, examples_of, scoring_warnings
+from rsistore.campaign.planning.scoring import TaskExample, examples_of, open_under, scoring_warnings
 from rsistore.config.unused import unused_settings
 from rsistore.errors import Refused
 from rsistore.experiment import budget
@@ -124,6 +124,9 @@ def forecast_of(experiment: Experiment, history: History | None, draft: LivePlan
     comparison = sum(budget.most_trials(plan, stage) for stage in stages)
     campaign = history and history.state.summary.campaign
     is_next = campaign and plan.baseline is None
+    shown = draft
+    if history and campaign and is_next and not campaign.holdout_decision:
+        shown = open_under(history.store.get(campaign.plan, Plan), draft)
     left = budget.left_of(terms.budget, Spent() if is_next else spent)
     affordable, holdout = _affordable(left, spent, experiment.jobs), budget.most_trials(plan, HOLDOUT)
     result = Forecast(
@@ -140,8 +143,8 @@ def forecast_of(experiment: Experiment, history: History | None, draft: LivePlan
         detectable_gain=None
         if can_keep is False or holdout_gain is None
         else max(gate_gain or 0, holdout_gain),
-        warnings=list(scoring_warnings(draft)),
-        examples=examples_of(draft),
+        warnings=list(scoring_warnings(shown)),
+        examples=examples_of(shown),
         trials_for_comparisons=None if affordable is None else max(affordable - holdout, 0),
     )
     result = replace(result, within_budget=_within_budget(gate, case, noise, result))

@@ -1,5 +1,6 @@
 """What can be seen of a suite's scoring before a trial is paid for. Nothing here reads a sealed task."""
 
+import dataclasses
 import json
 import re
 from collections import Counter
@@ -7,11 +8,13 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rsistore.campaign.planning.planner import LivePlan
 from rsistore.config.extensions import VERIFIERS, Extension
 from rsistore.config.text import quoted
-from rsistore.records.plans import Task
+from rsistore.records.plans import Plan, Task, TaskRef
+from rsistore.records.settings import Split
 from rsistore.trials.verifiers.answers.choices import options_in
 from rsistore.trials.verifiers.answers.verifier import final_answer
 from rsistore.trials.verifiers.builtin import accepted
@@ -33,6 +36,27 @@ class TaskExample(Struct, frozen=True):
     id: str
     input: str
     target: list[str]  # the accepted answers, as the verifier takes them
+
+
+def open_under(pinned: Plan, draft: LivePlan) -> LivePlan:
+    """The draft with only the tasks that the pinned plan shows too.
+
+    An edit of the inputs or the shares places tasks anew, and may be undone once the forecast is seen.
+    """
+
+    def kept(refs: Sequence[TaskRef], split: Split) -> tuple[TaskRef, ...]:
+        known = {key for ref in pinned.tasks(split) for key in (ref.name, ref.fingerprint)}
+        return tuple(ref for ref in refs if ref.name in known or ref.fingerprint in known)
+
+    suites = {
+        name: replace(
+            suite,
+            train=kept(suite.train, "train"),
+            validation=() if suite.train else kept(suite.validation, "validation"),
+        )
+        for name, suite in draft.plan.suites.items()
+    }
+    return dataclasses.replace(draft, plan=replace(draft.plan, suites=suites))
 
 
 def examples_of(draft: LivePlan) -> dict[str, TaskExample]:

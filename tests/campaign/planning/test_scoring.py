@@ -184,3 +184,16 @@ def test_python_takes_templates_groups_and_a_file_for_each_split(project, monkey
         )
         assert (result.verdict, result.candidate_score, result.sealed_tasks % 2) == ("keep", 1, 0)
         assert tasks is rows or result.sealed_tasks == 10
+
+
+def test_a_forecast_after_an_edit_shows_no_task_that_is_still_sealed(project):
+    rows = jsonl({"id": n, "q": f"question {n}", "target": f"so #### {n}"} for n in range(30))
+    suite = (
+        'tasks = "t.jsonl"\ntemplate = "{{ q }}%s"\nsplit = { train = %s, validation = ["2"], holdout = %s }'
+    )
+    set_up(project, suite % ("", '["0"]', '["1"]'), {"t.jsonl": rows}).commit("baseline")
+    project.run("start")
+    shown = set_up(project, suite % ("?", '["1"]', '["3"]'), {}).json("plan")
+    assert shown["examples"] == {} and "#### 1" not in str(shown["warnings"])
+    shown = set_up(project, suite % ("?", '["0", "1"]', '["3"]'), {}).json("plan")
+    assert shown["examples"]["s"]["input"] == "question 0?"
