@@ -50,7 +50,7 @@ class RowLayout:
             del self.of["input"]
         self.shown = self.template.columns if self.template else [self.of["input"]]
         self.known = frozenset(self.of.values())
-        if self.template and (target := self.of.get("target")) in self.shown:
+        if self.template and (target := self.of.get("target")) in self.template.named:
             message = f"the suite's `template` uses the target, {quoted(target or '')}"
             raise BadInput("config", message, "take it out: the harness must not see the answer")
 

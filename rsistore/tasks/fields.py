@@ -126,6 +126,9 @@ def _task(where: str, cells: dict[str, Any], layout: RowLayout, keeps_point: boo
     elif "input" not in given:
         cause = f"the row has nothing under {quoted(layout.of['input'])}"
         raise bad_row(where, cause, "fill in the task's input, or remove the row")
+    elif (path := layout.of.get("target", "")) not in cells and path.startswith(f"{layout.of['input']}."):
+        cause = f"the input {quoted(layout.of['input'])} holds the target, which the harness must not see"
+        raise bad_row(where, cause, "name a part of it in `columns.input`, or show parts with a `template`")
     target, alias = _target(where, given.get("target"), layout, keeps_point)
     return Task(
         id=_id(where, as_text(given.get("id", "")).strip()),
@@ -155,7 +158,7 @@ def _rendered(where: str, cells: dict[str, Any], layout: RowLayout) -> str:
     from rsistore.tasks.templates import Withheld
 
     assert layout.template
-    if (path := layout.of.get("target", "")).partition(".")[0] in layout.shown:
+    if (path := layout.of.get("target", "")).partition(".")[0] in layout.template.named:
         with suppress(LookupError):
             cells = replaced_at(cells, path, Withheld())
     try:
@@ -179,6 +182,8 @@ def _keeps_decimal_point(targets: list[Any], layout: RowLayout, source: str) -> 
 
 
 def _target(where: str, value: Any, layout: RowLayout, keeps_point: bool) -> tuple[Any, str | UnsetType]:
+    if layout.labels and isinstance(value, list):
+        return [_target(where, item, layout, keeps_point)[0] for item in value], UNSET
     if isinstance(value, list | dict | None):
         return value, UNSET
     text = as_text(value).strip()

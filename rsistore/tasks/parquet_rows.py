@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import time
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -76,6 +77,15 @@ def _plain_values(column: Any) -> list[Any]:
     import pyarrow
 
     kind = column.type
+    if pyarrow.types.is_list(kind) or pyarrow.types.is_large_list(kind):
+        items, sizes = iter(_plain_values(column.flatten())), column.value_lengths().to_pylist()
+        return [None if size is None else list(islice(items, size)) for size in sizes]
+    if pyarrow.types.is_struct(kind):
+        parts = {field.name: _plain_values(part) for field, part in zip(kind, column.flatten(), strict=True)}
+        return [
+            {name: values[row] for name, values in parts.items()} if is_valid else None
+            for row, is_valid in enumerate(column.is_valid().to_pylist())
+        ]
     if pyarrow.types.is_timestamp(kind):  # Python's own have no nanoseconds
         moments = column.cast(pyarrow.timestamp("us", kind.tz), safe=False).to_pylist()
         return [one.date() if one and not kind.tz and one.time() == time() else one for one in moments]

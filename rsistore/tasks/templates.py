@@ -71,6 +71,7 @@ class InputTemplate:
             )
             raise BadInput("config", message, "show a column as {{ question }}") from error
         self._names = {name: folded(name) for name in sorted(names)}
+        self.named = frozenset(self._names.values())  # a column may be called as a function is: `range`
         self.columns = [column for name, column in self._names.items() if name not in known]
 
     def render(self, cells: Mapping[str, Any]) -> str:

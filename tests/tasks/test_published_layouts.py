@@ -88,6 +88,18 @@ def test_a_template_cannot_reach_the_target(read, use):
     ("name", "content", "keys", "said"),
     [
         ("t.csv", "q,target\na,b\n", {"template": "{{ q }} {{ Target }}"}, "uses the target"),
+        (
+            "t.csv",
+            "range\n5\n",
+            {"template": "{{ range }}", "columns": {"target": "range"}},
+            "uses the target",
+        ),
+        (
+            "t.jsonl",
+            '{"id": 1, "vars": {"q": "Why?", "a": "B"}}',
+            {"columns": {"input": "vars", "target": "vars.a"}},
+            'line 1: the input "vars" holds the target',
+        ),
         ("t.csv", "q\na\n", {"template": "{{ q"}, "not valid Jinja"),
         ("t.csv", "q\na\n", {"template": "{{ q }}{% if hnit %}{% endif %}"}, 'has no column "hnit"'),
         ("t.csv", "q\na\n", {"template": "{{ q.__class__.__mro__ }}"}, "unsafe"),
@@ -227,3 +239,8 @@ def test_limits_count_unpacked_bytes(read, tmp_path):
     for name in ("t.xlsx", "t.csv.gz"):
         with pytest.raises(BadInput, match="unpacks to more than the limit of 100 MiB"):
             read(name)
+
+
+def test_labels_name_each_accepted_answer_of_a_list(read):
+    tasks = read("t.jsonl", '{"input": "q", "target": [0, 2]}', labels=["A", "B", "C"])
+    assert pairs(tasks) == [("q", ["A", "C"])]

@@ -65,3 +65,15 @@ read_rows(pathlib.Path(sys.argv[1]), RowLayout(Columns()))
         [sys.executable, "-c", code, tmp_path / "t.parquet"], capture_output=True, text=True
     )
     assert "hint: install the extra `rsistore[parquet]`" in done.stderr
+
+
+@pytest.mark.slow
+def test_values_inside_lists_and_objects_are_read_as_those_outside(tmp_path):
+    import pyarrow
+
+    sizes = pyarrow.array([{"size": 0.1}, None], pyarrow.struct({"size": pyarrow.float32()}))
+    path = write(tmp_path / "t.parquet", input=["a", "b"], target=[None, [b"rye", b"oats"]], more=sizes)
+    assert [(task.target, task.metadata) for task in read_rows(path, RowLayout(Columns()))] == [
+        (None, {"more": {"size": 0.1}}),
+        (["rye", "oats"], {}),
+    ]

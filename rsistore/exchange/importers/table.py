@@ -15,6 +15,7 @@ from rsistore.tasks.fields import bad_row, cells_of
 from rsistore.tasks.rows import opened_rows
 
 _WORDS = {"true": 1, "yes": 1, "pass": 1, "passed": 1, "false": 0, "no": 0, "fail": 0, "failed": 0}
+_SUMMARIES = ("total", "grand total", "average", "mean", "overall")
 _GAPS = ("", "nan", "na", "n/a", "#n/a", "null", "none")
 
 
@@ -48,6 +49,9 @@ def read_table(
         raise BadInput("empty", f"{path.name} has no rows", "add one for each trial, with its task and score")
     columns = dict.fromkeys(name for _, cells in rows for name in cells)
     layout.check(columns, path.name)
+    if _loosely(last := _text(rows[-1][1].get(layout.needed["task"]))).rstrip(":") in _SUMMARIES:
+        cause = f"the last row, {quoted(last)}, may sum up the others"
+        raise bad_row(rows[-1][0], cause, "remove it or, if it is a task, move it up")
     jobs, repeats = defaultdict(list), Counter[tuple[str, str]]()
     spellings: dict[str, str] = {}
     for where, cells in rows:

@@ -111,6 +111,7 @@ def test_a_table_as_people_save_it(tmp_path, name, text):
         (",a,1", "no job"),
         ("j,,1", "no task"),
         ("J,a,1", "misspelling"),
+        ("j,Average,1", "may sum up the others"),
         ("j,\x1b[32ma,1", "control"),
     ],
 )
