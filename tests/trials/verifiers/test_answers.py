@@ -47,6 +47,13 @@ def test_written_cases_miss_only_what_needs_knowledge():
     assert disagreements(cases("written")) == ["A physician.", "Ada Lovelace"]
 
 
+def test_later_cases_miss_only_what_needs_knowledge_of_the_question():
+    assert disagreements(cases("later")) == [
+        r"\boxed{1, -2}",
+        "The Carolina Panthers beat the Denver Broncos.",
+    ]
+
+
 def test_it_agrees_with_the_labels_on_a_real_models_outputs():
     rows = cases("model")
     assert len(rows) >= 300 and len(disagreements(rows)) <= 0.02 * len(rows)

@@ -26,6 +26,7 @@ _LETTER = re.compile(
 _AS_A_WORD = re.compile(r"[AI] (?!(?:is|or|and|because|since|as|seems|fits|would be)\b)[\w\"']")
 _PICKS = re.compile(r"\b(?:is|be|choose|chose|pick|select|with|say|so|therefore|thus|hence)[:,]? $", re.I)
 _VERDICT = re.compile(r"\)? (?:is|would be|seems) (?:the )?(?:correct|right|best|answer|true)")
+_ALSO = re.compile(r"\)? (?:is also (?:possible|correct|right)|(?:could|might|may) also be)\b")
 _REJECTED = re.compile(r"\)? (?:is|are) (?:not|wrong|incorrect|false)")
 
 
@@ -70,7 +71,9 @@ class ChoiceTarget(TargetKind):
         own_text = keys(self.options.get(_letter(chosen), ""))
         is_quoted = own_text and keys(text[chosen.end() :]) == own_text  # as in "D) both A and B"
         rivals = [pair for pair in pairwise(found) if chosen in pair and len(set(map(_letter, pair))) > 1]
-        if not is_quoted and any(are_alternatives(text[a.end() : b.start()]) for a, b in rivals):
+        if not is_quoted and any(
+            are_alternatives(text[a.end() : b.start()]) or _ALSO.match(text, b.end()) for a, b in rivals
+        ):
             return hedge(text)
         return self._reading(_letter(chosen))
 

@@ -26,7 +26,9 @@ _NOTATION = re.compile(
     rf"\\(?:[dt]?frac|{_FUNCTIONS}|infty|begin|left|cdot|times|cup|pm|binom|theta|alpha|[lg]eq?|in\b|\{{)"
     r"|[\w)}]\^[\w{(-]|sqrt\(|[√π]"
 )
-_ALGEBRA = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*(?:[+*/=]| - |[a-z]-\d))(?!.*[a-z]{2})[\da-z +*/=().,-]+")
+_ALGEBRA = re.compile(
+    r"(?=.*\d)(?=.*[a-z])(?=.*(?:[+*/=]| - |[a-z]-\d|\d-\d+[a-z]))(?!.*[a-z]{2})[\da-z +*/=().,-]+"
+)
 _TUPLE = re.compile(r"[(\[][-\d./ ]+(?:,[-\d./ ]+)+[)\]]")
 _DELIMITED = re.compile(r"\$\$?([^$]+)\$|\\[(\[](.+?)\\[)\]]")
 _PROSE = re.compile(rf"(?<![\\\w{{])(?!(?:{_FUNCTIONS})\b)[A-Za-z]{{2,}}(?<![xyz])[,:]?\s+")

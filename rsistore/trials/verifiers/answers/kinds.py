@@ -70,6 +70,7 @@ _JOINED_AFTER = re.compile(
 )
 _OPERATOR = re.compile(r" ?[+*×÷] ?[\d(\\]| [-x/] [\d(\\]")
 _WHEN = re.compile(r"\bWhen (?:did|was|were)\b|\b(?:what|which) year\b", re.I)
+_SPAN_OF_TIME = re.compile(r"\b(?:after|during|every) $", re.I)
 _RESULT = re.compile(r"(?:=|≈|\\approx|\b(?:is|are|be|was|equals?|gives|get|makes?|costs?))[ :$€£]*$", re.I)
 
 
@@ -123,7 +124,8 @@ class NumberTarget(TargetKind):
         new = [number for number in outside if number.value not in given]
         stated = [number for number in outside if _RESULT.search(text[: number.start][-20:])]
         likely = [number for number in new if number in stated] or new or stated or outside or found
-        return likely[-1]
+        results = [number for number in likely if not _SPAN_OF_TIME.search(text[: number.start][-10:])]
+        return (results or likely)[-1]
 
     def _matches(self, given: Number) -> bool:
         wanted = self.wanted
@@ -157,6 +159,8 @@ LABELS = {word: (family, label) for family in _FAMILIES for label in family for 
 _NOT_A_REPLY = re.compile(
     r"no (?!(?:or|and|because|since|it|as)\b)\w|no-|(?<=\ba )(?:true|false) \w+(?<!statement)\b", re.I
 )
+# "True and False is False" gives one answer.
+_EVALUATES = re.compile(r"\b(?:True|False)[ )]* (?:is|=|evaluates to) $")
 
 
 @dataclass
@@ -178,6 +182,8 @@ class LabelTarget(TargetKind):
             not is_marked and re.search(r"\b(?:whether|if)\b|\?$", text[: found[0].start()] + text[-1])
         ):
             return None
+        if _EVALUATES.search(text[: found[-1].start()][-30:]):
+            found = found[-1:]
         for one, other in pairwise(found):
             differ = LABELS[one[0].lower()] != LABELS[other[0].lower()]
             if differ and are_alternatives(text[one.end() : other.start()]):

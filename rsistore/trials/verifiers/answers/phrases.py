@@ -23,7 +23,7 @@ from rsistore.trials.verifiers.numbers import WORD_VALUES
 _WORD = re.compile(
     r"""\d{4}-\d\d-\d\d
     | (?:(?<![\w.])-)?\d+(?:[.,]\d+)*(?![^\W_])  # a number
-    | (?:[^\W\d_]\.){2,}  # initials
+    | (?:[^\W\d_]\.)+[^\W\d_](?![\w'’])\.?  # initials
     | [^\W_]+(?:['’][^\W_]+)*[+\#]* | &""",
     re.X,
 )
@@ -41,6 +41,9 @@ _OTHER_AFTER = re.compile(
 )
 _OTHER_BEFORE = re.compile(
     r"(?:\bor|\w and|\w ?/|^\W*[\w-]+(?: [\w-]+)?, [\w-]+(?: [\w-]+)?,)(?: the| an?| maybe)?[ \"']*$", re.I
+)
+_REFUSAL = re.compile(
+    r"\bI(?: cannot| can['’]t| do not know| don['’]t know|(?: am|['’]m) unable)\b(?:(?! but )[^,;:])*$"
 )
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DAY, _MONTH = r"(\d\d?)(?:st|nd|rd|th)?", rf"((?:{'|'.join(_MONTHS)})[a-z]*)\.?"
@@ -134,7 +137,8 @@ class PhraseTarget(TargetKind):
                 has_rival = _OTHER_AFTER.match(text, end) or _OTHER_BEFORE.search(text[:start][-80:])
                 if has_rival and not all(keys(part) in self._forms for part in re.split(",? or |/", text)):
                     return hedge(text)
-                if is_negated(text, start) or not self._stands_alone(text, words, index, form):
+                is_denied = is_negated(text, start) or _REFUSAL.search(text[:start][-100:])
+                if is_denied or not self._stands_alone(text, words, index, form):
                     reading = Reading(text, False)
                 else:
                     return Reading(text[start:end], True)

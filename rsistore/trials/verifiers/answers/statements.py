@@ -169,7 +169,7 @@ def prose_statements(text: str, *, opens_with_answer: bool) -> Iterator[str]:
     if opens_with_answer:
         yield from (part for part in reversed(parts[1:]) if _CONCLUSION.match(part))
     if opens_with_answer or (
-        len(parts[0].split()) == 1 and not re.fullmatch(r"\W*1[.)]\W*|.*:\W*", parts[0])
+        len(parts[0].split()) == 1 and not re.fullmatch(r"\W*1[.)]\W*|.*:\W*|.*\d=.*", parts[0])
     ):
         yield parts[0]
     yield from (part for part in reversed(parts) if not part.endswith(":"))
