@@ -36,13 +36,13 @@ def test_it_measures_each_harness_and_decides_nothing(project):
 
 @pytest.mark.slow
 def test_it_stops_at_the_budget_and_carries_on_before_any_campaign(project):
-    old, new = two_harnesses(project, "[budget]\ntrials = 90")
+    old, new = two_harnesses(project, "[budget]\ntrials = 30")
 
     stopped = project.json("eval", old, new, code=None)
 
-    assert stopped["error"]["kind"] == "budget"  # the holdout's 60 are set aside
+    assert stopped["error"]["kind"] == "budget"
     assert [arm["suites"]["count"]["trials"] for arm in stopped["arms"]] == [20, 10]
-    project.edit("rsis.toml", "trials = 90", "trials = 1000")
+    project.edit("rsis.toml", "trials = 30", "trials = 1000")
     assert "+0.50" in project.run("eval", old, new).stdout
     assert project.json("status")["trials"] == 40
     project.run("gc")
