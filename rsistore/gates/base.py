@@ -138,9 +138,14 @@ class Gate(Part, frozen=True):
     version: ClassVar[int] = 1
     # Whether a comparison has H0 as arm 2, once the incumbent is another tree.
     needs_baseline: ClassVar[bool] = False
+    takes_stored_trials: ClassVar[bool] = False  # of the incumbent, for `judge --reuse`
     # The words for its verdicts' reasons and figures. A key means the same in every gate.
     reasons: ClassVar[Mapping[str, str]] = {}
     figure_texts: ClassVar[Mapping[str, Callable[[Figures], str]]] = {}
+
+    def for_claims(self) -> GateSpec | None:
+        """The gate that answers `--no-worse` and `--suite` where this one is pinned, if any can."""
+        return None
 
     def stage(self, split: Split = "validation") -> Stage:
         """A stage in which this gate measures, and moves no ref."""

@@ -56,6 +56,9 @@ class Cheaper(BettingGate, frozen=True):
         elif not (self.limit.is_finite() and 1e-9 <= self.limit <= 10**12):
             raise ValueError(f"`limit` must be above 0 and at most {10**12:,}, not {self.limit}")
 
+    def for_claims(self) -> None:
+        """Its question is about cost."""
+
     def check(self, plan: Plan, stage: Stage) -> None:
         super().check(plan, stage)
         if self.cost != "size" and plan.model is None:

@@ -20,6 +20,7 @@ from rsistore.gates.base import (
     Policy,
     Steps,
     feed,
+    spec_of,
 )
 from rsistore.gates.betting import guard
 from rsistore.gates.betting.bets import KellyBet
@@ -36,7 +37,7 @@ from rsistore.gates.betting.stored import AFRESH, StoredDraws, wins_hold
 from rsistore.gates.paired import Cap, Scope, alpha_share, bound_text, require_fractions
 from rsistore.records.base import scaled
 from rsistore.records.claims import NoWorse
-from rsistore.records.plans import Plan, Stage
+from rsistore.records.plans import GateSpec, Plan, Stage
 from rsistore.records.trials import Slot, Verdict
 
 USUAL_CAP = 400
@@ -49,6 +50,7 @@ class Kelly(Gate, frozen=True):
     """With no `cap` it reads 400 pairs at most, or each task once if the harness is deterministic."""
 
     name = "kelly"
+    takes_stored_trials = True
     reasons = {
         "no_worse": "any loss is less than the margin",
         "suite_worse": "it is worse on a suite",
@@ -70,6 +72,9 @@ class Kelly(Gate, frozen=True):
 
     def check(self, plan: Plan, stage: Stage) -> None:
         required.check_names(self.must_pass, plan.tasks(*stage.splits))
+
+    def for_claims(self) -> GateSpec:
+        return spec_of(self)
 
     def reference_arm(self, case: Case) -> int:
         return LAST_GAIN if isinstance(case.claim, NoWorse) and case.arms > LAST_GAIN else INCUMBENT

@@ -24,13 +24,14 @@ from rsistore.gates.base import (
     Policy,
     Steps,
     SuitePairs,
+    spec_of,
 )
 from rsistore.gates.betting.draws import drawn_index
 from rsistore.gates.betting.intervals import mean_interval
 from rsistore.gates.betting.pairs import Tally, count_pair, extra_unscored, repeats_exactly
 from rsistore.gates.maths import ln
 from rsistore.records.base import ONE, scaled
-from rsistore.records.plans import Plan, Stage
+from rsistore.records.plans import GateSpec, Plan, Stage
 from rsistore.records.trials import Slot, Verdict
 
 Stop = Literal["better", "futile", "cap", "coverage"]
@@ -62,6 +63,12 @@ class BettingGate(Gate, frozen=True):
         require_fractions(alpha=self.alpha, target=self.target, beta=self.beta)
         if not (self.margin.is_finite() and 0 <= self.margin < 1):
             raise ValueError(f"`margin` must be at least 0 and below 1, not {self.margin}")
+
+    def for_claims(self) -> GateSpec | None:
+        own = spec_of(self).settings
+        return GateSpec(
+            "kelly", 1, {key: own[key] for key in ("alpha", "cap", "target", "scope", "must_pass")}
+        )
 
     def check(self, plan: Plan, stage: Stage) -> None:
         required.check_names(self.must_pass, plan.tasks(*stage.splits))

@@ -38,8 +38,8 @@ def judged_suites(plan: Plan) -> list[str]:
 
 def takes_stored_trials(plan: Plan) -> bool:
     """Whether its test can. A deterministic harness's trials are shared as it is."""
-    is_kelly = plan.stages[JUDGE].gate.name == "kelly"
-    return is_kelly and not (plan.harness.deterministic or plan.has_pairwise_judge)
+    can = gate_of(plan.stages[JUDGE].gate).takes_stored_trials
+    return can and not (plan.harness.deterministic or plan.has_pairwise_judge)
 
 
 def check_claim(question: Question, claim: Claim, plan: Plan, campaign: Campaign, objects: Objects) -> None:

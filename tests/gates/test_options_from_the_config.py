@@ -51,7 +51,7 @@ def test_a_policy_sets_how_soon_the_test_stops(project, policy, to_keep, to_give
 
 
 def test_campaign_scope_asks_more_of_each_later_comparison(project):
-    started(project, 'scope = "campaign"', harness=EXACT)
+    started(project, 'policy = "paired"\nscope = "campaign"', harness=EXACT)
     judged(project, notes="idle")
     kept = judged(project, knows=40)
     second_share = 0.05 * 10 / (11 * 12)
