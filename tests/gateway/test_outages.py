@@ -14,7 +14,10 @@ RUBRIC = 'verifier = { model = "openai/scripted", rubric = "Is the number right?
 
 def test_a_rate_limit_is_waited_out_within_the_trial(project, server):
     server.queue(Status(429), Status(429))
-    assert project.set_up(server, train=1).json("run")["suites"]["count"] == {"mean": 1, "trials": 1}
+    assert (
+        project.set_up(server, train=1).json("run")["suites"]["count"].items()
+        >= {"mean": 1, "trials": 1}.items()
+    )
     [receipt] = project.receipts()
     assert [bool(call.error) for call in project.trajectory(receipt).calls] == [True, True, False]
     assert project.json("status")["spent"]["usd"] == float(server.usd)
@@ -29,7 +32,7 @@ def test_a_rate_limit_that_outlasts_many_trials_does_not_end_the_command(project
 
     server.script = limited_for_three_trials
     project.set_up(server, train=1, run='ask "0 $OPENAI_API_KEY"', harness="timeout = 2")
-    assert project.json("run")["suites"]["count"] == {"mean": 1, "trials": 1}
+    assert project.json("run")["suites"]["count"].items() >= {"mean": 1, "trials": 1}.items()
     assert project.outcomes().count("infra") >= 3
 
 

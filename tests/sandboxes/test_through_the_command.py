@@ -72,7 +72,7 @@ def test_a_killed_run_leaves_no_container_and_the_next_one_carries_on(project):
         finally:
             running.kill()
     project.write({"shared/go": ""})
-    assert project.json("run")["suites"]["count"] == {"mean": 1, "trials": 2}
+    assert project.json("run")["suites"]["count"].items() >= {"mean": 1, "trials": 2}.items()
     eventually(lambda: not docker(*its_own))
 
 
