@@ -66,6 +66,12 @@ def questions_of_edit(state: State, question: Question) -> list[str]:
 
 
 def quarantine_of(state: State, question: Question, objects: Objects) -> str | None:
-    """The decision that quarantined the edit, if one did. No other question can then keep it."""
-    decisions = filter(None, map(state.decisions.get, questions_of_edit(state, question)))
+    """The decision that quarantined the edit, if one did. No claim can then keep it."""
+    questions = questions_of_edit(state, question)
+    if question.claim:
+        for commit in state.campaign_numbered(question.campaign).checkpoints:
+            trees = [objects.get(commit, Commit).tree, question.arms[1].tree]
+            if plain := state.questions.get(asking_key(question.campaign, question.plan, JUDGE, trees)):
+                questions.append(plain)
+    decisions = filter(None, map(state.decisions.get, questions))
     return next((one for one in decisions if objects.get(one, Decision).verdict.result == "quarantine"), None)

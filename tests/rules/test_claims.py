@@ -104,6 +104,14 @@ def test_accepting_an_edit_that_was_quarantined(ledger):
     return ledger.asked(JUDGE, ledger.h0, ledger.h1, claim=Accepted("why not"))
 
 
+@refused("an earlier quarantine of the edit")
+def test_accepting_an_edit_that_was_quarantined_before_the_incumbent_moved(ledger):
+    ledger.start()
+    ledger.decide(ledger.ask(JUDGE, ledger.h0, ledger.h1), flags=("suite/c",))
+    ledger.decide(ledger.ask(JUDGE, ledger.h0, ledger.h2, claim=Accepted("another edit")))
+    return ledger.asked(JUDGE, ledger.h2, ledger.h1, claim=Accepted("why not"))
+
+
 @refused("the verdict")
 def test_a_pass_as_no_worse_that_is_recorded_as_a_gain(ledger):
     ledger.start(stages=KELLY)
