@@ -1,4 +1,4 @@
-"""The suite guard: no KEEP while a suite is shown to be worse, or has been read too little to tell.
+"""The suite guard: before a KEEP it reads on in each suite, and bars it if one is shown to be worse.
 
 It can only turn a KEEP into a DISCARD, so it does not touch the bound on false keeps.
 """
