@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import os
+import threading
 import warnings
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -53,7 +54,8 @@ class WarningObserver(Observer):
 
     def warn(self, message: str) -> None:
         frame, level = inspect.currentframe(), 1
-        while frame and frame.f_code.co_filename.startswith((_PACKAGE, contextlib.__file__)):
+        has_caller = threading.current_thread() is threading.main_thread()  # unlike the gateway's thread
+        while has_caller and frame and frame.f_code.co_filename.startswith((_PACKAGE, contextlib.__file__)):
             frame, level = frame.f_back, level + 1
         warnings.warn(message, stacklevel=level)
 

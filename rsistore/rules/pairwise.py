@@ -12,7 +12,8 @@ def check_plan(plan: Plan) -> None:
     if not (name := next((name for name, suite in plan.suites.items() if suite.is_pairwise), None)):
         return
     gate, judge = plan.stages[JUDGE].gate, f"the pairwise judge of `suites.{name}`"
-    if gate.name not in ("kelly", "paired") or plan.stages.keys() != {RUN, JUDGE, HOLDOUT}:
+    # The default policy has a stage for screening too, which its loop leaves out under such a judge.
+    if gate.name != "kelly" and (gate.name != "paired" or plan.stages.keys() != {RUN, JUDGE, HOLDOUT}):
         message = f'{judge} cannot work with `gate.policy = "{plan.protocol}"`, which needs absolute scores'
         raise BadInput("config", message, "use the default policy, or remove `pairwise`")
     if gate.settings.get("must_pass"):

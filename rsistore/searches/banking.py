@@ -52,8 +52,12 @@ def _bank_if_short(context: RoundContext) -> RoundOutcome:
 def _is_worth_screening(context: RoundContext) -> bool:
     """A screen saves trials and loses some gains, so it pays only if the savings buy more rounds."""
     plan = context.plan
-    # A deterministic incumbent is paid for once as it is, and the screen remembers no raw numbers.
-    if plan.harness.deterministic or any(suite.goal for suite in plan.suites.values()):
+    # A deterministic incumbent is paid for once as it is, and the screen remembers only absolute rewards.
+    if (
+        plan.harness.deterministic
+        or plan.has_pairwise_judge
+        or any(suite.goal for suite in plan.suites.values())
+    ):
         return False
     if not (candidates := context.propose(ProposalRequest())):
         return False

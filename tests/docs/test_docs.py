@@ -58,7 +58,7 @@ print(rsistore.compare(lambda trial: "?", right, tasks=tasks).verdict)
 """
     [example] = [block.text for block in blocks_of("docs/python.md") if block.mark == "model"]
     with ModelServer(model) as server:
-        local = {"name": server.name, "api_base": server.api_base}
+        local = {"name": server.name, "api_base": server.api_base, "max_tokens": 100}
         local["usd_per_million"] = {"input": 1, "output": 2}
         cells = [example.replace(json.dumps({"name": PAID_MODEL}), json.dumps(local)), asynchronous]
         assert server.api_base in cells[0]

@@ -67,7 +67,7 @@ def test_a_store_needs_format_2_from_its_first_use_of_a_plugin(released, job):
     job.commit("more", {"words.txt": "red\n"})
     entries = records_of(job, Kind.ENTRY).values()
     formats = {(entry["event"]["type"], entry["format"]) for entry in entries}
-    assert formats == {("committed", 1), ("asked", 2), ("recorded", 1)}
+    assert formats == {("committed", 1), ("asked", 2), ("recorded", 2)}  # outputs stored before grading
     assert_asks_for_an_upgrade(old, "verify", "log", "gc", REPAIR)
 
 
