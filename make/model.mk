@@ -1,6 +1,8 @@
 # A real model for the slow tests: SmolLM2-135M-Instruct under ollama, on loopback. See docs/models.md.
 MODEL_DIR ?= $(CURDIR)/.cache/model
 MODEL_PORT ?= 18434
+# By name, since a mirror of the hub may serve a model's files and not their list.
+MODEL_FILES = config.json generation_config.json model.safetensors special_tokens_map.json tokenizer.json tokenizer_config.json
 
 OLLAMA = HOME=$(MODEL_DIR)/home OLLAMA_HOST=127.0.0.1:$(MODEL_PORT) OLLAMA_NO_CLOUD=1 \
 	OLLAMA_NUM_PARALLEL=1 OLLAMA_KEEP_ALIVE=1h $(MODEL_DIR)/ollama/bin/ollama
@@ -31,6 +33,6 @@ $(MODEL_DIR)/ollama/bin/ollama:
 	micromamba create -q -y -p $(MODEL_DIR)/ollama -c conda-forge 'ollama=0.24.0=cpu*'
 
 $(MODEL_DIR)/Modelfile: | $(INSTALLED)
-	$(PYTHON) -c "import huggingface_hub as hub; hub.snapshot_download('HuggingFaceTB/SmolLM2-135M-Instruct', \
-		local_dir='$(MODEL_DIR)/weights', allow_patterns=['*.json', '*.txt', 'model.safetensors'])"
+	$(PYTHON) -c "import sys, huggingface_hub as hub; [hub.hf_hub_download('HuggingFaceTB/SmolLM2-135M-Instruct', \
+		name, local_dir='$(MODEL_DIR)/weights') for name in sys.argv[1:]]" $(MODEL_FILES)
 	printf 'FROM ./weights\nPARAMETER num_thread 1\nPARAMETER num_ctx 2048\n' >$@
