@@ -29,6 +29,7 @@ from rsistore.records.snapshots import File, Tree
 from rsistore.store.folders import Selection, find_files
 from rsistore.store.snapshots import hash_tree
 from rsistore.tasks.columns import RowLayout, as_text
+from rsistore.tasks.fields import cells_of_task
 from rsistore.tasks.rows import tasks_from
 from rsistore.trials.functions.executor import FunctionExecutor, Functions, Trial, run_mark, verifier_mark
 from rsistore.trials.functions.hashing import Described, describe
@@ -190,16 +191,8 @@ def _task_file(rows: Any, suite: SuiteConfig) -> bytes:
 
 
 def _row(task: StoredTask, suite: SuiteConfig, has_floats: bool) -> dict[str, Any]:
-    """A row that is read as this task again."""
-    row = {**task.metadata, "id": task.id, "input": task.input, "target": task.target, "split": task.split}
-    with contextlib.suppress(TypeError, ValueError):
-        if (
-            has_floats
-            and "." in task.target
-            and as_text(float(task.target)) == (task.target_alias or task.target)
-        ):
-            row["target"] = float(task.target)
-    return row | ({"group": task.group or None} if suite.columns.group else {})
+    cells = cells_of_task(task, has_floats)
+    return task.metadata | {field: cell for field, cell in cells.items() if field != "group" or suite.columns.group}
 
 
 def _check_function_can_run(config: Config) -> None:

@@ -38,6 +38,9 @@ def find_root(start: Path) -> Path:
         if os.path.isfile(folder / CONFIG_FILE):
             return folder
     message = f"there is no {CONFIG_FILE} in {start} or any folder above it"
+    if os.path.isdir(start / ".rsis"):
+        hint = "put the author's there, or write an experiment from the store with `rsis init DIR --from .`"
+        raise BadInput("no_experiment", f"{start} has a store, but no {CONFIG_FILE}", hint)
     raise BadInput("no_experiment", message, "run `rsis init` to make one, or name its folder with `-C DIR`")
 
 

@@ -143,6 +143,15 @@ def _task(where: str, cells: dict[str, Any], layout: RowLayout, keeps_point: boo
     )
 
 
+def cells_of_task(task: Task, has_floats: bool) -> dict[str, Any]:
+    """The cells that are read as its fields again. `has_floats`: a task of its file has a `target_alias`."""
+    target = task.target
+    with suppress(TypeError, ValueError):
+        if has_floats and "." in target and as_text(float(target)) == (task.target_alias or target):
+            target = float(target)
+    return {"id": task.id, "input": task.input, "target": target, "split": task.split, "group": task.group or None}
+
+
 def _field(where: str, cells: dict[str, Any], layout: RowLayout, field: str) -> Any:
     path = layout.of.get(field, "")
     if path in cells or "." not in path or _is_blank(cells.get(path.partition(".")[0])):

@@ -25,7 +25,7 @@ class Checkouts:
     def __init__(self, source: ObjectSource, scratch: Path) -> None:
         self._source, self._shared = source, scratch
         self._lock = threading.Lock()
-        self._blobs: dict[str, bytes] = {}  # Git's name for each that it has
+        self._repository = GitCommits(source, scratch)
         self._commits: dict[str, str] = {}
 
     def write(self, workspace: Workspace, folder: Path, agent: AgentFiles | None = None) -> Files:
@@ -34,13 +34,13 @@ class Checkouts:
         if agent:
             files, key = agent.put_in(files), digest(key, agent.files)
         if not workspace.git:
-            self._check(files)
+            check_files(self._source, files)
             check_out(self._source, Tree(files), folder)
             return files
         with self._lock:
             if key not in self._commits:
-                self._check(files)
-                self._commits[key] = self._commit(files)
+                check_files(self._source, files)
+                self._commits[key] = self._repository.add(files)
         commit, own = self._commits[key], _empty_repository(folder)
         (own / "refs" / "heads" / "main").write_text(f"{commit}\n")
         objects = str(self._shared / ".git" / "objects")
@@ -54,19 +54,29 @@ class Checkouts:
             finish_git(filling, folder)
         return files
 
-    def _check(self, files: Files) -> None:
-        """`verify` checks each part of a workspace, and this checks them together."""
-        links = (path for path, file in files.items() if file.mode == "link")
-        leaving = [path for path in links if not stays_inside(path, self._source.read(files[path].blob))]
-        if unsafe := leaving or Tree(files).unsafe_paths():
-            raise Damaged("unsafe_path", f"a workspace holds the unsafe path {unsafe[0]!r:.200}")
 
-    def _commit(self, files: Files) -> str:
-        if not self._shared.exists():
-            _empty_repository(self._shared)
+def check_files(source: ObjectSource, files: Files) -> None:
+    """`verify` checks each part of a workspace, and this checks them together."""
+    links = (path for path, file in files.items() if file.mode == "link")
+    leaving = [path for path in links if not stays_inside(path, source.read(files[path].blob))]
+    if unsafe := leaving or Tree(files).unsafe_paths():
+        raise Damaged("unsafe_path", f"a workspace holds the unsafe path {unsafe[0]!r:.200}")
+
+
+class GitCommits:
+    """A new repository at `folder`, in which each commit has a branch of its own and no parent."""
+
+    def __init__(self, source: ObjectSource, folder: Path) -> None:
+        self._source, self._folder = source, folder
+        self._blobs: dict[str, bytes] = {}  # Git's name for each that it has
+        self._count = 0
+
+    def add(self, files: Files) -> str:
+        if not self._folder.exists():
+            _empty_repository(self._folder)
         # Without deltas, no object of one commit is stored in terms of another's.
         settings = ["-c", "core.compression=1", "-c", "fastimport.unpackLimit=0"]
-        importing = start_git(self._shared, *settings, "fast-import", "--quiet", "--depth=0", ours=True)
+        importing = start_git(self._folder, *settings, "fast-import", "--quiet", "--depth=0", ours=True)
         names, lines = dict(self._blobs), []
         with importing, suppress(BrokenPipeError):
             assert importing.stdin
@@ -77,10 +87,10 @@ class Checkouts:
                     importing.stdin.write(b"blob\ndata %d\n%b\n" % (len(data), data))
                 quoted = path.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n").encode()
                 lines.append(b'M %b %b "%b"\n' % (MODES[file.mode], names[file.blob], quoted))
-            branch = b"refs/heads/%d" % len(self._commits)
+            branch = b"refs/heads/%d" % self._count
             head = b"commit %b\nmark :1\ncommitter %b\ndata 14\nInitial state\n" % (branch, _AUTHOR)
-            printed = finish_git(importing, self._shared, b"".join([head, *lines, b"\nget-mark :1\n"]))
-            self._blobs = names
+            printed = finish_git(importing, self._folder, b"".join([head, *lines, b"\nget-mark :1\n"]))
+            self._blobs, self._count = names, self._count + 1
             return printed.decode().strip()
         raise OSError(0, "Git ended while it was given a workspace")
 

@@ -42,7 +42,8 @@ def _sorts(ctx: click.Context, option: click.Parameter, values: tuple[str, ...])
 def command(app: App, output: Path, withhold: list[Sort]) -> None:
     """Write the evidence as one file that anyone can verify.
 
-    It holds the store's whole history. `verify`, `log`, `show`, `diff` and `report` read it.
+    It holds the store's whole history. `verify`, `log`, `show`, `diff` and `report` read it, and
+    `init --from` makes an experiment of it.
     """
     made = bundle(app.stored(), output, withhold)
     app.warn_if_in_harness(output)
@@ -58,3 +59,4 @@ def view(made: Bundled) -> Iterator[Line]:
     yield next_step(
         f"give the reader your line from `rsis key`, for `rsis verify {quote(made.file)} --signers FILE`"
     )
+    yield f"      they can run it again with `rsis init DIR --from {quote(made.file)}`"

@@ -21,7 +21,8 @@ from rsistore.ledger.places import address_of
 def command(app: App, remote: str, folder: Path | None, signers: Path | None) -> None:
     """Make a store from a remote, a bundle or another experiment.
 
-    A store holds neither rsis.toml nor the task files. To run trials, clone into a folder that has them.
+    A store holds neither rsis.toml nor the task files. To run trials, clone into a folder that has them,
+    or see `rsis init --from`.
     """
     root = folder or Path(os.path.basename(address_of(remote, Path.cwd())).removesuffix(SUFFIX))
     cloned = clone(app.experiment(root.absolute()), remote, keys_in(signers) if signers else None)
@@ -30,7 +31,8 @@ def command(app: App, remote: str, folder: Path | None, signers: Path | None) ->
         yield from pulled_lines(pulled)
         if not (root / CONFIG_FILE).exists():
             yield next_step(
-                f"read it with `rsis -C {root} log`; trials need {CONFIG_FILE} and the tasks there"
+                f"read it with `rsis -C {root} log`; trials need {CONFIG_FILE} and the tasks there,"
+                f" or `rsis init DIR --from {root}`"
             )
 
     app.show(cloned, view)

@@ -5,17 +5,22 @@ import click
 from msgspec import Struct
 
 from rsis.app import App, define
+from rsis.signers import keys_in, signers_option
 from rsis.templates import AGENT_TEMPLATES, TEMPLATES, skill_files, template_files, write_missing
 from rsis.templates.protocols import PROTOCOLS, protocol_files
 from rsis.text import Line, fields, next_step
+from rsis.views.recreated import recreated_lines
 from rsistore.config.keys import CONFIG_FILE
 from rsistore.errors import BadInput
+from rsistore.exchange.rerun.recreating import Recreated, recreate
+from rsistore.exchange.sync.bundles import Bundle
+from rsistore.ledger.places import MARKER
 from rsistore.queries.wording import paths_text
 from rsistore.store.ignores import repository_of
 
 
 class Initialised(Struct, frozen=True):
-    """`kept` are the template's files that were there already."""
+    """`kept` are the template's files that were there already. `source` is what `--from` gave."""
 
     folder: str
     template: str | None
@@ -23,6 +28,7 @@ class Initialised(Struct, frozen=True):
     agent: bool
     created: list[str]
     kept: list[str]
+    source: Recreated | None = None
 
 
 @define(
@@ -31,6 +37,7 @@ class Initialised(Struct, frozen=True):
     "rsis init --template claude-code",
     "rsis init --template prompt my-experiment",
     "rsis init --agent",
+    "rsis init again --from campaign.bundle",
 )
 @click.argument("folder", default=".", metavar="[DIR]", type=click.Path(file_okay=False, path_type=Path))
 @click.option(
@@ -47,11 +54,36 @@ class Initialised(Struct, frozen=True):
 @click.option(
     "--agent", is_flag=True, help="Write only a skill, with which a coding agent sets up and runs the rest."
 )
-def command(app: App, folder: Path, template: str | None, protocol: str | None, agent: bool) -> None:
+@click.option(
+    "--from",
+    "evidence",
+    type=click.Path(exists=True, path_type=Path),
+    metavar="BUNDLE",
+    help="Write the experiment of a bundle or a clone, to run it again. DIR must be new or empty.",
+)
+@click.option("--campaign", type=click.IntRange(1), metavar="N", help="With --from. By default the latest.")
+@signers_option
+def command(
+    app: App,
+    folder: Path,
+    template: str | None,
+    protocol: str | None,
+    agent: bool,
+    evidence: Path | None,
+    campaign: int | None,
+    signers: Path | None,
+) -> None:
     """Write rsis.toml, a harness and tasks to start from.
 
-    Files that already exist are kept.
+    Files that already exist are kept. With --from it verifies the bundle, runs none of its code, and lists
+    what it cannot give.
     """
+    if evidence:
+        if template or protocol or agent:
+            raise BadInput("usage", "`--from` takes everything from the bundle", "leave out the other choice")
+        return _recreate(app, folder, evidence, campaign, signers)
+    if campaign or signers:
+        raise BadInput("usage", "`--campaign` and `--signers` are for `--from`", "name the bundle with it")
     template = template or (None if agent and not protocol else "classify")
     files = template_files(template) if template else {}
     if template in AGENT_TEMPLATES:
@@ -68,6 +100,16 @@ def command(app: App, folder: Path, template: str | None, protocol: str | None, 
     app.show(Initialised(str(folder), template, protocol, agent, created, kept), view)
 
 
+def _recreate(app: App, folder: Path, evidence: Path, campaign: int | None, signers: Path | None) -> None:
+    path, new = evidence.absolute(), app.experiment(folder.absolute())
+    if (path / MARKER).exists():
+        raise BadInput("remote", f"{evidence} is a remote", "`rsis clone` it, and give the clone to `--from`")
+    source = app.experiment(path) if path.is_dir() else Bundle(path, new.home, new.environ)
+    done = recreate(source, new, campaign, keys_in(signers) if signers else None)
+    created = sorted(one.name for one in folder.iterdir())
+    app.show(Initialised(str(folder), None, None, False, created, [], done), view)
+
+
 def _check_repository(folder: Path, protocol: str | None) -> None:
     if not (folder / ".git").exists():
         top = repository_of(folder.resolve())
@@ -81,7 +123,9 @@ def _check_repository(folder: Path, protocol: str | None) -> None:
 def view(done: Initialised) -> Iterator[Line]:
     yield from fields(("created", paths_text(done.created, 6)), ("kept", paths_text(done.kept, 6)))
     enter = "" if done.folder == "." else f"in {done.folder}, "
-    if done.agent:
+    if done.source:
+        yield from recreated_lines(done.source, enter)
+    elif done.agent:
         yield next_step(f'{enter}tell your coding agent: "use the rsis skill to improve this agent"')
     elif done.template in AGENT_TEMPLATES:
         first = "start your agent in agent.sh, " if done.template == "command" else ""

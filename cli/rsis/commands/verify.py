@@ -1,9 +1,12 @@
+from collections.abc import Iterator
 from pathlib import Path
+from shlex import quote
 
 import click
 
 from rsis.app import App, define
 from rsis.signers import signers_option
+from rsis.text import Line, next_step
 from rsis.views.checks import verification_lines
 from rsistore.audit.covers import FRESH_COPY_HINT
 from rsistore.audit.verify import Verification, verify
@@ -36,7 +39,13 @@ def command(app: App, bundle: Path | None, signers: Path | None) -> None:
     with app.showing_partial(verification_lines):
         if not found.ok:
             raise _failure(found, is_bundle=place.is_file())
-    app.show(found, verification_lines)
+
+    def view(found: Verification) -> Iterator[Line]:
+        yield from verification_lines(found)
+        if found.bundle and found.counts.get("decision"):
+            yield next_step(f"to run its trials yourself, rsis init DIR --from {quote(str(bundle or place))}")
+
+    app.show(found, view)
 
 
 def _failure(found: Verification, *, is_bundle: bool) -> Damaged:

@@ -115,7 +115,8 @@ def _refill_warning(previous: int, terms: Terms, spent: Spent) -> list[str]:
 
 
 def _check_splits(plan: Plan, *, new: bool) -> None:
-    if not plan.tasks("holdout"):
+    declines_holdout = all(suite.split.holdout == () for suite in plan.suites.values())
+    if not (plan.tasks("holdout") or declines_holdout):
         if new:
             hint = 'add new tasks, or declare `[holdout] reuse = "reason"`'
             raise Refused("holdout_spent", "no unseen task is left to seal", hint)

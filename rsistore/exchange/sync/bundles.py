@@ -60,7 +60,7 @@ class Bundle(Experiment):
 
     @property
     def _hint(self) -> str:
-        return "use `log`, `show`, `diff`, `report` or `restore --to`, or make a store with `rsis clone`"
+        return f"`log`, `show` and `report` read it; to run it again, `rsis init DIR --from {self.root.name}`"
 
 
 def bundle(experiment: Experiment, path: Path, withhold: Collection[Sort] = ()) -> Bundled:

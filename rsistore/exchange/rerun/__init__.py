@@ -1,0 +1,1 @@
+"""`rsis init --from`: an experiment that can run, made from the evidence of another."""
