@@ -90,6 +90,8 @@ class ProposerView:
     lessons: Sequence[TrainTrial]
     attempts: Sequence[EarlierEdit]  # oldest first
     used: frozenset[str]  # the `sources` of this campaign's earlier proposals
+    # Given train tasks and a folder for each, it lays out those of their workspaces that may be shown.
+    write_workspaces: Callable[[Mapping[str, Path]], None] = lambda folders: None
 
     def may_edit(self, path: str) -> bool:
         return self._patterns.match_file(path)

@@ -46,6 +46,20 @@ class Repository:
             raise BadInput("revision", message, "fetch it, or correct the name") from None
         return found.decode().strip()
 
+    def ancestor_among(self, revisions: Collection[str]) -> str | None:
+        """The one from which all the others descend, if there is one."""
+        commits = {self.commit(revision): revision for revision in revisions}
+        listed = git(
+            self.folder, "rev-list", "--topo-order", "--parents", "--stdin", stdin="\n".join(commits).encode()
+        )
+        history = [line.split() for line in listed.decode().splitlines()][::-1]
+        first = next(commit for commit, *_ in history if commit in commits)
+        later = {first}
+        for commit, *parents in history:
+            if not later.isdisjoint(parents):
+                later.add(commit)
+        return commits[first] if later >= commits.keys() else None
+
     @property
     def deepen(self) -> str:
         return f"run `git fetch --unshallow` in {self.folder}"

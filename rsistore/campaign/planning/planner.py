@@ -66,8 +66,7 @@ class LivePlan:
             store.put_bytes(data)
             if ref.files:
                 store_tree(store, self.trees[ref.files], secrets)
-        workspaces = (ref.workspace for ref in refs if ref.workspace)
-        self.workspaces.store(store, secrets, (link for one in workspaces for link in one.links()))
+        self.workspaces.store_workspaces(store, secrets, refs)
 
 
 def policy_of(config: Config, default: str = DEFAULT_POLICY) -> Policy:

@@ -1,8 +1,10 @@
 """Which tasks of a plan have a workspace."""
 
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec import UNSET, UnsetType
@@ -10,12 +12,16 @@ from msgspec import UNSET, UnsetType
 from rsistore.config.keys import Config
 from rsistore.errors import BadInput
 from rsistore.experiment.handle import Experiment
-from rsistore.records.plans import TESTS_VERIFIER, Plan, Task
+from rsistore.records.base import Kind, encode, object_id
+from rsistore.records.plans import TESTS_VERIFIER, Plan, Task, TaskRef
 from rsistore.records.snapshots import Workspace
+from rsistore.rules import protocol
+from rsistore.store.objects import Store
+from rsistore.store.secrets import Secrets
 from rsistore.tasks.fingerprints import fingerprint
 from rsistore.trials.functions.marks import MARK
 from rsistore.workspaces.git import git
-from rsistore.workspaces.live import LiveWorkspaces, located, place_named
+from rsistore.workspaces.live import LiveWorkspaces, is_repository, located, place_named
 from rsistore.workspaces.protected import RowTests
 
 
@@ -32,6 +38,7 @@ class PlannedWorkspaces(LiveWorkspaces):
         self._experiment, self._config, self._pinned = experiment, config, pinned
         self._notes: list[str] = []
         self._of_tasks: dict[tuple[str, str], Workspace] = {}
+        self._unread: dict[Workspace, Callable[[], Workspace]] = {}  # taken from `pinned`
         self._beside: dict[str, Path] = {}
 
     def add_suite(self, name: str, tasks: Sequence[Task], task_file: Path) -> None:
@@ -42,9 +49,43 @@ class PlannedWorkspaces(LiveWorkspaces):
         if not (by_tests or self._has_workspaces(name, tasks, beside)):
             return
         self._experiment.observer.activity("reading the workspaces")
+        before = self._pinned and self._pinned.suites.get(name)
+        is_alike = before and by_tests == (before.verifier == TESTS_VERIFIER)
+        pinned = {ref.content: ref.workspace for ref in before.tasks()} if before and is_alike else {}
         for task in filter(place_named, tasks):
-            self._of_tasks[name, task.id] = self.of_task(task, beside, with_tests=by_tests)
+            read = partial(self.of_task, task, beside, with_tests=by_tests)
+            if _names_commit_ids(task) and (known := pinned.get(object_id(Kind.BLOB, encode(task)))):
+                self.repository(located(beside, task.metadata["repo"]))  # which sandboxes must hide
+                self._unread[known] = read
+                self._of_tasks[name, task.id] = known
+            else:
+                self._of_tasks[name, task.id] = read()
         self._check_outside_harness()
+
+    def store_workspaces(self, store: Store, secrets: Secrets, refs: Iterable[TaskRef]) -> None:
+        links = list[str]()
+        for ref in refs:
+            if ref.workspace:
+                if (read := self._unread.pop(ref.workspace, None)) and read() != ref.workspace:
+                    protocol.check_plan_unchanged([f"the workspace of {ref.name} has other files"])
+                links += ref.workspace.links()
+        self.store(store, secrets, links)
+
+    def for_proposer(self, plan: Plan, tasks: Mapping[str, Task]) -> set[str]:
+        """The train tasks whose workspaces hold no task's solution, as a later commit would."""
+        rows = {
+            ref: tasks[ref.content].metadata for ref in plan.tasks() if ref.workspace and ref.workspace.git
+        }
+        starts = defaultdict[Path, dict[TaskRef, str]](dict)
+        for ref, row in rows.items():
+            starts[located(self._beside[ref.suite], row["repo"])][ref] = str(row["commit"]).strip()
+        oldest = set[TaskRef]()
+        for folder, commits in starts.items():
+            first = self.repository(folder).ancestor_among(set(commits.values()))
+            oldest.update(ref for ref, commit in commits.items() if commit == first)
+        return {
+            ref.name for ref in plan.tasks("train") if ref.workspace and (ref in oldest or ref not in rows)
+        }
 
     def of(self, suite: str, task: Task) -> Workspace | UnsetType:
         return self._of_tasks.get((suite, task.id), UNSET)
@@ -93,6 +134,12 @@ class PlannedWorkspaces(LiveWorkspaces):
                     message = f"{file.location} is a task's file, and is in the harness too"
                     hint = "list the tasks' folders in `harness.exclude`, or sealed tasks reach the store"
                     raise BadInput("task_file", message, hint)
+
+
+def _names_commit_ids(task: Task) -> bool:
+    """What a commit's full id names never changes, so it need not be read again."""
+    named = (str(task.metadata[column]) for column in ("commit", "solution") if column in task.metadata)
+    return is_repository(task) and all(re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", one) for one in named)
 
 
 def _check_testable(task: Task, task_file: Path, config: Config) -> None:

@@ -1,6 +1,8 @@
 """What a proposer is told. All of it passes through here, and of validation there is only the verdict."""
 
+from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 
 import msgspec
 
@@ -20,7 +22,7 @@ from rsistore.records.base import ONE
 from rsistore.records.plans import RUN, TESTS_VERIFIER, Task, suite_of
 from rsistore.records.proposals import Proposal
 from rsistore.records.settings import ProposerSettings
-from rsistore.records.snapshots import Commit
+from rsistore.records.snapshots import Commit, Tree
 from rsistore.records.trajectories import Trajectory
 from rsistore.records.trials import Receipt
 from rsistore.rules import protocol
@@ -29,8 +31,11 @@ from rsistore.store.diffs import patch_of
 from rsistore.store.objects import Store
 from rsistore.store.snapshots import check_out
 from rsistore.trials.verifiers.builtin import accepted
+from rsistore.workspaces.agent_files import AgentFiles
+from rsistore.workspaces.trees import files_of
 
 _PROGRAM_BYTES = 256 * limits.KIB
+_WORKSPACE_FILES, _WORKSPACE_BYTES = 15_000, 256 * limits.MIB  # in one view
 
 
 def program(session: Session, settings: ProposerSettings, before: str) -> str:
@@ -58,6 +63,27 @@ def _read_program(session: Session, settings: ProposerSettings) -> str:
 def lessons(session: Session, commit: str, sweep: Sweep) -> list[TrainTrial]:
     """Finished trials are reused, so an incumbent that stays is measured once."""
     return [_lesson(session, *filled) for filled in swept(session, session.ask(RUN, [commit]), sweep)]
+
+
+def write_workspaces(session: Session, folders: Mapping[str, Path]) -> None:
+    """Each is written once, in the order given, until they would pass the limits."""
+    store, plan = session.ledger.store, session.plan
+    shown = session.live.workspaces.for_proposer(plan, session.live.tasks)
+    trees = {
+        ref.name: ref.workspace.tree for ref in plan.tasks("train") if ref.workspace and ref.name in shown
+    }
+    # An agent that proposes would obey the workspace's own instruction files.
+    agent = AgentFiles(plan.harness.agent_files or (), Tree({}))
+    written, file_count, size = set[str](), 0, 0
+    for task, folder in folders.items():
+        if task in trees and trees[task] not in written:
+            written.add(trees[task])
+            files = agent.put_in(files_of(store, trees[task]))
+            tree = Tree({path: file for path, file in files.items() if not store.absence(file.blob)})
+            file_count, size = file_count + len(tree.files), size + tree.size
+            if file_count > _WORKSPACE_FILES or size > _WORKSPACE_BYTES:
+                return
+            check_out(store, tree, folder)
 
 
 def incumbent_of(history: History, proposal: Proposal) -> str:

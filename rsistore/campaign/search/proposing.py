@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -150,6 +151,7 @@ class ProposerCall:
             lessons=lessons,
             attempts=attempts,
             used=frozenset(name for proposal in earlier for name in proposal.sources),
+            write_workspaces=partial(briefing.write_workspaces, self._session),
         )
 
     def _candidates(self, drafts: Sequence[Draft], notes: ProposerReply) -> tuple[list[str], str | None]:

@@ -157,6 +157,21 @@ def test_columns_of_those_names_that_were_only_metadata_stay_so(project):
     assert "some/project is no Git repository" in project.error("start", "--new", code=2)["message"]
 
 
+@pytest.mark.slow
+def test_pinned_commits_are_read_again_only_to_open_the_holdout(project, tmp_path):
+    repo = shell_history(tmp_path / "repo", 3)
+    project.run("mine", repo.folder, "--test", SHELL, "--by-date")
+    configure(project, more="[holdout]\nrepeats = 1").commit("baseline", {"act.sh": SOLVE})
+    project.run("start")
+    (objects := repo.folder / ".git/objects").rename(away := tmp_path / "away")
+    objects.mkdir()
+    assert project.json("run")["suites"]["own"]["mean"] == 1
+    project.run("freeze")
+    assert "has no commit" in project.error("holdout", "--once", code=2)["message"]
+    away.replace(objects)
+    assert project.json("holdout", "--once")["suites"]["own"]["baseline"] == 1
+
+
 def test_a_task_s_folder_may_not_be_in_the_harness(project):
     write_rows(project.root / "tasks.jsonl", [{"input": "a", "files": "harness/case"}])
     configure(project, suite='verifier = "exact"').commit("baseline", {"act.sh": ":", "case/x": "sealed"})
@@ -190,6 +205,8 @@ def test_a_campaign_on_mined_tasks_shows_nobody_an_answer_and_verifies(project, 
         assert [k for k in range(10) if f"solved-{k}-" in found or f"hidden-{k}-" in found] == list(range(n))
     view = str(contents(seen / "view")) + (seen / "guide").read_text()
     assert "+echo tried" in view and "the tests failed" in view
+    [given] = (seen / "view").glob("train/*/workspace")  # a later one would hold the first's solution
+    assert (given / "bin/say0.sh").read_text() == "echo wrong\n"
     assert "solved-" not in view and "hidden-" not in view and not any(commit in view for commit in solutions)
     stored = stored_text(project)
     assert [k for k in range(10) if f"hidden-{k}-" in stored] == list(range(7)) and "solved-6-" not in stored
