@@ -28,7 +28,7 @@ from rsistore.records.settings import SPLITS
 from rsistore.records.snapshots import File, Tree
 from rsistore.store.folders import Selection, find_files
 from rsistore.store.snapshots import hash_tree
-from rsistore.tasks.columns import RowLayout, as_text
+from rsistore.tasks.columns import RowLayout
 from rsistore.tasks.fields import cells_of_task
 from rsistore.tasks.rows import tasks_from
 from rsistore.trials.functions.executor import FunctionExecutor, Functions, Trial, run_mark, verifier_mark
@@ -192,7 +192,9 @@ def _task_file(rows: Any, suite: SuiteConfig) -> bytes:
 
 def _row(task: StoredTask, suite: SuiteConfig, has_floats: bool) -> dict[str, Any]:
     cells = cells_of_task(task, has_floats)
-    return task.metadata | {field: cell for field, cell in cells.items() if field != "group" or suite.columns.group}
+    return task.metadata | {
+        field: cell for field, cell in cells.items() if field != "group" or suite.columns.group
+    }
 
 
 def _check_function_can_run(config: Config) -> None:

@@ -149,7 +149,13 @@ def cells_of_task(task: Task, has_floats: bool) -> dict[str, Any]:
     with suppress(TypeError, ValueError):
         if has_floats and "." in target and as_text(float(target)) == (task.target_alias or target):
             target = float(target)
-    return {"id": task.id, "input": task.input, "target": target, "split": task.split, "group": task.group or None}
+    return {
+        "id": task.id,
+        "input": task.input,
+        "target": target,
+        "split": task.split,
+        "group": task.group or None,
+    }
 
 
 def _field(where: str, cells: dict[str, Any], layout: RowLayout, field: str) -> Any:

@@ -56,7 +56,9 @@ def pinned(project):
 
 
 def placed(plan):
-    return {split: {(t.fingerprint, t.unit, t.files, t.workspace) for t in plan.tasks(split)} for split in SPLITS}
+    return {
+        split: {(t.fingerprint, t.unit, t.files, t.workspace) for t in plan.tasks(split)} for split in SPLITS
+    }
 
 
 def missing(source):
@@ -72,8 +74,10 @@ def test_a_finished_campaign_gives_the_same_verdict(project, tmp_path):
         [suites.".."]\ntasks = "rows.jsonl"\ncolumns = { input = "q", group = "family" }
         verifier = { path = "grade.sh", run = "sh grade.sh" }
         [gate]\nalpha = 0.1\ncap = 100\n[holdout]\nrepeats = 1\n[budget]\ntrials = 900"""
-    grader = 'grep -q no "$RSIS_OUTPUT" && echo 0 || echo 1'
-    project.write({"rsis.toml": config, "grade.sh": grader, "src/bot/act.sh": SEEDED, "src/bot/skill": "30\n"})
+    grader = "grep -q output.:.no && echo 0 || echo 1"
+    project.write(
+        {"rsis.toml": config, "grade.sh": grader, "src/bot/act.sh": SEEDED, "src/bot/skill": "30\n"}
+    )
     project.run("commit", "-m", "baseline")
     project.run("start")
     project.write({"src/bot/skill": "85\n"}).run("commit", "-m", "more skill")
@@ -103,8 +107,15 @@ def test_workspaces_and_their_tests_run_without_the_clone_and_the_holdout_stays_
     project.run("mine", repo.folder, "--test", SHELL, "--by-date")
     write(project.root / "case", {"bin/say77.sh": "", "link": Path("bin"), "tests/test_old.sh": "exit 1"})
     write(project.root / "solved", {"tests/test_new.sh": '#!/bin/sh\n[ "$(sh bin/say77.sh)" = 77 ]'})
-    row = {"input": "77", "files": "case", "solution": "solved", "test": "! ls tests/*old* && tests/test_new.sh"}
-    write_rows(project.root / "tasks.jsonl", [*read_rows(project.root / "tasks.jsonl"), row | {"split": "train"}])
+    row = {
+        "input": "77",
+        "files": "case",
+        "solution": "solved",
+        "test": "! ls tests/*old* && tests/test_new.sh",
+    }
+    write_rows(
+        project.root / "tasks.jsonl", [*read_rows(project.root / "tasks.jsonl"), row | {"split": "train"}]
+    )
     config = '[harness]\nrun = ". ./act.sh"\n[suites.own]\ntasks = "tasks.jsonl"\nverifier = "tests"\n'
     project.write({"rsis.toml": f"{config}[gate]\nalpha = 0.5"}).commit("baseline", {"act.sh": ":"})
     project.run("start")
@@ -127,13 +138,18 @@ def test_harbor_tasks_keep_their_folders_and_splits(project, tmp_path):
     require("docker")
     for name in ("a", "deep/b", "deep/c"):
         write_task(project.root / "cases" / name)
-    suite = '[suites.own]\ntasks = "cases"\nsplit = { train = ["a"], validation = ["deep/b"], holdout = ["deep/c"] }'
-    project.write({"rsis.toml": f'[harness]\nrun = "sh"\nsandbox = "docker"\nimage = "{BASE_IMAGE}"\n{suite}'})
+    suite = '[suites.own]\ntasks = "cases"\n'
+    suite += 'split = { train = ["a"], validation = ["deep/b"], holdout = ["deep/c"] }'
+    project.write(
+        {"rsis.toml": f'[harness]\nrun = "sh"\nsandbox = "docker"\nimage = "{BASE_IMAGE}"\n{suite}'}
+    )
     project.commit("baseline", {"notes": ""})
     project.run("start")
     plan = pinned(project)
     reader, source = reopened(project, tmp_path)
-    assert plan.images["harness"] in str(source["missing"]) and not (reader.root / "tasks/own/deep/c").exists()
+    assert (
+        plan.images["harness"] in str(source["missing"]) and not (reader.root / "tasks/own/deep/c").exists()
+    )
     reader.run("start")
     assert placed(pinned(reader)) == placed(plan) | {"holdout": set()}
     assert reader.json("run")["suites"]["own"]["mean"] == 1
@@ -143,11 +159,14 @@ def test_harbor_tasks_keep_their_folders_and_splits(project, tmp_path):
 def test_no_key_variable_or_path_of_the_reader_is_passed_on_unasked(tmp_path):
     author, private = WarmProject(tmp_path / "author", tmp_path / "home"), tmp_path / "private"
     with ModelServer("1") as server:
-        harness = f'[harness]\nrun = "sh act.sh"\nenv = ["TOKEN"]\nmounts = ["{tmp_path}"]\nagent_version = "echo 1.2"'
+        harness = f'[harness]\nrun = "sh act.sh"\nenv = ["TOKEN"]\nmounts = ["{tmp_path}"]'
+        harness += '\nagent_version = "echo 1.2"'
         model = f"[model]\n{server.toml(api_key_env='CLOUD_SECRET')}"
         more = f'[suites.own]\ntasks = "tasks.jsonl"\n[holdout]\nwitness = "{tmp_path}/witness"'
         author.write({"rsis.toml": f"{harness}\n{model}\n{more}"})
-        rows = [{"input": f"{n}", "target": "1", "files": str(private), "split": s} for n, s in enumerate(SPLITS)]
+        rows = [
+            {"input": f"{n}", "target": "1", "files": str(private), "split": s} for n, s in enumerate(SPLITS)
+        ]
         write_rows(author.root / "tasks.jsonl", rows)
         author.env |= {"TOKEN": "author-token", "CLOUD_SECRET": "author-secret"}
         author.commit("baseline", {"act.sh": f'echo "[$TOKEN$RSIS_WORKSPACE]" >&2\n{ASK_MODEL}'})
@@ -170,7 +189,9 @@ def test_no_key_variable_or_path_of_the_reader_is_passed_on_unasked(tmp_path):
 def test_a_missing_plugin_is_named_with_its_version_and_rows_need_no_reader(project, tmp_path):
     with_plugins(project).run("start")
     _, source = reopened(project, tmp_path)
-    assert [one["names"] for one in source["missing"] if one["kind"] == "plugin"] == [["rsis-extras==1.0"]] * 2
+    assert [one["names"] for one in source["missing"] if one["kind"] == "plugin"] == [
+        ["rsis-extras==1.0"]
+    ] * 2
 
 
 @pytest.mark.slow
@@ -179,13 +200,17 @@ def test_bundles_of_format_1(tmp_path):
         reader = person(tmp_path / name)
         trusted = ("--signers", FORMAT_1 / "allowed_signers")
         source = reader.json("init", "--from", FORMAT_1 / f"{name}.bundle", *trusted)["source"]
-        assert source["trusted"] and "gate" not in [name for one in source["missing"] for name in one["names"]]
+        assert source["trusted"] and "gate" not in [
+            name for one in source["missing"] for name in one["names"]
+        ]
         if name == "withheld":
             assert "withheld" in missing(source)["tasks"]["message"]
             assert "no task file" in reader.error("start", code=2)["message"]
         else:
             reader.run("start")
-            assert len(pinned(reader).tasks("validation")) == sum(s["validation"] for s in source["suites"].values())
+            assert len(pinned(reader).tasks("validation")) == sum(
+                s["validation"] for s in source["suites"].values()
+            )
 
 
 @pytest.mark.slow
@@ -231,7 +256,9 @@ def test_no_name_leads_out_of_the_folder(folder, tmp_path, name):
     workspace = Workspace(folder.source.put(Tree({}, (tree,))), git=False)
     path = suite_of(folder, Task(name, "in", metadata=row), workspace=workspace).write()["tasks"]
     assert "elsewhere" not in (folder.root / path).read_text()
-    assert sorted(one.name for one in tmp_path.iterdir()) == ["new", "store"] and len(contents(folder.root)) == 2
+    assert (
+        sorted(one.name for one in tmp_path.iterdir()) == ["new", "store"] and len(contents(folder.root)) == 2
+    )
 
 
 def test_a_small_bundle_cannot_fill_the_disk(folder):
@@ -243,7 +270,9 @@ def test_a_small_bundle_cannot_fill_the_disk(folder):
 def test_a_task_with_a_redacted_file_is_left_out_and_named(folder):
     folder.source.put_tombstone("0" * 64, "redacted")
     part = folder.source.put(Tree({"keys.txt": File("0" * 64, "file", 1)}))
-    suite = suite_of(folder, Task("task", "in"), workspace=Workspace(folder.source.put(Tree({}, (part,))), True))
+    suite = suite_of(
+        folder, Task("task", "in"), workspace=Workspace(folder.source.put(Tree({}, (part,))), True)
+    )
     [left_out] = folder.missing
     assert "keys.txt is redacted" in left_out.message and left_out.names == ["own/task"]
     assert suite.counts["train"] == 0
@@ -259,7 +288,7 @@ def tables_of(folder, harness=HarnessSettings("true"), stages=None, **more):  # 
 @pytest.mark.parametrize("name", policies())
 def test_every_policy_s_keys_are_found_again(folder, name):
     changed = {Decimal: lambda value: value / 2 + Decimal("0.01"), int: lambda value: value + 1}
-    given = msgspec.structs.asdict(policies()[name]())
+    given = msgspec.structs.asdict(policies()[name](**{"limit": Decimal(900)} if name == "cheaper" else {}))
     policy = policies()[name](**{k: changed.get(type(v), lambda v: v)(v) for k, v in given.items()})
     tables = tables_of(folder, stages=policy.stages(), protocol=name) | {"suites": {"own": {"tasks": "x"}}}
     assert policy_of(config_from(tables)) == policy and not folder.missing
@@ -269,7 +298,9 @@ def test_a_provider_gets_only_its_own_key_and_a_function_or_dockerfile_is_missin
     harness = HarnessSettings("python function: the harness", sandbox="docker", dockerfile="~/Dockerfile")
     model = ModelSettings("groq/some", api_key_env="AWS_SECRET_ACCESS_KEY")
     roles = {"other": ModelSettings("huggingface/https://models.invalid/x")}
-    tables = tables_of(folder, harness, model=model, models=roles, images={"harness": "sha256:1"})
+    tables = tables_of(
+        folder, harness, protocol="kelly", model=model, models=roles, images={"harness": "sha256:1"}
+    )
     assert tables["model"] == {"name": "groq/some"} and tables["harness"]["dockerfile"] == "image/Dockerfile"
     assert tables["models"]["other"]["api_key_env"].startswith("KEY_FOR_MODELS_INVALID_")
     assert [one.kind for one in folder.missing] == ["function", "image", "key", "key"]

@@ -9,11 +9,12 @@ from rsis.signers import keys_in, signers_option
 from rsis.templates import AGENT_TEMPLATES, TEMPLATES, skill_files, template_files, write_missing
 from rsis.templates.protocols import PROTOCOLS, protocol_files
 from rsis.text import Line, fields, next_step
-from rsis.views.recreated import recreated_lines
+from rsis.views.recreated import recreated_fields, recreated_lines
 from rsistore.config.keys import CONFIG_FILE
 from rsistore.errors import BadInput
 from rsistore.exchange.rerun.recreating import Recreated, recreate
 from rsistore.exchange.sync.bundles import Bundle
+from rsistore.experiment.handle import STORE_FOLDER
 from rsistore.ledger.places import MARKER
 from rsistore.queries.wording import paths_text
 from rsistore.store.ignores import repository_of
@@ -81,7 +82,8 @@ def command(
     if evidence:
         if template or protocol or agent:
             raise BadInput("usage", "`--from` takes everything from the bundle", "leave out the other choice")
-        return _recreate(app, folder, evidence, campaign, signers)
+        _recreate(app, folder, evidence, campaign, signers)
+        return
     if campaign or signers:
         raise BadInput("usage", "`--campaign` and `--signers` are for `--from`", "name the bundle with it")
     template = template or (None if agent and not protocol else "classify")
@@ -104,6 +106,8 @@ def _recreate(app: App, folder: Path, evidence: Path, campaign: int | None, sign
     path, new = evidence.absolute(), app.experiment(folder.absolute())
     if (path / MARKER).exists():
         raise BadInput("remote", f"{evidence} is a remote", "`rsis clone` it, and give the clone to `--from`")
+    if path.is_dir() and not (path / STORE_FOLDER).is_dir():
+        raise BadInput("file", f"{evidence} holds no store", "give a bundle's file, or the folder of a clone")
     source = app.experiment(path) if path.is_dir() else Bundle(path, new.home, new.environ)
     done = recreate(source, new, campaign, keys_in(signers) if signers else None)
     created = sorted(one.name for one in folder.iterdir())
@@ -121,7 +125,8 @@ def _check_repository(folder: Path, protocol: str | None) -> None:
 
 
 def view(done: Initialised) -> Iterator[Line]:
-    yield from fields(("created", paths_text(done.created, 6)), ("kept", paths_text(done.kept, 6)))
+    written = ("created", paths_text(done.created, 6)), ("kept", paths_text(done.kept, 6))
+    yield from fields(*written, *(recreated_fields(done.source) if done.source else ()))
     enter = "" if done.folder == "." else f"in {done.folder}, "
     if done.source:
         yield from recreated_lines(done.source, enter)

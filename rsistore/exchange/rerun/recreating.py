@@ -110,7 +110,9 @@ def _compared(history: History, campaign: Campaign) -> tuple[list[str], NoWorse 
     return commits, None if isinstance(claim, Accepted) else claim
 
 
-def _write_plan(folder: NewFolder, plan: Plan, campaign: Campaign, new: Experiment) -> dict[str, dict[Split, int]]:
+def _write_plan(
+    folder: NewFolder, plan: Plan, campaign: Campaign, new: Experiment
+) -> dict[str, dict[Split, int]]:
     splits = SPLITS if campaign.holdout_consumed else plan.open_splits()
     files = {name: SuiteFiles(folder, name, suite, splits) for name, suite in plan.suites.items()}
     sealed = [ref.name for suite in plan.suites.values() if not suite.seeds for ref in suite.holdout]
@@ -118,7 +120,9 @@ def _write_plan(folder: NewFolder, plan: Plan, campaign: Campaign, new: Experime
         message = f"the holdout is sealed, so its {count(len(sealed), 'task')} stay with the author"
         hint = "`judge` needs none; for `rsis holdout`, add your own to that split before `rsis start`"
         folder.missing.append(Missing("holdout", message, hint, sealed))
-    reuse = f"its author opened it, in plan {short(campaign.plan)}" if sealed and "holdout" in splits else None
+    reuse = (
+        f"its author opened it, in plan {short(campaign.plan)}" if sealed and "holdout" in splits else None
+    )
     try:
         settings = PlanSettings(plan, campaign.terms, folder, new.environ)
         tables = settings.tables({name: one.write() for name, one in files.items()}, reuse)

@@ -71,12 +71,17 @@ class PlanSettings:
         table["sandbox"] = self._use(SANDBOXES, harness.sandbox, harness.plugin)
         for key, names, what in (("env", harness.env, "variables"), ("mounts", harness.mounts, "paths")):
             if names:
-                message = f"`harness.{key}` is left out: it would give the code your {what} {paths_text(names)}"
-                hint = f"if you trust it with them, add `{key} = {msgspec.json.encode(names).decode()}` to [harness]"
+                message = (
+                    f"`harness.{key}` is left out: it would give the code your {what} {paths_text(names)}"
+                )
+                line = f"{key} = {msgspec.json.encode(names).decode()}"
+                hint = f"if you trust it with them, add `{line}` to [harness]"
                 self._note("setting", message, hint, *names)
         if harness.run.startswith(MARK):
             hint = "give a command in `harness.run`, or run the author's program"
-            self._note("function", "the harness is a Python function, of which only a description is stored", hint)
+            self._note(
+                "function", "the harness is a Python function, of which only a description is stored", hint
+            )
         if self._plan.agent:
             hint = "install that version; `rsis start` pins the one that you have"
             self._note("agent", f"the agent was {self._plan.agent}", hint, self._plan.agent)
@@ -132,7 +137,10 @@ class PlanSettings:
             return table
         provider = model.name.partition("/")[0] if "/" in model.name else ""
         provider = provider or prices.listing(model.name).get("litellm_provider", "")
-        usual = [f"{provider.upper()}_API_KEY", *(SERVICES[provider].other_keys if provider in SERVICES else ())]
+        usual = [
+            f"{provider.upper()}_API_KEY",
+            *(SERVICES[provider].other_keys if provider in SERVICES else ()),
+        ]
         if not any(map(self._environ.get, usual)):
             needs = usual[0] if provider in SERVICES else "its provider's credentials"
             hint = "put it in .env; `rsis doctor` checks it"
@@ -170,7 +178,11 @@ def _key_variable(address: str) -> str:
 def _changed(record: Part, *left_out: str) -> Tables:
     """The fields that differ from their defaults."""
     values = {key.name: getattr(record, key.name) for key in fields(record) if key.name not in left_out}
-    changed = {key.name: values[key.name] for key in fields(record) if values.get(key.name, key.default) != key.default}
+    changed = {
+        key.name: values[key.name]
+        for key in fields(record)
+        if values.get(key.name, key.default) != key.default
+    }
     return dict(msgspec.to_builtins(changed, builtin_types=[Decimal]))
 
 

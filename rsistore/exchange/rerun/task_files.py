@@ -69,8 +69,8 @@ class SuiteFiles:
             for tree in self._source.get(top, Tree).parts or (top,):
                 if tree not in self._lacking:
                     self._lacking[tree] = self._folder.absent(self._source.get(tree, Tree).files)
-                for path, why in self._lacking[tree].items():
-                    return f"the file {path} is {why}"
+                for path, absence in self._lacking[tree].items():
+                    return f"the file {path} is {absence}"
         return None
 
     def _task(self, ref: TaskRef) -> Task:
@@ -86,7 +86,9 @@ class SuiteFiles:
         trees = {task.id: self._source.get(ref.files, Tree) for ref, task in self._shown if ref.files}
         # As for files, a name is unsafe if it leads out or lies below another.
         if unsafe := Tree(dict.fromkeys(trees, File("", "file", 0))).unsafe_paths():
-            raise Damaged("unsafe_path", f"a task's folder has the unsafe name {quoted(unsafe[0])}", ASK_AUTHOR)
+            raise Damaged(
+                "unsafe_path", f"a task's folder has the unsafe name {quoted(unsafe[0])}", ASK_AUTHOR
+            )
         for name, tree in trees.items():
             self._folder.write(f"{path}/{name}", tree)
         ids = {split: [task.id for _, task in self._shown if task.split == split] for split in SPLITS}
@@ -98,7 +100,8 @@ class SuiteFiles:
         columns = _columns(tasks)
         has_floats = any(task.target_alias for task in tasks)
         rows = (
-            task.metadata | {columns[f]: cell for f, cell in cells_of_task(task, has_floats).items() if f in columns}
+            task.metadata
+            | {columns[f]: cell for f, cell in cells_of_task(task, has_floats).items() if f in columns}
             for task in tasks
         )
         (self._folder.root / _FOLDER).mkdir(exist_ok=True)
@@ -123,7 +126,9 @@ class SuiteFiles:
             column = "repo" if "repo" in row and "commit" in row else "files"
             row[f"original_{column}"] = row.pop(column)
             message = f"the column `{column}` of {self._name} names paths on your machine"
-            missing = Missing("setting", message, f"it is now called `original_{column}`, so that none is read")
+            missing = Missing(
+                "setting", message, f"it is now called `original_{column}`, so that none is read"
+            )
             self._folder.missing += [missing] * (missing not in self._folder.missing)
         return replace(task, metadata=row)
 

@@ -105,7 +105,7 @@ def copy_until(tip: str, source: Store, target: Store) -> None:
             raise BadInput(
                 "withheld",
                 "a store cannot be made of a bundle that withholds content",
-                "read it with `rsis log FILE`, take what it has with `rsis init DIR --from FILE`, or ask for a whole one",
+                "read it with `rsis log FILE`, try `rsis init DIR --from FILE`, or ask for a whole one",
             )
         target.copy_from(source, span.id)
         if span.id == tip:
