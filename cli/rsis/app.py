@@ -47,10 +47,14 @@ def shared_options() -> list[click.Parameter]:
     """They may stand before or after the command's name."""
 
     def enter(ctx: click.Context, option: click.Parameter, place: str | None) -> None:
-        if place and os.path.isdir(place):
+        if not place:
+            return
+        app = ctx.ensure_object(App)
+        app.place = os.path.join(app.place or "", place)
+        if os.path.isdir(place):
             os.chdir(place)
-        elif place:
-            ctx.ensure_object(App).bundle = Path(place).absolute()
+        else:
+            app.bundle = Path(place).absolute()
 
     return [
         click.Option(

@@ -32,6 +32,7 @@ class App(Struct):
     json: bool = False
     jobs: int | None = None
     bundle: Path | None = None
+    place: str | None = None  # where `-C` leads, from the user's shell
     runner: str | None = None
     ray_address: str | None = None
     terminal: Terminal = field(default_factory=Terminal)

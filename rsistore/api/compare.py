@@ -19,6 +19,7 @@ from rsistore.campaign.claims import claim_of
 from rsistore.campaign.compare import DEFAULT_STORE, Comparison, compare_sources, with_split
 from rsistore.errors import BadInput
 from rsistore.experiment import assembly
+from rsistore.queries.browsing.lost_tasks import with_commands_for
 from rsistore.store.scratch import scratch_folder
 
 
@@ -66,4 +67,4 @@ def compare(
         compared = compare_sources(caller, config, sources, stores, claim)
     attach_run(experiment_at(Path(compared.store), jobs, None), parsed.functions, "H0")
     warn_of_uncovered(caller, parsed.functions, compared)
-    return compared
+    return with_commands_for(compared.store, compared)

@@ -1,6 +1,6 @@
 """`rsistore.Experiment`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,12 +30,14 @@ from rsistore.campaign.planning.forecast import Forecast, forecast
 from rsistore.campaign.planning.start import start
 from rsistore.campaign.regrade import RegradeResult, regrade
 from rsistore.campaign.search.loop import loop
+from rsistore.campaign.task_selection import TaskSelection
 from rsistore.config.loader import find_root
 from rsistore.errors import BadInput, Refused
 from rsistore.experiment import assembly
 from rsistore.experiment.results import HoldoutReport, Judgement, LoopResult, RunResult
 from rsistore.ledger.keys import own_keys
 from rsistore.ledger.revisions import resolve_commit, tree_of
+from rsistore.queries.browsing.lost_tasks import with_commands_for, with_lost_tasks
 from rsistore.queries.holdout import holdout_report
 from rsistore.queries.verdicts import judgement_of
 from rsistore.records.claims import Claim
@@ -59,6 +61,8 @@ class Experiment:
         baseline: A dict of prompts, a folder, or a function `(trial) -> answer`.
         tasks, run, verifier, settings, jobs: As for `compare`.
     """
+
+    _tried: tuple[str, ...] = ()  # the commits that `run` was given, the latest first
 
     def __init__(
         self,
@@ -95,11 +99,28 @@ class Experiment:
         """The splits, the cost and the smallest gain that can be shown. It runs no trial."""
         return forecast(self._inner)
 
-    def run(self, harness: Harness | None = None) -> RunResult:
-        """Scores, outputs and feedback on train, of `harness` or the best so far. It decides nothing."""
+    def run(
+        self,
+        harness: Harness | None = None,
+        *,
+        failed: bool = False,
+        suite: str | Iterable[str] = (),
+        task: str | Iterable[str] = (),
+    ) -> RunResult:
+        """Scores, outputs and feedback on train, of `harness` or the best so far. It decides nothing.
+
+        Args:
+            failed: Only the tasks that scored below full marks when they last ran.
+            suite, task: Only these, by name. A mean is then no score of the harness, unless `left_out` is 0.
+        """
         commit = self._best() if harness is None else self._commit(harness, "tried on train")
         sources.check_unchanged(self._inner, self._functions, [commit])
-        return run.run(self._inner, commit)
+        suites, tasks = (
+            [names] if isinstance(names, str) else list(map(str, names)) for names in (suite, task)
+        )
+        ran = run.run(self._inner, commit, TaskSelection(failed, suites, tasks, self._tried))
+        self._tried = (commit, *self._tried)
+        return ran
 
     def regrade(self, harness: Harness | None = None) -> RegradeResult:
         """The stored outputs of `harness` or the best so far, under the verifier as it is now."""
@@ -132,7 +153,7 @@ class Experiment:
             judged = judge.judge(self._inner, commit, claim)
             warn_if_nothing_ran(self._inner, judged, "`run` shows each trial")
         sources.warn_of_uncovered(self._inner, self._functions, judged)
-        return judged
+        return with_commands_for(str(self._inner.root), judged)
 
     def loop(self, propose: Propose | None = None, *, rounds: int | None = None) -> LoopResult:
         """Propose and judge, until the campaign has had `rounds` in all: ten, or its protocol's own.
@@ -190,7 +211,9 @@ class Experiment:
                     JUDGE,
                     claim,
                 ):
-                    return replace(judgement_of(history, decision_id), recorded=True)
+                    return with_lost_tasks(
+                        history, replace(judgement_of(history, decision_id), recorded=True)
+                    )
         return None
 
     def _campaign(self) -> Campaign | None:

@@ -12,6 +12,7 @@ from rsistore.experiment.results import Judgement
 from rsistore.experiment.work_folder import uncommitted
 from rsistore.ledger.reader import History
 from rsistore.ledger.revisions import resolve_commit
+from rsistore.queries.browsing.lost_tasks import with_lost_tasks
 from rsistore.queries.verdicts import judgement_from, judgement_of, unmeasured, with_claim, with_pairs_so_far
 from rsistore.records.base import encode
 from rsistore.records.claims import Accepted, Claim, NoWorse
@@ -43,7 +44,7 @@ def judge(
             )
         question = session.question(JUDGE, evaluator.arms(candidate, claim=claim), claim)
         if known := _known_judgement(ledger, question):
-            return known
+            return with_lost_tasks(ledger, known)
         admission.check_editable(session, candidate)
         if rejection := admission.scan_diff(session, candidate):
             admission.record_rejection(session, candidate, rejection)
@@ -57,7 +58,8 @@ def judge(
             stopped.partial = _undecided(session, question, stopped.kind)
             raise
         recorded = ledger.state.summary.entries == entries
-        return replace(judgement_from(ledger, outcome), ran=session.ran, recorded=recorded)
+        judged = with_lost_tasks(ledger, judgement_from(ledger, outcome))
+        return replace(judged, ran=session.ran, recorded=recorded)
 
 
 def _check_reusable(plan: Plan, claim: Claim | None) -> None:

@@ -44,13 +44,17 @@ class RegradedTrial(Struct, frozen=True):
 
 
 class RegradedSuite(Struct, frozen=True):
-    """Mean rewards, over the `trials` that the live verifier graded. It `failed` on the others."""
+    """Mean rewards, over the `trials` that the live verifier graded. It `failed` on the others.
+
+    They are `partial` if some train tasks have a trial and others none, as after `run --failed`.
+    """
 
     before: float | None
     after: float | None
     changed: int
     trials: int
     failed: int
+    partial: bool = False
 
 
 class RegradeResult(Struct, frozen=True):
@@ -103,7 +107,7 @@ def regrade(experiment: Experiment, rev: str = "HEAD") -> RegradeResult:
         is_priced = spent.calls > before.calls and spent.unpriced_calls == before.unpriced_calls
         return RegradeResult(
             commit,
-            _suites(rows),
+            _suites(rows, live.plan),
             [row for row in rows if row.after is None or row.after != row.before],
             len(stored) - len(own),
             agreement_change(ledger, rewards),
@@ -229,18 +233,20 @@ def _row(session: Session, name: str, receipt: Receipt, result: TrialResult | No
     )
 
 
-def _suites(rows: list[RegradedTrial]) -> dict[str, RegradedSuite]:
+def _suites(rows: list[RegradedTrial], plan: Plan) -> dict[str, RegradedSuite]:
     by_suite, suites = defaultdict(list), {}
     for row in rows:
         by_suite[suite_of(row.task)].append(row)
     for name, own in by_suite.items():
         graded = [(row.before, row.after) for row in own if row.after is not None]
         before = [old for old, _ in graded if old is not None]
+        train = {task.name for task in plan.suites[name].train}
         suites[name] = RegradedSuite(
             fmean(before) if before else None,
             fmean(new for _, new in graded) if graded else None,
             sum(old != new for old, new in graded),
             len(graded),
             len(own) - len(graded),
+            0 < len(train & {row.task for row in own}) < len(train),
         )
     return suites

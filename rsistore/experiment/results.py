@@ -139,6 +139,15 @@ class RawValues(Struct, frozen=True):
     self_reported: bool
 
 
+class TaskScores(Struct, frozen=True):
+    """A task's mean reward under each harness, and the receipts behind both."""
+
+    task: str
+    incumbent: float
+    candidate: float
+    receipts: list[str]
+
+
 class Judgement(Struct, frozen=True):
     """`trials` lie behind the verdict, and `ran` were run just now. Scores are for selection only.
 
@@ -176,6 +185,10 @@ class Judgement(Struct, frozen=True):
     arms: list[ArmMeans] = []  # the incumbent's, or the reference's, and the candidate's
     stored_incumbent: bool = False  # the question was asked with `--reuse`
     values: dict[str, RawValues] = {}  # by suite; its scores are then shares of the pairs won
+    lost: list[
+        TaskScores
+    ] = []  # from `judge` and `compare`: where the candidate scored lower, the worst first
+    show: str = ""  # the command that shows the first of them
 
 
 class Round(Judgement, frozen=True, kw_only=True):
@@ -207,6 +220,7 @@ class TrialRow(Struct, frozen=True):
     change: list[FileDiff] = []  # to the task's workspace
     value: float | None = None  # under a `goal`
     metrics: dict[str, float] = {}
+    target: str | None = None
 
 
 class SuiteScore(Struct, frozen=True):
@@ -214,6 +228,9 @@ class SuiteScore(Struct, frozen=True):
     trials: int
     goal: Goal | None = None  # `mean` is then that of the raw numbers, or 0 if `failed` is all of them
     failed: int = 0
+    left_out: int = (
+        0  # train tasks that a filter left out; unless that is 0, `mean` is not the harness's score
+    )
 
 
 class RunResult(Struct, frozen=True):
@@ -221,6 +238,8 @@ class RunResult(Struct, frozen=True):
     suites: dict[str, SuiteScore]
     tasks: list[TrialRow]
     ran: int
+    failed: list[str] = []  # tasks with a trial below full marks
+    left_out: int = 0  # train tasks that a filter left out, in all suites
 
 
 class FreezeResult(Struct, frozen=True):

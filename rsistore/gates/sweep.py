@@ -33,12 +33,14 @@ class Sweep(Gate, frozen=True):
 
 
 class PartialSweep(Sweep, frozen=True):
-    """A sweep of the named tasks only."""
+    """A sweep of the named tasks only. A task in `skipped` begins so many draws later."""
 
     tasks: frozenset[str] = frozenset()
+    skipped: dict[str, int] = {}
 
     def slots(self, case: Case) -> list[Slot]:
-        return [slot for slot in super().slots(case) if slot.task in self.tasks]
+        named = (slot for slot in super().slots(case) if slot.task in self.tasks)
+        return [Slot(one.arm, one.draw + self.skipped.get(one.task, 0), one.task) for one in named]
 
 
 def _interleaved(tasks: Sequence[TaskRef]) -> list[TaskRef]:

@@ -2,26 +2,24 @@
 
 from collections.abc import Iterable
 
-import msgspec
-
 from rsistore.experiment import results
 from rsistore.gates.base import classify, raw_value
+from rsistore.queries.texts import task_text
 from rsistore.queries.workspaces import change_diffs
 from rsistore.records.base import DOLLAR, ONE
-from rsistore.records.plans import Task
 from rsistore.records.trials import Receipt
 from rsistore.store.objects import Store
 
 
 def trial_row(store: Store, receipt_id: str, receipt: Receipt) -> results.TrialRow:
-    outcome = classify(receipt)
+    outcome, task = classify(receipt), task_text(store, receipt.task)
     return results.TrialRow(
         task=receipt.slot.task,
         draw=receipt.slot.draw,
         outcome=outcome.kind,
         ending=receipt.ending,
         reward=outcome.reward / ONE if outcome.kind == "scored" else None,
-        input=_input_of(store, receipt.task),
+        input=f"[{task.absent}]" if task.absent else task.input or "",
         output=store.text(receipt.output),
         stderr=store.text(receipt.stderr),
         feedback="\n".join(
@@ -32,6 +30,7 @@ def trial_row(store: Store, receipt_id: str, receipt: Receipt) -> results.TrialR
         change=change_diffs(store, receipt),
         value=raw_value(receipt),
         metrics=metrics_of(receipt),
+        target=task.target,
     )
 
 
@@ -54,7 +53,3 @@ def _number(text: str) -> float | None:
         return float(text) if abs(float(text)) < 1e200 else None
     except ValueError:
         return None
-
-
-def _input_of(store: Store, task: str) -> str:
-    return store.text(task) if store.absence(task) else msgspec.json.decode(store.read(task), type=Task).input

@@ -1,5 +1,6 @@
 """The words and figures that the terminal and the reports share."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from math import floor, log10
 
@@ -77,6 +78,11 @@ def duration(seconds: float) -> str:
 
 def joined(*parts: str | None) -> str:
     return " · ".join(part for part in parts if part)
+
+
+def command_text(place: str | None, *words: str) -> str:
+    """To paste in a shell. `place` is the experiment's folder or bundle, unless the shell is in it."""
+    return shlex.join(["rsis", *(["-C", place] if place else []), *words])
 
 
 def paths_text(paths: Sequence[str], most: int = 5) -> str:

@@ -5,7 +5,7 @@ from rsistore.reports.markdown import code
 from rsistore.reports.text import verdicts
 from rsistore.reports.text.means import arms_text
 
-_MOST_SUITES = 50
+_MOST_SUITES, _MOST_LOST = 50, 20
 
 
 def verdict_summary(judged: Judgement, incumbent: str, candidate: str) -> str:
@@ -19,6 +19,7 @@ def verdict_summary(judged: Judgement, incumbent: str, candidate: str) -> str:
         code(conclusion) if judged.detail else conclusion,
         code(means) if (means := arms_text(judged.arms)) else "",
         verdicts.questions_text(judged),
+        f"lost: {code(verdicts.lost_text(judged, _MOST_LOST))}" if judged.lost else "",
         judged.next and f"next: {judged.next}",
     ]
     blocks = [

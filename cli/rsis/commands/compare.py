@@ -1,3 +1,4 @@
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,13 +9,14 @@ import click
 from rsis.app import NOT_KEPT, App, check_option, close_failed_option, define, runner_options
 from rsis.questions import no_worse_options
 from rsis.text import Line, dim
-from rsis.views.verdicts import judgement_lines
+from rsis.views.verdicts import judgement_lines, lost_lines
 from rsistore.campaign.claims import claim_of
 from rsistore.campaign.compare import DEFAULT_STORE, Comparison, compare_sources, with_split
 from rsistore.campaign.harness_sources import harness_source
 from rsistore.config.extensions import VERIFIERS
 from rsistore.errors import BadInput, Stopped
 from rsistore.experiment import assembly
+from rsistore.queries.browsing.lost_tasks import with_commands_for
 from rsistore.queries.wording import count, joined
 from rsistore.records.settings import SPLITS
 from rsistore.reports.summary import verdict_summary
@@ -114,7 +116,7 @@ def command(
             raise
     if summary:
         summary.write(verdict_summary(compared, incumbent, candidate))
-    app.show(compared, view)
+    app.show(with_commands_for(os.path.join(app.place or "", compared.store), compared), view)
     if check and compared.verdict != "keep":
         sys.exit(NOT_KEPT)
 
@@ -138,3 +140,4 @@ def view(compared: Comparison) -> Iterator[Line]:
     sealed = f"{compared.sealed_tasks:,} more stay sealed" if compared.sealed_tasks else None
     yield [dim("tasks:    "), joined(f"{count(compared.compared_tasks, 'task')} to draw from", sealed)]
     yield [dim("evidence: "), compared.store]
+    yield from lost_lines(compared, indent="")

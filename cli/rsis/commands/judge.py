@@ -4,10 +4,12 @@ import click
 
 from rsis.app import NOT_KEPT, App, check_option, close_failed_option, define, runner_options
 from rsis.questions import no_worse_options
-from rsis.views.verdicts import judgement_lines
+from rsis.text import Line
+from rsis.views.verdicts import judgement_lines, lost_lines
 from rsistore.campaign.claims import claim_of
 from rsistore.campaign.judge import judge
 from rsistore.experiment.results import Judgement
+from rsistore.queries.browsing.lost_tasks import with_commands_for
 
 
 @define(
@@ -48,7 +50,7 @@ def command(
     claim = claim_of(no_worse, margin, suite, accept)
     with app.showing_partial(judgement_lines):
         judged = judge(app.experiment(), rev, claim, close_failed=close_failed, reuse=reuse)
-    app.show(judged, judgement_lines)
+    app.show(with_commands_for(app.place, judged), view)
     unchanged = judged.verdict == "keep" and judged.recorded and rev == "HEAD"
     if check and unchanged:
         app.terminal.warn(
@@ -56,3 +58,7 @@ def command(
         )
     if check and (unchanged or judged.verdict != "keep"):
         sys.exit(NOT_KEPT)
+
+
+def view(judged: Judgement) -> list[Line]:
+    return [*judgement_lines(judged), *lost_lines(judged)]

@@ -47,7 +47,8 @@ def view(found: RegradeResult) -> Iterator[Line]:
         means = " → ".join("none" if mean is None else f"{mean:.2f}" for mean in (suite.before, suite.after))
         changed = f"{suite.changed:,} of {count(suite.trials, 'trial')} changed"
         failed = f"the verifier failed on {suite.failed:,} more" if suite.failed else None
-        yield [named(found.commit), " scores ", bold(means), " " + joined(f"on {name}", changed, failed)]
+        where = f"on some tasks of {name}" if suite.partial else f"on {name}"
+        yield [named(found.commit), " scores ", bold(means), " " + joined(where, changed, failed)]
     if found.labels:
         yield _agreement(found.labels)
     if found.skipped:

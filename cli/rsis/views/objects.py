@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from rsis.text import Line, Piece, Styled, dim, fields, heading, lines_of, named, table
+from rsis.text import Line, Piece, Styled, bold, dim, fields, heading, lines_of, named, table
 from rsis.views.diffs import patch_lines
 from rsis.views.holdouts import holdout_lines
+from rsis.views.trials import output_lines, task_lines, trial_heading
 from rsis.views.verdicts import judgement_lines, verdict_word
-from rsistore.experiment.results import Judgement
+from rsistore.experiment.results import Judgement, TaskScores
 from rsistore.queries.wording import (
+    command_text,
     count,
     dollars,
     duration,
@@ -18,7 +20,7 @@ from rsistore.queries.wording import (
     paths_text,
     reason_text,
 )
-from rsistore.records.base import DOLLAR
+from rsistore.records.base import DOLLAR, short
 from rsistore.records.trajectories import Trajectory, usage_by_model
 from rsistore.records.trials import Usage
 from rsistore.reports.commands.show import (
@@ -27,8 +29,8 @@ from rsistore.reports.commands.show import (
     ShownDecision,
     ShownImport,
     ShownRecord,
+    ShownTask,
     ShownTrial,
-    TaskScores,
 )
 from rsistore.reports.text.means import metrics_text
 from rsistore.reports.text.verdicts import evidence_text
@@ -37,12 +39,14 @@ from rsistore.trials.conversation import conversation
 _INDENT = " " * 6
 
 
-def shown_lines(shown: AnyShown) -> Iterator[Line]:
+def shown_lines(shown: AnyShown, place: str | None = None) -> Iterator[Line]:
     match shown:
         case ShownCommit():
             yield from _commit(shown)
         case ShownDecision():
-            yield from _decision(shown)
+            yield from _decision(shown, place)
+        case ShownTask():
+            yield from _task(shown, place)
         case ShownTrial():
             yield from _trial(shown)
         case ShownImport():
@@ -76,7 +80,7 @@ def _commit(shown: ShownCommit) -> Iterator[Line]:
     yield from patch_lines(shown.files)
 
 
-def _decision(shown: ShownDecision) -> Iterator[Line]:
+def _decision(shown: ShownDecision, place: str | None) -> Iterator[Line]:
     yield [Styled(f"decision {shown.id}", "yellow"), f" ({shown.stage})"]
     yield ""
     if shown.holdout:
@@ -94,7 +98,22 @@ def _decision(shown: ShownDecision) -> Iterator[Line]:
     yield from _tasks("lost", shown.lost)
     if shown.won or shown.lost or shown.tied:
         yield ""
-        yield [dim(f"{count(shown.tied, 'task')} tied · `rsis show RECEIPT` shows a trial")]
+        one = command_text(place, "show", short(shown.id), "--task", "NAME")
+        yield [dim(f"{count(shown.tied, 'task')} tied · `{one}` shows both outputs of a task")]
+
+
+def _task(shown: ShownTask, place: str | None) -> Iterator[Line]:
+    change = Styled(shown.change, {"won": "green", "lost": "red"}.get(shown.change, "dim"))
+    pairs = f" · this is 1 of its {shown.pairs:,} pairs" if shown.pairs > 1 else ""
+    yield [bold(shown.task), "  ", change, dim(pairs)] if shown.incumbent else [bold(shown.task)]
+    yield from task_lines(shown.candidate)
+    for role, trial in (("incumbent", shown.incumbent), ("candidate", shown.candidate)):
+        if trial:
+            yield from trial_heading(role, trial)
+            yield from output_lines(trial)
+    whole = command_text(place, "show", short(shown.candidate.receipt))
+    yield ""
+    yield [dim(f"`{whole}` shows all of the candidate's trial, with any conversation")]
 
 
 def _measured(shown: ShownDecision, judged: Judgement) -> Iterator[Line]:
@@ -146,7 +165,7 @@ def _trial(shown: ShownTrial) -> Iterator[Line]:
         ("verifier", usage_text(receipt.verifier_usage) if receipt.verifier_usage else None),
         ("files", paths_text(shown.files)),
     )
-    yield from _texts(input=trial.input, output=trial.output)
+    yield from _texts(input=trial.input, target=trial.target or "", output=trial.output)
     if trial.change:
         yield from [*heading("change"), *patch_lines(trial.change)]
     yield from _texts(feedback=trial.feedback, stderr=trial.stderr)

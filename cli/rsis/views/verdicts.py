@@ -10,7 +10,7 @@ from rsistore.reports.text.means import arms_text
 
 COLOURS = {"keep": "green", "discard": "red", "quarantine": "magenta", "undecided": "yellow"}
 _INDENT = " " * 6
-_MOST_SUITES = 8
+_MOST_SUITES, _MOST_LOST = 8, 5
 
 
 def verdict_word(verdict: str) -> Styled:
@@ -36,6 +36,12 @@ def judgement_lines(judged: Judgement) -> Iterator[Line]:
         yield [_INDENT, dim(verdicts.DETERMINISTIC_ADVICE)]
     if judged.next:
         yield [_INDENT, dim("next: "), judged.next]
+
+
+def lost_lines(judged: Judgement, indent: str = _INDENT) -> Iterator[Line]:
+    if judged.lost:
+        yield [indent, dim("lost:     "), verdicts.lost_text(judged, _MOST_LOST)]
+        yield [indent, dim("see why:  "), judged.show]
 
 
 def _indented(*texts: str) -> list[str]:

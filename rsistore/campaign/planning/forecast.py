@@ -20,13 +20,13 @@ from rsistore.experiment.results import CostEstimate, Limits, SplitCounts
 from rsistore.gates import power
 from rsistore.gates.base import Case, Gate
 from rsistore.gates.registry import DEFAULT_POLICY, gate_of
+from rsistore.gates.sweep import Sweep
 from rsistore.ledger.reader import History
 from rsistore.queries.wording import count
 from rsistore.records.base import ONE
 from rsistore.records.plans import HOLDOUT, JUDGE, RUN, Plan
 from rsistore.records.settings import SPLITS
 from rsistore.records.snapshots import Commit
-from rsistore.records.trials import Slot
 from rsistore.rules import protocol
 from rsistore.rules.state import Spent
 from rsistore.store.objects import PACK
@@ -237,12 +237,14 @@ def _train_rewards(history: History, plan: Plan) -> dict[str, list[float]]:
     for question_id in reversed([*state.questions_of(max(number - 1, 0)), *state.questions_of(number)]):
         asked = history.asked(question_id)
         if asked.question.stage == RUN and asked.question.arms[0].tree == tree:
-            for task in asked.tasks:
-                for draw in range(_MOST_DRAWS):
-                    if not (filled := asked.filled(Slot(0, draw, task))) or filled[1].goal:
-                        break
-                    rewards[task].append((filled[1].reward or 0) / ONE)
-            break
+            # In a pilot's order and up to the first gap, since tasks that a filter picked are no fair sample.
+            for slot in Sweep(_MOST_DRAWS, limit=_MOST_DRAWS * len(asked.tasks)).slots(asked.case):
+                if not (filled := asked.filled(slot)):
+                    break
+                if not filled[1].goal:
+                    rewards[slot.task].append((filled[1].reward or 0) / ONE)
+            if rewards:
+                break
     return rewards
 
 

@@ -1,15 +1,18 @@
-"""Filtering, searching and sorting a question's tasks."""
+"""Naming, filtering, searching and sorting a question's tasks."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+from rsistore.config.text import quoted
+from rsistore.errors import BadInput
 from rsistore.ledger.reader import History
 from rsistore.queries.browsing.trial_texts import conversation_of, texts_of
 from rsistore.queries.evidence import EvidenceTrial, TaskResult
 from rsistore.queries.labels import LabelledTrial, label_of
 from rsistore.queries.texts import TaskText, task_text
 from rsistore.queries.visibility import stored_bytes
+from rsistore.queries.wording import paths_text
 from rsistore.records.base import DOLLAR
 from rsistore.records.plans import suite_of
 from rsistore.records.trials import Receipt
@@ -121,6 +124,27 @@ def task_row(history: History, task: TaskResult) -> TaskRow:
 def shown_name(name: str, text: TaskText) -> str:
     """A holdout task has a digest for a name, until its text is there to give its own."""
     return (f"{suite_of(name)}/{text.id}" if text.id else name)[:100]
+
+
+def named_tasks(typed: str, names: Collection[str]) -> list[str]:
+    """By `suite/id`, or else by `id`, which several suites may share."""
+    return [typed] if typed in names else [name for name in names if name.partition("/")[2] == typed]
+
+
+def unknown_task(typed: str, names: Collection[str], none: str) -> BadInput:
+    """`none` says where it was looked for, as in "no train task"."""
+    has_suite = typed.partition("/")[0] in map(suite_of, names)
+    known = names if has_suite else dict.fromkeys(name.partition("/")[2] for name in names)
+    return BadInput("usage", f"{none} is named {quoted(typed)}", near_names(typed, known))
+
+
+def near_names(typed: str, known: Collection[str]) -> str:
+    from difflib import get_close_matches
+
+    by_case = {name.casefold(): name for name in known}
+    if near := get_close_matches(typed[:100].casefold(), by_case):
+        return f"did you mean {' or '.join(f'`{by_case[name]}`' for name in near)}?"
+    return f"the names are {paths_text(list(known))}" if known else "see `rsis log`"
 
 
 def _texts(store: Store, task: TaskResult) -> Iterator[str]:

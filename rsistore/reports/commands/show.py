@@ -1,24 +1,25 @@
 """`rsis show` and `rsis cat`: one stored object, with what belongs to it."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from statistics import fmean
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from rsistore.errors import BadInput
-from rsistore.experiment.results import HoldoutReport, Judgement, TrialRow
-from rsistore.gates.base import classify
+from rsistore.experiment.results import HoldoutReport, Judgement, TaskScores, TrialRow
 from rsistore.ledger.reader import History, split_entry
 from rsistore.ledger.revisions import names_of, resolve
+from rsistore.queries.browsing.lost_tasks import decided_tasks, task_scores
+from rsistore.queries.browsing.task_lists import named_tasks, shown_name, unknown_task
 from rsistore.queries.holdout import holdout_report
 from rsistore.queries.imported_jobs import current_jobs, find_trial, trajectory_of
+from rsistore.queries.texts import task_text
 from rsistore.queries.trials import trial_row
 from rsistore.queries.verdicts import judgement_of
 from rsistore.queries.visibility import visible_receipt
-from rsistore.records.base import ONE, Kind, short
+from rsistore.queries.wording import paths_text
+from rsistore.records.base import Kind, short
 from rsistore.records.imports import ImportedJob, ImportedTrial
 from rsistore.records.lenient import Json
 from rsistore.records.plans import HOLDOUT
@@ -46,15 +47,6 @@ class ShownCommit(Shown, frozen=True, tag="commit"):
     files: list[FileDiff]
 
 
-class TaskScores(Struct, frozen=True):
-    """A task's mean reward under each harness, and the receipts behind both."""
-
-    task: str
-    incumbent: float
-    candidate: float
-    receipts: list[str]
-
-
 class ShownDecision(Shown, frozen=True, tag="decision"):
     """It has `holdout` if it is the holdout's, and otherwise `judgement`.
 
@@ -79,6 +71,19 @@ class ShownTrial(Shown, frozen=True, tag="receipt"):
     trajectory: Trajectory | None
 
 
+class ShownTask(Shown, frozen=True, tag="task"):
+    """One task of the decision `id`, with the pair of trials that shows the harnesses' difference best.
+
+    `change` is won, lost or tied. It is unpaired, and there is no `incumbent`, if only one harness ran it.
+    """
+
+    task: str
+    change: str
+    pairs: int
+    incumbent: TrialRow | None
+    candidate: TrialRow
+
+
 class ShownImport(Shown, frozen=True, tag="imported_trial"):
     """Its id is that of the tree of its files. `feedback` is the end of the verifier's log."""
 
@@ -96,7 +101,7 @@ class ShownRecord(Shown, frozen=True, tag="record"):
     content: Any
 
 
-AnyShown = ShownCommit | ShownDecision | ShownTrial | ShownImport | ShownRecord
+AnyShown = ShownCommit | ShownDecision | ShownTrial | ShownTask | ShownImport | ShownRecord
 
 
 def show(history: History, rev: str) -> AnyShown:
@@ -115,6 +120,30 @@ def show(history: History, rev: str) -> AnyShown:
     return ShownRecord(
         found, kind.label, msgspec.json.decode(split_entry(history.store.read(found, kind))[0])
     )
+
+
+def shown_task(history: History, rev: str, typed: str) -> ShownTask:
+    """REV is a decision, or a commit that has one."""
+    found, store = resolve(history, rev), history.store
+    is_commit = store.kind_of(found) == Kind.COMMIT
+    decision = logged_commit(history, found, {}).decision if is_commit else found
+    if not decision or store.kind_of(decision) != Kind.DECISION:
+        hint = "give a verdict's id, or a commit that was judged; `rsis run --task NAME` shows a train task"
+        raise BadInput("revision", f"{rev} has no verdict", hint)
+    tasks = {task.name: task for task in decided_tasks(history, decision)}
+    if typed not in tasks:  # a holdout's tasks go by their digests too
+        tasks = {
+            shown_name(name, task_text(store, one.trials[1].receipt.task)): one for name, one in tasks.items()
+        }
+    if not (names := named_tasks(typed, tasks)):
+        raise unknown_task(typed, tasks, "no task of this verdict")
+    if len(names) > 1:
+        raise BadInput("usage", f"several suites have a task {typed}", f"give one of {paths_text(names)}")
+    task = tasks[names[0]]
+    before, after = task.trials
+    incumbent = trial_row(store, before.id, before.receipt) if before else None
+    candidate = trial_row(store, after.id, after.receipt)
+    return ShownTask(decision, names[0], task.change, task.pairs, incumbent, candidate)
 
 
 def atif(shown: AnyShown) -> Json | None:
@@ -151,12 +180,9 @@ def shown_decision(history: History, decision_id: str) -> ShownDecision:
     question = history.store.get(decision.question, Question)
     report = holdout_report(history, decision_id) if question.stage == HOLDOUT else None
     judgement = None if report else judgement_of(history, decision_id)
-    candidate = report.candidate if report else judgement and judgement.candidate
-    arm = max((number for number, arm in enumerate(question.arms) if arm.commit == candidate), default=0)
-    tasks = list(_task_scores(history, decision, arm)) if arm else []
-    won = [task for task in tasks if task.candidate > task.incumbent]
-    lost = [task for task in tasks if task.candidate < task.incumbent]
-    arms, tied = [arm.commit for arm in question.arms], len(tasks) - len(won + lost)
+    tasks = sorted(decided_tasks(history, decision_id), key=lambda task: task.name)
+    won, lost = ([task_scores(task) for task in tasks if task.change == way] for way in ("won", "lost"))
+    arms, tied = [arm.commit for arm in question.arms], sum(task.change == "tied" for task in tasks)
     return ShownDecision(
         decision_id, question.stage, arms, decision.verdict, judgement, report, won, lost, tied
     )
@@ -219,20 +245,3 @@ def _trees_of(history: History, found: str) -> list[str]:
         case Kind.TREE:
             return [found]
     raise BadInput("revision", f"{short(found)} holds no files", "give a commit, a tree or a trial's receipt")
-
-
-def _task_scores(history: History, decision: Decision, candidate: int) -> Iterator[TaskScores]:
-    trials: dict[str, list[tuple[str, Receipt]]] = defaultdict(list)
-    for receipt_id in decision.receipts:
-        receipt = history.store.get(receipt_id, Receipt)
-        trials[receipt.slot.task].append((receipt_id, receipt))
-    # A deterministic harness's receipt may come from another question, in which it was another arm.
-    asked = history.asked(decision.question)
-    arms, reference = asked.question.arms, asked.gate.reference_arm(asked.case)
-    for task, listed in sorted(trials.items()):
-        before, after = (
-            [pair for pair in listed if pair[1].tree == arms[arm].tree] for arm in (reference, candidate)
-        )
-        if before and after:
-            means = [fmean(classify(receipt).reward for _, receipt in side) / ONE for side in (before, after)]
-            yield TaskScores(task, means[0], means[1], [receipt_id for receipt_id, _ in before + after])

@@ -6,7 +6,15 @@ import jinja2
 from markupsafe import Markup
 
 from rsistore.queries.texts import moment, shortened, visible
-from rsistore.queries.wording import count, dollars, duration, figures_text, means_text, reason_text
+from rsistore.queries.wording import (
+    count,
+    dollars,
+    duration,
+    figures_text,
+    means_text,
+    reason_text,
+    value_text,
+)
 from rsistore.records.base import short
 from rsistore.reports.content import spent_text
 from rsistore.reports.text import verdicts
@@ -55,6 +63,7 @@ def _environment() -> jinja2.Environment:
         scores=means_text,
         spent=spent_text,
         score="{:.2f}".format,
+        value=value_text,
         signed="{:+.2f}".format,
         percent="{:.0%}".format,
         instant=lambda time_ms: moment(time_ms).isoformat(),

@@ -3,7 +3,16 @@
 from collections.abc import Mapping
 
 from rsistore.experiment.results import Judgement, RawValues, SuiteTally
-from rsistore.queries.wording import STORED_BOUND, count, dollars, joined, lift_text, reason_text, value_text
+from rsistore.queries.wording import (
+    STORED_BOUND,
+    count,
+    dollars,
+    joined,
+    lift_text,
+    paths_text,
+    reason_text,
+    value_text,
+)
 
 DETERMINISTIC_ADVICE = (
     "the harness looks deterministic: if it is, set `harness.deterministic`, so that each task counts once"
@@ -92,6 +101,10 @@ def stored_text(judged: Judgement) -> str:
     if "afresh" in judged.figures:
         return "the incumbent did better than in its stored trials, so the test was made again on fresh ones"
     return f"against stored trials: {STORED_BOUND}" if judged.stored_incumbent else ""
+
+
+def lost_text(judged: Judgement, most: int) -> str:
+    return paths_text([one.task for one in judged.lost], most)
 
 
 def notable_suites(judged: Judgement, most: int) -> list[tuple[str, SuiteTally]]:

@@ -1,8 +1,6 @@
 """The pages about one question: its verdict with its tasks, one task with its trials, and a trial's texts."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from statistics import fmean
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -23,6 +21,7 @@ from rsistore.queries.browsing.trial_texts import conversation_of, conversation_
 from rsistore.queries.changes import changed_files
 from rsistore.queries.evidence import EvidenceTrial, TaskResult, trials_done
 from rsistore.queries.labels import label_of
+from rsistore.queries.scores.run_scores import RunScore, run_scores
 from rsistore.queries.texts import task_text, visible
 from rsistore.queries.visibility import is_sealed, stored_bytes, visible_receipt
 from rsistore.records.base import Kind, short
@@ -54,7 +53,7 @@ class QuestionSummary(NamedTuple):
     most: int
     results: QuestionResults | None = None
     counts: dict[str, int] = {}
-    means: dict[str, float] = {}  # the candidate's, by suite
+    scores: dict[str, RunScore] = {}  # by suite, where one harness ran
     failures: Sequence[TaskRow] = ()
     curve: Markup | None = None
     lifts: dict[str, Markup] = {}
@@ -85,7 +84,7 @@ def summary_of(visit: Visit, question_id: str) -> QuestionSummary:
         max(most, results.done),
         results,
         _counts(results.tasks),
-        _suite_means(results.tasks),
+        {} if row.incumbent else run_scores(asked, results.tasks),
         [task_row(history, task) for task in visit.paged(failing, _FIRST_FAILURES, 1).items],
         charts.curve_chart(results.curve, state) if results.curve else None,
         {suite: charts.lift_chart(lift, lifts.values()) for suite, lift in lifts.items()},
@@ -95,7 +94,8 @@ def summary_of(visit: Visit, question_id: str) -> QuestionSummary:
 def question(visit: Visit) -> Markup:
     summary, store = summary_of(visit, _question_id(visit)), visit.history.store
     row, query = summary.row, _query(visit)
-    matching = matching_tasks(store, summary.results.tasks if summary.results else [], query)
+    tasks = summary.results.tasks if summary.results else []
+    matching = matching_tasks(store, tasks, query)
     page = visit.paged(filter(FILTERS[query.show], matching), _TASKS)
     return render(
         "viewer/question.html",
@@ -106,6 +106,7 @@ def question(visit: Visit) -> Markup:
         kept=_kept(query),
         counts=_counts(matching),
         orders=ORDERS,
+        suites=sorted({suite_of(task.name) for task in tasks}),
         page=page,
         rows=[task_row(visit.history, task) for task in page.items],
     )
@@ -243,11 +244,3 @@ def _kept(query: TaskQuery) -> dict[str, str]:
 
 def _counts(tasks: Sequence[TaskResult]) -> dict[str, int]:
     return {name: sum(map(test, tasks)) for name, test in FILTERS.items()}
-
-
-def _suite_means(tasks: Sequence[TaskResult]) -> dict[str, float]:
-    scores = defaultdict(list)
-    for one in tasks:
-        if one.after is not None:
-            scores[suite_of(one.name)].append(one.after)
-    return {suite: fmean(scores[suite]) for suite in sorted(scores)}

@@ -1,0 +1,46 @@
+"""The tasks that a verdict's candidate lost, and the command that shows one."""
+
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from rsistore.experiment.results import Judgement, TaskScores
+from rsistore.ledger.reader import History
+from rsistore.queries.evidence import Evidence, TaskResult
+from rsistore.queries.wording import command_text
+from rsistore.records.base import short
+from rsistore.records.trials import Decision
+
+J = TypeVar("J", bound=Judgement)
+
+
+def decided_tasks(history: History, decision_id: str) -> list[TaskResult]:
+    """The largest differences first."""
+    return Evidence(history, history.store.get(decision_id, Decision).question).tasks()
+
+
+def task_scores(task: TaskResult) -> TaskScores:
+    """The first and the last receipt are the pair that shows the difference best."""
+    others = [pair for pair in task.runs if pair != task.trials]
+    trials = [task.trials[0], *(pair[0] for pair in others), *(pair[1] for pair in others), task.trials[1]]
+    receipts = dict.fromkeys(trial.id for trial in trials if trial)
+    return TaskScores(task.name, task.before or 0, task.after or 0, list(receipts))
+
+
+def with_lost_tasks(history: History, judged: Judgement) -> Judgement:
+    """By name only: a coding agent that runs `judge` should not be shown a validation task's text."""
+    tasks = decided_tasks(history, judged.decision) if judged.decision else []
+    lost = [task_scores(task) for task in tasks if task.change == "lost"]
+    return with_commands_for(None, replace(judged, lost=lost))
+
+
+def with_commands_for(place: str | None, judged: J) -> J:
+    """`place` is the experiment's folder, unless the user's shell is in it."""
+    if not judged.decision:
+        return judged
+    whole = "show", short(judged.decision)
+    return replace(
+        judged,
+        next=judged.next.replace(command_text(None, *whole), command_text(place, *whole)),
+        show=command_text(place, *whole, "--task", judged.lost[0].task) if judged.lost else "",
+    )
