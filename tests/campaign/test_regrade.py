@@ -27,7 +27,7 @@ def test_before_start_regrade_and_run_start_no_harness(job):
             job.run("label", trial["receipt"], "pass")
     found = to_number(job).json("regrade")
     assert found["suites"] == {
-        "count": {"before": 0, "after": 0.75, "changed": 15, "trials": 20, "failed": 0}
+        "count": {"before": 0, "after": 0.75, "changed": 15, "trials": 20, "failed": 0, "partial": False}
     }
     assert (found["labels"]["finding"], found["labels"]["after"]["agreed"]) == ("more", 6)
     assert "0.00 → 0.75 on count · 15 of 20 trials changed" in job.run("regrade").stdout
