@@ -117,6 +117,9 @@ class _Doctor:
         if self.draft:
             yield from (("scoring", partial(_warn, text)) for text in scoring_warnings(self.draft))
             yield "sandbox", partial(self._sandbox, config, self.draft.plan)
+            for suite in () if self.failures else self.draft.plan.suites.values():
+                solved = [ref for ref in suite.train if ref.workspace and ref.workspace.tests]
+                yield from (("tests", partial(self._tests, self.draft, ref)) for ref in solved[:1])
         models = budget.models_of(config)
         for model in {(one.name, one.api_base, one.api_key_env): one for one in models}.values():
             yield "model", partial(self._model, config, model)
@@ -212,7 +215,7 @@ class _Doctor:
             if any(task.files for task in plan.tasks()):  # each runs in an image of its own
                 return described
             # A setup command may itself provide what `run` needs.
-            program = re.match(r"\s*([\w.+-]+)(?:\s|$)", harness.setup or harness.run)
+            program = re.match(r"\s*(?!cd\s)([\w.+-]+)(?:\s|$)", harness.setup or harness.run)
             probe = f"command -v {program[1]}" if program else "true"
             ended = sandbox.execute(Command(probe, scratch, _PROBE_SECONDS), Event())
         if ended.ending == "crashed" and program:
@@ -223,6 +226,21 @@ class _Doctor:
             message = f"the {harness.sandbox} sandbox cannot run a command: {ended.fault or ended.ending}"
             raise Stopped("sandbox", message, "mend that, or choose another `harness.sandbox`")
         return described + (f"; it has `{program[1]}`" if program else "")
+
+    def _tests(self, live: LivePlan, ref: TaskRef) -> str:
+        from rsistore.campaign.execution.solution_check import run_solution
+
+        if not (ended := run_solution(self._experiment, live, ref)):
+            return f"not run, as the `solution` of {ref.name} holds only tests"
+        if ended.ending == "exited":
+            return f"the real solution of {ref.name} passes them in the sandbox"
+        log = self._experiment.secrets(live.config).mask(ended.stderr).decode(errors="replace")
+        said = ended.fault or " · ".join(filter(None, map(str.strip, log.splitlines()[-4:])))[-_MOST_SAID:]
+        where = f"in the {live.plan.harness.sandbox} sandbox"
+        hint = "a harness would score 0 too; give the tests what they need with `setup` or `harness.mounts`"
+        raise BadInput(
+            "tasks", f"the real solution of {ref.name} fails {where}: {said or ended.ending}", hint
+        )
 
     def _model(self, config: Config, model: ModelSettings) -> str:
         from rsistore.gateway.meter import Unmetered

@@ -9,7 +9,7 @@ from rsistore.errors import BadInput, Stopped
 from rsistore.mining.commits import Skipped
 from rsistore.records.plans import Task
 from rsistore.records.settings import HarnessSettings
-from rsistore.records.snapshots import Tree, Workspace
+from rsistore.records.snapshots import Workspace
 from rsistore.sandboxes.base import Exit, SandboxContext
 from rsistore.sandboxes.process import ProcessSandbox
 from rsistore.store.index import Index
@@ -63,10 +63,7 @@ class CommitChecker(ExitStack):
     def _stored(self, task: Task) -> tuple[Workspace, FoundChange]:
         with self._lock:
             workspace = self._live.of_task(task, self._beside, with_tests=True)
-            before, after = (
-                self._live.files(task, self._beside, column) for column in ("commit", "solution")
-            )
-            change = self._live.change(before, after, Tree(before).changed_paths(Tree(after)))
+            change = self._live.solution(task, self._beside)
             self._live.store(self._store, Secrets({}), [*workspace.links(), change.before, change.after])
             return workspace, load_change(self._store, change)
 

@@ -36,7 +36,7 @@ _CANNOT_RUN: dict[SkipReason, tuple[str, str]] = {
     ),
     "setup_fails": ("the setup command fails on every commit", "try it in a fresh clone"),
     "timeout": ("the tests run out of time on every commit", "raise `--timeout`, or run fewer with {tests}"),
-    "missing_files": ("no commit has all of its files here", "fetch them, as it says"),
+    "missing_files": ("no commit has all of its files here", ""),  # the log has a hint of its own
 }
 
 
@@ -51,6 +51,7 @@ class MiningRequest:
     model: str | None = None
     by_date: bool = False
     jobs: int = 1
+    keys: Mapping[str, str] | None = None  # where the model's key is, if not in `environ`
 
 
 class Mined(msgspec.Struct, frozen=True):
@@ -78,6 +79,7 @@ def mine(request: MiningRequest, on_progress: Callable[[int, int, int], None]) -
     history = newest_first(repository.folder, repository.commit("HEAD"))
     miner = _Miner(request, repository)
     skipped, found, last_failure, has_passed = Counter[str](), dict(miner.earlier), None, bool(miner.earlier)
+    lacking = None
     with miner:
         for seen, (commit, checked) in enumerate(miner.checked(history, lambda: len(found)), 1):
             if commit and not checked.skipped:
@@ -86,6 +88,8 @@ def mine(request: MiningRequest, on_progress: Callable[[int, int, int], None]) -
             elif checked.skipped:
                 skipped[checked.skipped.reason] += 1
                 last_failure = checked.skipped if checked.skipped.reason in _CANNOT_RUN else last_failure
+                if checked.skipped.reason == "missing_files":
+                    lacking = checked.skipped.log.replace("\nhint: ", "; ")
                 has_passed |= checked.skipped.reason in ("passes_without_change", "flaky")
             on_progress(seen, len(history), len(found))
             if not has_passed and sum(skipped[reason] for reason in _CANNOT_RUN) >= GIVES_UP_AFTER:
@@ -95,6 +99,9 @@ def mine(request: MiningRequest, on_progress: Callable[[int, int, int], None]) -
     miner.journal.unlink(missing_ok=True)  # the next run may have other tools at hand
     if last_failure and not has_passed:
         cause, hint = _CANNOT_RUN[last_failure.reason]
+        if not hint:
+            said, _, hint = last_failure.log.partition("\nhint: ")
+            raise BadInput("mine", f"{cause}: {said}", hint)
         (log := request.cache / "last-failure.log").write_text(last_failure.log + "\n")
         ending = " · ".join([line.strip() for line in last_failure.log.splitlines() if line.strip()][-3:])
         raise BadInput("mine", f"{cause}: {ending[-400:] or 'it printed nothing'}", f"{hint}; see {log}")
@@ -103,6 +110,7 @@ def mine(request: MiningRequest, on_progress: Callable[[int, int, int], None]) -
         raise BadInput("shallow", f"{shallow}, and those that it has make no task", repository.deepen)
     flagged = Counter(flag for row in found.values() for flag in row.get("flags", ()))
     warnings = [f"{shallow}; {repository.deepen}"] if repository.is_shallow else []
+    warnings += filter(None, [lacking])
     if skipped["passes_without_change"] > len(found):
         warnings.append("the tests often pass without the change: check that they import no installed copy")
     return Mined(str(request.output), len(found), dict(skipped.most_common()), dict(flagged), warnings)
@@ -159,7 +167,7 @@ class _Miner(ExitStack):
     def _start(self) -> ThreadPoolExecutor:
         request = self._request
         request.cache.mkdir(parents=True, exist_ok=True)
-        self._models = self.enter_context(closing(Models(NoBudget(), request.environ)))
+        self._models = self.enter_context(closing(Models(NoBudget(), request.keys or request.environ)))
         if request.model:
             self._models.gateway.check(ModelSettings(request.model))
         self._checker = self.enter_context(

@@ -67,7 +67,7 @@ class LiveWorkspaces:
             raise BadInput(error.kind, f"task {task.id}: {error.message}", error.hint) from error
         tests = RowTests.of(task)
         paths = [path for path in Tree(files).changed_paths(Tree(solved)) if tests.is_protected(path)]
-        return Workspace(tree, is_git, self.change(files, solved, paths))
+        return Workspace(tree, is_git, self._change(files, solved, paths))
 
     def files(self, task: Task, beside: Path, column: str) -> Files:
         """What the row names in this column: a commit of its `repo`, or else a folder."""
@@ -76,7 +76,13 @@ class LiveWorkspaces:
             return self._folder_files(located(beside, row[column]))
         return self._commit_files(self.repository(located(beside, row["repo"])), str(row[column]).strip())
 
-    def change(self, before: Files, after: Files, paths: Collection[str]) -> Change:
+    def solution(self, task: Task, beside: Path) -> Change:
+        """All that the row's `solution` changed."""
+        start = "commit" if is_repository(task) else "files"
+        before, after = (self.files(task, beside, column) for column in (start, "solution"))
+        return self._change(before, after, Tree(before).changed_paths(Tree(after)))
+
+    def _change(self, before: Files, after: Files, paths: Collection[str]) -> Change:
         old, new = (
             {path: files[path] for path in sorted(paths) if path in files} for files in (before, after)
         )

@@ -41,6 +41,10 @@ class Repository:
             found = git(self.folder, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
         except (GitFailed, ValueError):
             message = f"{self.folder} has no commit {revision!r:.80}"
+            if revision == "HEAD":
+                raise BadInput(
+                    "revision", f"{self.folder} has no commit yet", "give one with a history"
+                ) from None
             if self.is_shallow:
                 raise BadInput("revision", f"{message}: it is a shallow clone", self.deepen) from None
             raise BadInput("revision", message, "fetch it, or correct the name") from None

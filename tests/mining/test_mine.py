@@ -108,12 +108,21 @@ def test_bad_input_names_the_cause_and_writes_nothing(project, tmp_path):
         (["../repo", "--test", "no-such-program"], "fails on every commit that was tried.*no-such-program"),
         (["../repo", "--test", SHELL, "--setup", "echo no registry >&2; false", "--max", 1], "no registry"),
         (["../shallow", "--test", SHELL], "shallow clone.*--unshallow"),
-        (["../empty", "--test", SHELL], "has no commit 'HEAD'"),
+        (["../empty", "--test", SHELL], "has no commit yet"),
         (["--test", SHELL], "is no Git repository"),
         (["../repo", "--test", SHELL, "-o", "rows.csv"], r"\.jsonl"),
     ]:
         assert re.search(f"(?s){cause}", project.run("mine", *arguments, code=2).stderr)
     assert contents(project.root) == {}
+
+
+@pytest.mark.slow
+def test_a_file_that_was_not_fetched_is_named_with_what_to_do(project):
+    repo = shell_history(project.root, 1)
+    repo.commit("Add data", {"data.bin": f"version https://git-lfs.github.com/spec/v1\noid sha256:{1:064}\n"})
+    repo.commit(*mend("one"))
+    [warning] = project.json("mine", "--test", SHELL)["warnings"]
+    assert "data.bin" in warning and "git lfs fetch" in warning
 
 
 @pytest.mark.slow
@@ -129,8 +138,9 @@ def test_a_model_writes_the_input_and_is_asked_again_if_it_quotes_the_change(tmp
     with ModelServer("one.sh must print the number one when it is run.") as server:
         server.queue(f"Write `{line}`.")
         project.env |= {"OPENAI_API_BASE": server.api_base, "OPENAI_BASE_URL": server.api_base}
-        project.env["OPENAI_API_KEY"] = "not-a-real-key"
+        project.write({".env": "OPENAI_API_KEY=not-a-real-key"})
         project.run("mine", "--test", SHELL, "--model", server.name)
     [row] = read_rows(project.root / "tasks.jsonl")
     assert (row["input"], "flags" in row) == ("one.sh must print the number one when it is run.", False)
     assert len(server.requests) == 2 and line in server.requests[0].text
+    assert server.requests[0].key == "not-a-real-key"

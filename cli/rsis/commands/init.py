@@ -18,6 +18,7 @@ from rsistore.experiment.handle import STORE_FOLDER
 from rsistore.ledger.places import MARKER
 from rsistore.queries.wording import paths_text
 from rsistore.store.ignores import repository_of
+from rsistore.workspaces.git import start_git
 
 
 class Initialised(Struct, frozen=True):
@@ -99,6 +100,8 @@ def command(
         app.terminal.warn(f'{CONFIG_FILE} was kept: add `policy = "{protocol}"` to its [gate] yourself')
     if template in AGENT_TEMPLATES and CONFIG_FILE in kept:
         app.terminal.warn(f"{CONFIG_FILE} was kept, so it does not have the template's settings")
+    if template in AGENT_TEMPLATES and not _git_ignores(folder, ".env"):
+        app.terminal.warn("Git does not ignore .env here: add it to .gitignore before you put a key in it")
     app.show(Initialised(str(folder), template, protocol, agent, created, kept), view)
 
 
@@ -122,6 +125,12 @@ def _check_repository(folder: Path, protocol: str | None) -> None:
     if protocol:
         hint = f'leave it out, and add `policy = "{protocol}"` to [gate]'
         raise BadInput("usage", "`--protocol` cannot set up this template", hint)
+
+
+def _git_ignores(folder: Path, name: str) -> bool:
+    asked = start_git(folder, "check-ignore", "-q", name)
+    asked.communicate()
+    return asked.returncode == 0
 
 
 def view(done: Initialised) -> Iterator[Line]:

@@ -6,6 +6,8 @@ import click
 
 from rsis.app import App, define
 from rsis.text import Line, dim, warnings
+from rsistore.config.keys import HarnessConfig
+from rsistore.config.variables import known_variables
 from rsistore.errors import BadInput
 from rsistore.mining.miner import Mined, MiningRequest, mine
 from rsistore.queries.wording import count
@@ -89,10 +91,20 @@ def command(
 
     row = {"test": test, "setup": setup, "protect": protect, "timeout": timeout}
     tests, caller = RowTests.of(Task("options", "", metadata=row)), app.experiment(Path.cwd())
+    cache, keys = app.home / "mining", _variables(app) if model else None
     request = MiningRequest(
-        repo.resolve(), tests, output, app.home / "mining", os.environ, most, model, by_date, caller.jobs
+        repo.resolve(), tests, output, cache, os.environ, most, model, by_date, caller.jobs, keys
     )
     app.show(mine(request, show_progress), view)
+
+
+def _variables(app: App) -> dict[str, str]:
+    """With those of the experiment's env file, or of ./.env where there is no experiment yet."""
+    try:
+        experiment = app.experiment()
+    except BadInput:
+        return known_variables(Path.cwd(), HarnessConfig("true"), os.environ)
+    return experiment.variables(experiment.config())
 
 
 def view(mined: Mined) -> Iterator[Line]:

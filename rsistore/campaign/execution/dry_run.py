@@ -69,7 +69,7 @@ def dry_run(experiment: Experiment, live: LivePlan, task: TaskRef) -> DryRun:
             experiment.root,
             (experiment.folder if experiment.folder.is_dir() else scratch) / "cache",
             "doctor",
-            (experiment.root, *experiment.private_paths(config)),
+            (experiment.root, *experiment.private_paths(config), *live.workspaces.places),
             stack.enter_context(closing(MachineWatch(Event()))),
         )
         executor = stack.enter_context(closing(TrialExecutor(context)))

@@ -39,10 +39,10 @@ class PlannedWorkspaces(LiveWorkspaces):
         self._notes: list[str] = []
         self._of_tasks: dict[tuple[str, str], Workspace] = {}
         self._unread: dict[Workspace, Callable[[], Workspace]] = {}  # taken from `pinned`
-        self._beside: dict[str, Path] = {}
+        self.beside: dict[str, Path] = {}  # by suite, where its rows' paths start
 
     def add_suite(self, name: str, tasks: Sequence[Task], task_file: Path) -> None:
-        beside = self._beside[name] = task_file.parent
+        beside = self.beside[name] = task_file.parent
         by_tests = self._config.suites[name].verifier.use == TESTS_VERIFIER
         for task in tasks if by_tests else ():
             _check_testable(task, task_file, self._config)
@@ -78,7 +78,7 @@ class PlannedWorkspaces(LiveWorkspaces):
         }
         starts = defaultdict[Path, dict[TaskRef, str]](dict)
         for ref, row in rows.items():
-            starts[located(self._beside[ref.suite], row["repo"])][ref] = str(row["commit"]).strip()
+            starts[located(self.beside[ref.suite], row["repo"])][ref] = str(row["commit"]).strip()
         oldest = set[TaskRef]()
         for folder, commits in starts.items():
             first = self.repository(folder).ancestor_among(set(commits.values()))
@@ -101,7 +101,7 @@ class PlannedWorkspaces(LiveWorkspaces):
         for ref in plan.tasks("train"):
             if ref.workspace and ref.workspace.git:
                 row = tasks[ref.content].metadata
-                starts[located(self._beside[ref.suite], row["repo"])].append(str(row["commit"]).strip())
+                starts[located(self.beside[ref.suite], row["repo"])].append(str(row["commit"]).strip())
         history = set[str]()
         for folder, commits in starts.items():
             history.update(

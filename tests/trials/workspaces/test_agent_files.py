@@ -61,8 +61,10 @@ def test_another_version_of_the_agent_stops_the_campaign(repository, tmp_path):
 def test_a_template_needs_a_repository_and_leaves_its_instructions_alone(project):
     assert "Git repository" in project.error("init", "--template", "codex", code=2)["message"]
     Repo(project.root, {"AGENTS.md": "mine\n"})
-    assert "rsis mine --test" in project.run("init", "--template", "claude-code").stdout
+    done = project.run("init", "--template", "claude-code")
+    assert "rsis mine --test" in done.stdout and "Git does not ignore .env" in done.stderr
     assert git(project.root, "status", "--short") == "?? rsis.toml\n"
+    assert ".env" not in project.write({".gitignore": ".env"}).run("init", "--template", "codex").stderr
 
 
 @pytest.mark.slow

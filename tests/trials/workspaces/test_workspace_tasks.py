@@ -172,6 +172,19 @@ def test_pinned_commits_are_read_again_only_to_open_the_holdout(project, tmp_pat
     assert project.json("holdout", "--once")["suites"]["own"]["baseline"] == 1
 
 
+@pytest.mark.slow
+def test_doctor_finds_tests_that_pass_only_outside_the_sandbox(project, tmp_path):
+    require("bwrap")
+    write(tmp_path / "tools", {"needed": ""})
+    repo = shell_history(tmp_path / "repo", 1)
+    project.run("mine", repo.folder, "--test", f"cat {tmp_path}/tools/needed && {SHELL}")
+    all_in_train(configure(project, 'sandbox = "bwrap"').write({"harness/act.sh": ":"}))
+    message = project.error("doctor", code=2)["message"]
+    assert "fails in the bwrap sandbox" in message and "tools/needed" in message
+    configure(project, f'sandbox = "bwrap"\nmounts = ["{tmp_path}/tools"]')
+    assert "passes them in the sandbox" in project.run("doctor").stdout
+
+
 def test_a_task_s_folder_may_not_be_in_the_harness(project):
     write_rows(project.root / "tasks.jsonl", [{"input": "a", "files": "harness/case"}])
     configure(project, suite='verifier = "exact"').commit("baseline", {"act.sh": ":", "case/x": "sealed"})
