@@ -63,6 +63,19 @@ def test_no_number_loses_its_pair(project, script):
 
 
 @pytest.mark.slow
+def test_a_cache_that_the_first_run_of_a_pair_warms_is_no_gain(project, tmp_path):
+    started(project, "[gate]\ncap = 30\n")
+    cached = f"mkdir {tmp_path}/seen-$RSIS_SEED 2>/dev/null && echo 20 || echo 10\n"
+    project.commit("use a cache", {"run.sh": cached})
+    project.run("start", "--new", "HEAD")
+    project.commit("only a comment", {"run.sh": cached + "# as before\n"})
+
+    judged = project.json("judge", "--jobs", 1)
+
+    assert judged["verdict"] == "discard" and judged["figures"]["won"] and judged["figures"]["lost"]
+
+
+@pytest.mark.slow
 def test_compare_needs_no_tasks(project):
     project.write({"a/run.sh": TIMED, "a/base": "5\n", "b/run.sh": TIMED, "b/base": "6\n"})
 

@@ -1,12 +1,12 @@
 """The one loop behind `run`, `judge`, `holdout` and every resume: ask the gate, run what is missing."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from itertools import islice
+from itertools import groupby, islice
 from queue import Empty, SimpleQueue
 from typing import Literal
 
@@ -17,10 +17,11 @@ from rsistore.campaign.execution.session import Session
 from rsistore.errors import RsisError, Stopped
 from rsistore.experiment.handle import Progress
 from rsistore.gates.base import Gate, Need, Outcome
+from rsistore.gates.betting.draws import drawn_index
 from rsistore.gates.sweep import Sweep
 from rsistore.records.base import DOLLAR, record_id
 from rsistore.records.events import Decided
-from rsistore.records.plans import HOLDOUT, RUN
+from rsistore.records.plans import HOLDOUT, RUN, suite_of
 from rsistore.records.trials import EVAL, Decision, Receipt, Slot
 from rsistore.rules import protocol
 from rsistore.rules.accounts import is_finished
@@ -119,8 +120,9 @@ class Driver:
         if not missing:
             return
         jobs = self._session.runner.jobs
-        queue = deque(sorted(missing.values(), key=lambda slot: self._key(slot) not in self._ungraded))
-        ahead = islice(need.ahead, 2 * (jobs - 1))
+        slots = self._in_starting_order(missing.values())
+        queue = deque(sorted(slots, key=lambda slot: self._key(slot) not in self._ungraded))
+        ahead = islice(self._in_starting_order(need.ahead), 2 * (jobs - 1))
         while missing:
             self._watch()
             while len(self._running) < jobs and self._may_start(queue[0] if queue else None):
@@ -139,6 +141,13 @@ class Driver:
                     self._stopped = self._stopped or self._outage(key)
             if not self._stopped and not self._running and not queue and missing:
                 queue.extend(slot for key, slot in missing.items() if self._failures[key] < ATTEMPTS)
+
+    def _in_starting_order(self, slots: Iterable[Slot]) -> Iterator[Slot]:
+        """Under a `goal`, a coin says which arm starts first, since the next may find a cache warm."""
+        for (draw, task), arms in groupby(slots, lambda slot: (slot.draw, slot.task)):
+            is_raw = self._asked.plan.suites[suite_of(task)].goal
+            swap = is_raw and drawn_index(f"{self._asked.case.seed}/order/{task}", draw, 2)
+            yield from list(arms)[:: -1 if swap else 1]
 
     def _is_filled(self, key: str, slot: Slot) -> bool:
         if key not in self._attempts:
