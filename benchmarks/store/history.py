@@ -101,19 +101,17 @@ def trial_overhead(benchmark):
 
 def loop_rounds(benchmark):
     """A command proposes, and is shown every earlier attempt. Trials are instant, so they hide no growth."""
-    root = benchmark.experiment("loop", 20, run="echo 0", validation=20)
-    with (root / "rsis.toml").open("a") as config:
-        config.write('[proposer]\nkind = "command"\nunconfined = true\npatience = 1000\n')
-        config.write('run = "echo $RSIS_ROUND >harness/prompt.md"\n')
-    benchmark.run(root, "rsis", "start")
-    benchmark.run(root, sys.executable, _HERE / "loop_rounds.py", 160)
-    ends = json.loads((root / "ends.json").read_text())
+    roots = [benchmark.experiment(name, 20, run="echo 0", validation=20) for name in ("early", "late")]
+    for root in roots:
+        with (root / "rsis.toml").open("a") as config:
+            config.write('[proposer]\nkind = "command"\nunconfined = true\npatience = 1000\n')
+            config.write('run = "echo $RSIS_ROUND >harness/prompt.md"\n')
+        benchmark.run(root, "rsis", "start")
+    benchmark.run(root, sys.executable, _HERE / "loop_rounds.py", *roots)
     print(f"\n{'A round of a loop':52}{'wall s':>9}{'CPU s':>9}")
     took = {}
-    for first in (1, 141):
-        wall, cpu = took[first] = [
-            (b - a) / 20 for a, b in zip(ends[first - 1], ends[first + 19], strict=True)
-        ]
+    for first, rounds in zip((1, 141), json.loads((root / "rounds.json").read_text()), strict=True):
+        wall, cpu = took[first] = [sum(seconds) / len(rounds) for seconds in zip(*rounds, strict=True)]
         print(f"  {f'rounds {first} to {first + 19}':50}{wall:9.3f}{cpu:9.3f}")
     goal("the later rounds over the first", took[141][0] / took[1][0], most=1.25)
 
