@@ -38,12 +38,15 @@ def find_harness(
     campaign = history.state.summary.campaign if history else None
     if all_editable or not (history and campaign) or campaign.holdout_decision:
         return files
+    patterns = history.store.get(campaign.plan, Plan).harness.editable
+    if "**" in patterns and not any(pattern.startswith("!") for pattern in patterns):
+        return files
     baseline = tree_of(history, campaign.baseline).files
     if not (differing := files.keys() ^ baseline.keys()):
         return files
     from pathspec import GitIgnoreSpec
 
-    editable = GitIgnoreSpec.from_lines(history.store.get(campaign.plan, Plan).harness.editable)
+    editable = GitIgnoreSpec.from_lines(patterns)
     if fixed := [name for name in differing if not editable.match_file(name)]:
         earlier = find_files(folder, replace(selection, first_release=True))
         for name in fixed:

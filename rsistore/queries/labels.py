@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from rsistore.gates.base import classify
 from rsistore.ledger.reader import History
-from rsistore.queries.texts import moment
 from rsistore.queries.visibility import stored_bytes, visible_receipt
+from rsistore.queries.wording import moment
 from rsistore.records.base import ONE
 from rsistore.records.events import Label, Labelled
 

@@ -9,10 +9,10 @@ from msgspec import Struct
 from rsistore.gates.analyses import WithAnalyses
 from rsistore.gates.base import classify
 from rsistore.ledger.reader import History
+from rsistore.queries.rejected import recorded_rejection
 from rsistore.queries.structure import Structure, structure_of
 from rsistore.queries.timeline import Timeline
 from rsistore.queries.usage import UsageTally, Used
-from rsistore.queries.verdicts import recorded_rejection
 from rsistore.records.base import ONE
 from rsistore.records.plans import HOLDOUT, suite_of
 from rsistore.records.trials import Receipt

@@ -1,7 +1,6 @@
 """Stored text on its way out: it may be gone from this copy of the store, and it may hold anything."""
 
 import re
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 import msgspec
@@ -52,7 +51,3 @@ def task_text(store: Store, blob: str) -> TaskText:
 def blob_text(store: Store, blob: str | None) -> str | None:
     """None if the blob is gone from this copy."""
     return None if blob and store.absence(blob) else store.text(blob)
-
-
-def moment(time_ms: int) -> datetime:
-    return datetime.fromtimestamp(time_ms // 1000, UTC)

@@ -1,18 +1,16 @@
 """A recorded verdict or rejection, in the form that `judge`, `loop` and `show` give it."""
 
-from typing import Literal, NamedTuple
-
 from msgspec.structs import replace
 
 from rsistore.experiment.results import Judgement
 from rsistore.ledger.reader import History
 from rsistore.queries.explanations import estimate_of, explained, looks_deterministic
+from rsistore.queries.rejected import recorded_rejection
 from rsistore.queries.scores.arm_means import means_in
 from rsistore.queries.scores.values import raw_values
 from rsistore.queries.trials import usd_of_receipts
 from rsistore.records.base import ONE
 from rsistore.records.claims import Accepted, BetterOn, NoWorse
-from rsistore.records.events import Rejected
 from rsistore.records.plans import JUDGE
 from rsistore.records.proposals import Result, RoundOutcome
 from rsistore.records.snapshots import Commit
@@ -20,26 +18,6 @@ from rsistore.records.trials import Decision, Question, Receipt
 from rsistore.rules import protocol
 from rsistore.rules.claims import questions_of_edit
 from rsistore.rules.questions import AskedQuestion
-
-
-class Rejection(NamedTuple):
-    """`detail` may name a validation task, so it is for the operator and never for a proposer."""
-
-    result: Literal["discard", "quarantine"]
-    reason: str
-    detail: str
-
-    @property
-    def for_proposer(self) -> str:
-        return "" if self.result == "quarantine" else self.detail
-
-
-def recorded_rejection(history: History, commit: str) -> Rejection | None:
-    if (seq := history.state.rejections.get(commit)) is None:
-        return None
-    event = history.entry(seq)[1].event
-    assert isinstance(event, Rejected)
-    return Rejection(event.result, event.reason, history.store.text(event.detail))
 
 
 def judgement_from(history: History, outcome: RoundOutcome, failure: str = "") -> Judgement:

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from math import floor, log10
 
 from rsistore.records.base import ONE
@@ -87,3 +88,7 @@ def command_text(place: str | None, *words: str) -> str:
 
 def paths_text(paths: Sequence[str], most: int = 5) -> str:
     return ", ".join(paths[:most]) + (f" and {len(paths) - most:,} more" if len(paths) > most else "")
+
+
+def moment(time_ms: int) -> datetime:
+    return datetime.fromtimestamp(time_ms // 1000, UTC)

@@ -87,7 +87,9 @@ def test_no_two_gates_word_one_reason_differently():
         assert {reason: reason_text(reason) for reason in gate.reasons} == gate.reasons
 
 
-def test_status_and_commit_load_no_gate_that_compares():
-    code = "import sys, rsis.commands.status, rsis.commands.commit; print(*sys.modules)"
+def test_everyday_commands_load_no_gate_that_compares():
+    code = "import sys, rsis.commands.status, rsis.commands.commit, rsis.commands.log; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"rsistore.gates.paired", "rsistore.gates.presets"} & set(loaded.split())
+    assert not {"rsistore.gates.paired", "rsistore.gates.presets", "rsistore.gates.betting"} & set(
+        loaded.split()
+    )

@@ -7,7 +7,7 @@ from rsistore.campaign.execution.session import Session
 from rsistore.errors import Refused
 from rsistore.gates.registry import gate_of
 from rsistore.ledger.revisions import tree_of
-from rsistore.queries.verdicts import Rejection
+from rsistore.queries.rejected import Rejection
 from rsistore.queries.wording import paths_text
 from rsistore.records.events import Rejected
 from rsistore.records.plans import JUDGE

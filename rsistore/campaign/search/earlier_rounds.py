@@ -8,7 +8,7 @@ from rsistore.ledger.reader import History
 from rsistore.ledger.revisions import tree_of
 from rsistore.proposers.base import EarlierEdit
 from rsistore.proposers.digests import cut
-from rsistore.queries.verdicts import recorded_rejection
+from rsistore.queries.rejected import recorded_rejection
 from rsistore.records.base import ONE
 from rsistore.records.plans import JUDGE, RUN
 from rsistore.records.proposals import Proposal, RoundOutcome

@@ -8,7 +8,7 @@ from rsistore.campaign.search import briefing
 from rsistore.campaign.search.proposer_tools import watched
 from rsistore.errors import Stopped
 from rsistore.gates.sweep import Sweep
-from rsistore.queries.verdicts import Rejection
+from rsistore.queries.rejected import Rejection
 from rsistore.records.settings import ProposerSettings
 from rsistore.records.snapshots import Commit
 from rsistore.sandboxes.base import Command, Exit

@@ -12,7 +12,7 @@ from rsistore.campaign.search.proposing import ProposerCall
 from rsistore.experiment import budget
 from rsistore.gates.kelly import USUAL_TRIALS
 from rsistore.proposers.base import Proposer
-from rsistore.queries.verdicts import recorded_rejection
+from rsistore.queries.rejected import recorded_rejection
 from rsistore.records.plans import JUDGE
 from rsistore.records.proposals import Proposal, RoundOutcome
 from rsistore.records.settings import ProposerSettings

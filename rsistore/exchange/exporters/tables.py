@@ -10,9 +10,10 @@ from msgspec import Struct
 from rsistore.experiment.means import ArmMeans
 from rsistore.ledger.reader import History
 from rsistore.queries.scores.arm_means import means_in
-from rsistore.queries.texts import blob_text, moment, task_text
+from rsistore.queries.texts import blob_text, task_text
 from rsistore.queries.timeline import Timeline, TimelineDecision, timelines, tokens_of, usd_of
 from rsistore.queries.trials import metrics_of
+from rsistore.queries.wording import moment
 from rsistore.records.base import DOLLAR, ONE
 from rsistore.records.plans import HOLDOUT, Plan, suite_of
 from rsistore.records.settings import SPLITS

@@ -12,7 +12,7 @@ from rsistore.exchange.importers.importing import Import
 from rsistore.ledger.reader import History
 from rsistore.queries.analyses import suite_lift
 from rsistore.queries.imported_jobs import counted_rewards, current_jobs, find_job
-from rsistore.queries.job_comparison import compare_jobs
+from rsistore.queries.scores.job_comparison import compare_jobs
 from rsistore.records.base import DOLLAR, ONE
 from rsistore.records.imports import ImportedJob, ImportedOutcome, ImportedTrial
 from rsistore.records.trials import Finding

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from rsistore.ledger.reader import History
 from rsistore.ledger.revisions import names_of, resolve_commit
-from rsistore.queries.texts import moment
-from rsistore.queries.verdicts import recorded_rejection
+from rsistore.queries.rejected import recorded_rejection
+from rsistore.queries.wording import moment
 from rsistore.records.events import AnyEvent
 from rsistore.records.snapshots import Commit
 from rsistore.records.trials import Decision, Question

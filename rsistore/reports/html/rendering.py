@@ -5,13 +5,14 @@ from functools import cache
 import jinja2
 from markupsafe import Markup
 
-from rsistore.queries.texts import moment, shortened, visible
+from rsistore.queries.texts import shortened, visible
 from rsistore.queries.wording import (
     count,
     dollars,
     duration,
     figures_text,
     means_text,
+    moment,
     reason_text,
     value_text,
 )

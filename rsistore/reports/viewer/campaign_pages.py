@@ -8,9 +8,9 @@ from rsistore.queries.browsing.questions import newest_questions, question_row
 from rsistore.queries.browsing.task_lists import shown_name
 from rsistore.queries.changes import changed_files
 from rsistore.queries.labels import PASS_MARK, agreement_of, labelled_trials
+from rsistore.queries.rejected import recorded_rejection
 from rsistore.queries.scores.evaluations import evaluations
 from rsistore.queries.texts import task_text
-from rsistore.queries.verdicts import recorded_rejection
 from rsistore.queries.visibility import visible_receipt
 from rsistore.records.snapshots import Commit
 from rsistore.records.trials import Decision

@@ -2,7 +2,7 @@ import pytest
 from scipy import stats
 
 from rsistore.errors import BadInput
-from rsistore.queries.job_comparison import compare_jobs
+from rsistore.queries.scores.job_comparison import compare_jobs
 from rsistore.records.base import ONE
 from support.imports import write_job, write_trial
 
