@@ -1,7 +1,7 @@
 """What a trial costs beyond its own work, in each sandbox and under `harbor run`.
 
 Run `make containers`, then `.venv/bin/python benchmarks/sandboxes.py`. Trials run one at a time.
-It prints the tables of docs/sandboxes.md. With the argument `setup` it prints only the second.
+It prints tables for docs/explanation/performance.md. With the argument `setup` it prints only the second.
 """
 
 import json

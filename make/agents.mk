@@ -1,4 +1,4 @@
-# Claude Code and Codex for the slow tests, from their makers' packages. See docs/repository.md.
+# Claude Code and Codex for the slow tests, from their makers' packages. See docs/start/repository.md.
 AGENTS_DIR = $(CURDIR)/.cache/agents
 CLAUDE_AGENT_SDK = 0.2.184
 CODEX_CLI_BIN = 0.173.0

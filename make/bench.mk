@@ -1,4 +1,4 @@
-# rsistore beside Git, restic, DVC and MLflow. See docs/performance.md.
+# rsistore beside Git, restic, DVC and MLflow. See docs/explanation/performance.md.
 PEERS ?= $(CURDIR)/.cache/peers
 CORPUS ?= trajectories.tar.xz
 

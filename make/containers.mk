@@ -1,4 +1,4 @@
-# What the tests of the sandboxes and of Harbor tasks need. See docs/sandboxes.md.
+# What the tests of the sandboxes and of Harbor tasks need. See docs/reference/sandboxes.md.
 BASE_IMAGE = rsistore-base
 HARBOR_DIR ?= $(CURDIR)/.cache/harbor
 HARBOR_VERSION = 0.26.0

@@ -1,4 +1,4 @@
-# The frameworks that the slow tests run through the gateway, in an environment of their own. See docs/models.md.
+# The frameworks that the slow tests run through the gateway, in an environment of their own. See docs/reference/models.md.
 FRAMEWORKS_DIR = $(CURDIR)/.cache/frameworks
 
 SLOW_NEEDS += frameworks

@@ -1,4 +1,4 @@
-# The simulations behind the tables in docs/gate.md. They are seeded, so each run prints the same figures.
+# The simulations behind the tables in docs/explanation/measurements.md. They are seeded, so each run prints the same figures.
 .PHONY: gate-benchmark
 
 gate-benchmark: $(INSTALLED) ## Measure the gates beside greedy acceptance and GEPA

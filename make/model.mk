@@ -1,4 +1,4 @@
-# A real model for the slow tests: SmolLM2-135M-Instruct under ollama, on loopback. See docs/models.md.
+# A real model for the slow tests: SmolLM2-135M-Instruct under ollama, on loopback. See docs/explanation/measurements.md.
 MODEL_DIR ?= $(CURDIR)/.cache/model
 MODEL_PORT ?= 18434
 # By name, since a mirror of the hub may serve a model's files and not their list.

@@ -1,4 +1,4 @@
-# Whether the tests notice a change to the rules or the gates. See docs/architecture.md.
+# Whether the tests notice a change to the rules or the gates. See docs/explanation/architecture.md.
 # To try fewer: make mutate-gates MUTATE='--only paired.py --sample 20 --seed 1'
 .PHONY: mutate
 

@@ -1,4 +1,4 @@
-# A real S3-compatible server for the slow tests, which start it on loopback. See docs/sharing.md.
+# A real S3-compatible server for the slow tests, which start it on loopback. See docs/guides/sharing.md.
 S3_DIR = $(CURDIR)/.cache/s3
 
 SLOW_NEEDS += s3-install

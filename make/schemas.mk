@@ -1,5 +1,5 @@
 .PHONY: schemas
 
-schemas: $(INSTALLED) ## Write schemas/ and docs/commands.md from the types and the commands' help
+schemas: $(INSTALLED) ## Write schemas/ and docs/reference/commands.md from the types and the commands' help
 	$(PYTHON) schemas/generate.py
 	$(PYTHON) schemas/interface.py

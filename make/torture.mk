@@ -1,4 +1,4 @@
-# The fault tests in full, and the fuzzers. See docs/upkeep.md.
+# The fault tests in full, and the fuzzers. See docs/explanation/measurements.md.
 FUZZ_DIR ?= $(CURDIR)/.cache/fuzz
 FUZZ_SECONDS ?= 600
 

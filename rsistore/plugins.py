@@ -1,6 +1,6 @@
 """The types for a package that adds a verifier, reader, sandbox, proposer or importer.
 
-docs/architecture.md has an example of each. The names in `__all__` are public.
+docs/reference/plugins.md has an example of each. The names in `__all__` are public.
 """
 
 from rsistore.exchange.importers.base import FoundJob, FoundTrial

@@ -1,4 +1,4 @@
-"""Writes the JSON Schemas in this folder from the types, and docs/commands.md from the commands' help.
+"""Writes the JSON Schemas in this folder from the types, and the manual's table of commands from their help.
 
 Run `make schemas`.
 """
@@ -20,7 +20,7 @@ from rsistore.records.plans import Task
 from rsistore.records.trajectories import Trajectory
 
 ROOT = Path(__file__).parents[1]
-MANUAL = "docs/commands.md"
+MANUAL = "docs/reference/commands.md"
 MARK = "<!-- `make schemas` writes the rest of this page from the commands' help. -->\n"
 
 
@@ -99,18 +99,17 @@ def manual_of(name, command):
     own = [
         option for option in command.params if isinstance(option, click.Option) and option.name not in shared
     ]
-    records = (option.get_help_record(context) for option in own)
-    options = [f"- `{flags}`: {text}" for flags, text in filter(None, records)]
-    usage = " ".join(["rsis", name, *command.collect_usage_pieces(context)[1:]])
-    help_text = inspect.cleandoc(command.help).replace("\b\n", "")
-    examples = "\n".join(["```text", *command.examples, "```"])
-    return "\n\n".join(filter(None, [f"### `{usage}`", help_text, "\n".join(options), examples]))
+    options = " ".join(f"`{max(option.opts, key=len)}`" for option in own if not option.hidden)
+    usage = " ".join([name, *command.collect_usage_pieces(context)[1:]]).strip().replace("|", "\\|")
+    summary = inspect.cleandoc(command.help).partition("\n")[0]
+    return f"| `{usage}` | {summary} | {options} |"
 
 
 def manual():
     parts = [(ROOT / MANUAL).read_text("utf-8").partition(MARK)[0] + MARK.strip()]
     for section in SECTIONS:
-        parts += [f"## {section}", *(manual_of(*named) for named in commands_of(section))]
+        rows = [manual_of(*named) for named in commands_of(section)]
+        parts += [f"## {section}", "\n".join(["| `rsis` | Does | Options |", "|---|---|---|", *rows])]
     return "\n\n".join(parts) + "\n"
 
 

@@ -1,4 +1,4 @@
-"""rsistore beside Git, restic, DVC and MLflow. Run `make bench`; docs/performance.md has the method."""
+"""rsistore beside Git, restic, DVC and MLflow. See docs/explanation/performance.md."""
 
 import argparse
 import compileall

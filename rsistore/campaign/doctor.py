@@ -287,7 +287,7 @@ class _Doctor:
 
         seen = dry_run(self._experiment, live, task)
         if seen.unserved:
-            hint = "offer a model with `[models.ROLE]` or `aliases`; docs/models.md lists the paths"
+            hint = "offer a model with `[models.ROLE]` or `aliases`; docs/reference/models.md lists the paths"
             raise BadInput("config", textwrap.shorten("; ".join(seen.unserved), _MOST_SAID), hint)
         own = {urlsplit(model.api_base or "").hostname for model in trial_models(live.plan)}
         hint = "have it read the address and key from OPENAI_BASE_URL and OPENAI_API_KEY, or their twins"

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 _NUMBER = re.compile(r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*(%?)\s*")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_SEE_DOCS = "docs/configuration.md explains each key"
+_SEE_DOCS = "docs/reference/configuration.md explains each key"
 
 
 def convert_table(data: Mapping[str, Any], struct_type: type[T], where: str, source: str = CONFIG_FILE) -> T:

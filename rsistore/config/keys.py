@@ -1,4 +1,4 @@
-"""The keys of rsis.toml, which docs/configuration.md explains. `pinned` gives what is stored of a table."""
+"""The keys of rsis.toml (docs/reference/configuration.md). `pinned` gives what is stored of a table."""
 
 import re
 from decimal import Decimal

@@ -1,4 +1,4 @@
-"""`kelly`, the default: a paired betting test with Kelly's stakes. docs/gate.md has the proof."""
+"""`kelly`, the default: a paired betting test with Kelly's stakes. docs/explanation/gate.md has the proof."""
 
 from collections.abc import Callable, Iterator
 from decimal import Decimal

@@ -1,4 +1,4 @@
-"""`paired`: a sequential paired betting test. docs/gate.md gives the method and its guarantee."""
+"""`paired`: a sequential paired betting test. docs/explanation/gate.md gives the method and its guarantee."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence

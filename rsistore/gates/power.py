@@ -13,7 +13,7 @@ POWER = 0.8
 LIFT = 0.1  # the gain on which policies are compared
 FEWEST_HOLDOUT_TASKS = 4  # on fewer, even a lift from 0 to 1 on every task is inconclusive
 
-# The mean variance of one task's reward in a model fitted to public agent results; see docs/gate.md.
+# The mean variance of one task's reward in a model fitted to public agent results.
 TYPICAL_VARIANCE = 0.077
 
 _z = NormalDist().inv_cdf

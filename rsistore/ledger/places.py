@@ -235,7 +235,7 @@ def _bucket(address: str, environ: Mapping[str, str]) -> "S3Store":
         or os.environ.get("AWS_SKIP_SIGNATURE") == "true"
         or environ.get("AWS_EC2_METADATA_DISABLED") == "false"
     ):
-        hint = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY; docs/sharing.md has the other ways"
+        hint = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY; docs/guides/sharing.md has the other ways"
         raise Stopped("unreachable", f"there are no credentials for {address}", hint)
     bucket, _, prefix = address.removeprefix("s3://").partition("/")
     endpoint = environ.get("AWS_ENDPOINT_URL_S3") or config.get("endpoint", "")

@@ -1,4 +1,4 @@
-"""The bytes of a pack. docs/format.md specifies them.
+"""The bytes of a pack. docs/reference/format.md specifies them.
 
 An object is a run of frames, each holding at most CHUNK bytes of it. So no object has to fit in
 memory, and no frame can expand past CHUNK. A preface may come before the first object: a label that

@@ -1,4 +1,4 @@
-"""Whose fault a failure is: the harness's, or nobody's score. docs/endings.md gives this as a table.
+"""Whose fault a failure is: the harness's, or nobody's score. docs/explanation/endings.md has the table.
 
 A failure is the harness's unless there is evidence of another cause. Each function takes the evidence of
 one witness, in this order: the sandbox, the gateway, the machine. A later one overrules an earlier one,

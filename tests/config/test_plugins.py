@@ -1,4 +1,4 @@
-"""A package's verifier, reader, sandbox, proposer and importer, as docs/architecture.md shows them."""
+"""A package's verifier, reader, sandbox, proposer and importer, as docs/reference/plugins.md shows them."""
 
 import json
 import shutil
@@ -23,7 +23,7 @@ def test_the_steps_in_the_manual_use_each_plugin_and_a_reader_needs_none(tmp_pat
     pip.chmod(0o755)  # so that the package stays out of the environment that other tests use
     project.env |= {"PATH": f"{tmp_path}:{project.env['PATH']}", "PYTHONPATH": str(packages)}
 
-    follow(blocks_of("docs/architecture.md"), project)
+    follow(blocks_of("docs/reference/plugins.md"), project)
 
     (kept,) = project.json("loop", "--rounds", 2)["rounds"]
     assert (kept["verdict"], round(kept["incumbent_score"], 2), kept["candidate_score"]) == ("keep", 0.33, 1)

@@ -79,7 +79,7 @@ def test_the_provider_receives_what_it_would_with_no_gateway(agent, tmp_path):
 
 @each_agent
 def test_it_proposes_an_edit_that_is_then_judged(agent, project):
-    [recipe] = [block.text for block in blocks_of("docs/loop.md") if block.mark == agent.program]
+    [recipe] = [block.text for block in blocks_of("docs/guides/loop.md") if block.mark == agent.program]
     turns = [*agent.editing("harness/knows", "2", "99"), agent.shell("echo know more >hypothesis.md")]
     more = f"[gate]\nalpha = 0.8\n{recipe}"
     project.write(counting_files(tasks=20, knows=2, harness='sandbox = "bwrap"\nnetwork = "none"', more=more))
@@ -120,7 +120,7 @@ def test_the_guide_takes_a_repository_to_a_verdict(agent, project):
         block._replace(
             text=re.sub("|".join(map(re.escape, typed)), lambda found: typed[found[0]], block.text)
         )
-        for block in blocks_of("docs/repository.md")
+        for block in blocks_of("docs/start/repository.md")
     ]
     with agent.provider(model) as server:
         printed = follow(blocks, as_its_user(project, agent, server))

@@ -59,7 +59,7 @@ def test_the_schema_of_rsis_toml_takes_each_template_and_no_misspelt_key(validat
 
 
 def test_the_page_on_configuration_names_every_key_and_limit():
-    page = (ROOT / "docs" / "configuration.md").read_text("utf-8")
+    page = (ROOT / "docs/reference/configuration.md").read_text("utf-8")
     tables = msgspec.json.schema(Config)["$defs"].values()
     named = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", page))))
     assert {key for table in tables for key in table["properties"]} - named == {"_settings"}

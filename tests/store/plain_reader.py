@@ -1,4 +1,4 @@
-"""A reader of formats 1 and 2, written from docs/format.md. It imports nothing of rsistore."""
+"""A reader of formats 1 and 2, written from docs/reference/format.md. It imports nothing of rsistore."""
 
 import base64
 import hashlib

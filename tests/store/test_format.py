@@ -1,4 +1,4 @@
-"""docs/format.md is true of what rsistore writes."""
+"""docs/reference/format.md is true of what rsistore writes."""
 
 import json
 import re
@@ -57,7 +57,7 @@ def test_a_plain_reader_reads_format_2():
 
 
 def test_the_page_names_every_type_and_event():
-    page = (HERE.parents[1] / "docs/format.md").read_text("utf-8")
+    page = (HERE.parents[1] / "docs/reference/format.md").read_text("utf-8")
     assert re.findall(r"^\| (\d+) \| `(\w+)` \|", page, re.M) == [
         (str(int(kind)), kind.label) for kind in Kind
     ]

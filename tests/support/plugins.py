@@ -1,4 +1,4 @@
-"""The package of plugins that docs/architecture.md shows, installed without the wait for a build."""
+"""The package of plugins that docs/reference/plugins.md shows, installed without the wait for a build."""
 
 import os
 import tomllib
@@ -7,7 +7,7 @@ from support.docs import blocks_of
 
 PAGE_FILES = {
     block.mark.removeprefix("file="): block.text
-    for block in blocks_of("docs/architecture.md")
+    for block in blocks_of("docs/reference/plugins.md")
     if block.mark.startswith("file=")
 }
 SOURCE = PAGE_FILES["extras/rsis_extras.py"]

@@ -1,7 +1,8 @@
 """Bets against the hypothesis that some values in [-1, 1] have a mean of at most `null`.
 
 Each starts with a wealth of 1. If the hypothesis holds, the wealth ever reaches 1 / alpha with a chance of
-at most alpha. docs/gate.md has the proof. What decides a verdict uses only the arithmetic of gates/maths.py.
+at most alpha. docs/explanation/gate.md has the proof. What decides a verdict uses only the arithmetic of
+gates/maths.py.
 """
 
 import math

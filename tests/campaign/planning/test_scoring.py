@@ -44,12 +44,75 @@ def test_ratings_keep_their_point_and_a_column_from_pandas_still_matches(project
     )
 
 
+# A made-up row in the layout of each set.
+PUBLISHED_LAYOUTS = {
+    "gsm8k.jsonl": json.dumps(
+        {
+            "question": "Ida fills 3 trays with 8 buns each. How many buns is that?",
+            "answer": "3 * 8 = <<3*8=24>>24\n#### 24",
+        }
+    ),
+    "mmlu.jsonl": json.dumps(
+        {
+            "question": "Which metal is liquid at 20 °C?",
+            "subject": "chemistry",
+            "choices": ["tin", "zinc", "mercury", "lead"],
+            "answer": 2,
+        }
+    ),
+    "arc.jsonl": json.dumps(
+        {
+            "id": "q1",
+            "question": "What melts snow?",
+            "choices": {"text": ["shade", "heat"], "label": ["A", "B"]},
+            "answerKey": "B",
+        }
+    ),
+    "squad.json": json.dumps(
+        {
+            "version": "1.1",
+            "data": [
+                {
+                    "title": "Mill",
+                    "paragraphs": [
+                        {
+                            "context": "The mill at Orby ground rye until 1931.",
+                            "qas": [
+                                {
+                                    "id": "m1",
+                                    "question": "What did the mill grind?",
+                                    "answers": [{"text": "rye", "answer_start": 24}],
+                                }
+                            ],
+                        }
+                    ],
+                }
+            ],
+        }
+    ),
+    "humaneval.jsonl": json.dumps(
+        {
+            "task_id": "Mine/0",
+            "prompt": "def twice(n):\n",
+            "entry_point": "twice",
+            "test": "def check(f):\n    assert f(4) == 8\n",
+        }
+    ),
+    "tests.yaml": "- vars: {language: French, text: thank you}\n  assert: [{type: icontains, value: merci}]",
+}
+
+
 def test_the_manuals_published_layouts_are_read_and_scored(project):
-    blocks = blocks_of("docs/tasks.md")
+    blocks = blocks_of("docs/reference/tasks.md")
     files = {
         block.mark.removeprefix("file="): block.text for block in blocks if block.mark.startswith("file=")
     }
-    suites = "".join(block.text + ALL_TRAIN for block in blocks if block.mark == "suite")
+    files |= PUBLISHED_LAYOUTS
+    [suites] = [
+        block.text.replace("verifier =", f"{ALL_TRAIN}\nverifier =")
+        for block in blocks
+        if block.mark == "suites"
+    ]
     replies = {
         "Ida*": "3 trays of 8 make 24 buns.",
         "*C)?mercury*": "**Answer:** mercury",

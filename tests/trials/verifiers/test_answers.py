@@ -1,4 +1,4 @@
-"""The .jsonl files beside this one are model-labelled. docs/tasks.md says how they were made."""
+"""The .jsonl files beside this one are model-labelled. See docs/explanation/measurements.md."""
 
 import json
 import time
