@@ -1,6 +1,5 @@
 """A campaign's questions, and what one of them has found so far."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from rsistore.experiment.results import HoldoutReport, Judgement
@@ -69,12 +68,14 @@ def question_row(history: History, question_id: str) -> QuestionRow:
     )
 
 
-def newest_questions(history: History, campaign: int, *, runs: bool) -> Iterator[str]:
-    """The runs, or else all other questions. The first campaign also has the runs from before `start`."""
-    for number in (1, 0) if campaign == 1 else (campaign,):
-        for question_id in reversed(history.state.questions_of(number)):
-            if (history.store.get(question_id, Question).stage in (RUN, EVAL)) == runs:
-                yield question_id
+def questions_in(history: History, campaign: int) -> list[str]:
+    """Newest first. The first campaign also has the runs from before `start`."""
+    numbers = (1, 0) if campaign == 1 else (campaign,)
+    return [question for number in numbers for question in reversed(history.state.questions_of(number))]
+
+
+def is_run(history: History, question_id: str) -> bool:
+    return history.store.get(question_id, Question).stage in (RUN, EVAL)
 
 
 def question_in_progress(history: History, since: int = 0, known: str | None = None) -> str | None:

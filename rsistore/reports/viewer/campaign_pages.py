@@ -4,7 +4,7 @@ from markupsafe import Markup
 
 from rsistore.experiment.budget import left_of
 from rsistore.ledger.revisions import names_of, resolve_commit
-from rsistore.queries.browsing.questions import newest_questions, question_row
+from rsistore.queries.browsing.questions import question_row
 from rsistore.queries.browsing.task_lists import shown_name
 from rsistore.queries.changes import changed_files
 from rsistore.queries.labels import PASS_MARK, agreement_of, labelled_trials
@@ -32,9 +32,9 @@ _FOREIGN_KEY = (
 def overview(visit: Visit) -> Markup:
     history, number = visit.history, visit.campaign_number
     summary, content = history.state.summary, visit.content(number)
-    page = visit.paged(newest_questions(history, number, runs=False), _VERDICTS)
+    page = visit.paged(visit.viewed.newest_questions(history, number, runs=False), _VERDICTS)
     is_latest = number == summary.campaign_number
-    first = page.items if page.items else newest_questions(history, number, runs=True)
+    first = page.items if page.items else visit.viewed.newest_questions(history, number, runs=True)
     featured = (is_latest and visit.running_question) or next(iter(first), None)
     cautions = content.cautions if content else []
     if summary.entries and history.entry(summary.entries - 1)[1].signer not in visit.viewed.trusted_keys:
@@ -53,7 +53,7 @@ def overview(visit: Visit) -> Markup:
 
 
 def runs(visit: Visit) -> Markup:
-    page = visit.paged(newest_questions(visit.history, visit.campaign_number, runs=True), _RUNS)
+    page = visit.paged(visit.viewed.newest_questions(visit.history, visit.campaign_number, runs=True), _RUNS)
     tables = evaluations(visit.history, visit.campaign_number) if page.number == 1 else []
     return render(
         "viewer/runs.html",

@@ -14,9 +14,11 @@ from rsistore.ledger.reader import History
 from rsistore.queries.browsing.questions import (
     QuestionResults,
     QuestionRow,
+    is_run,
     question_in_progress,
     question_results,
     question_row,
+    questions_in,
 )
 from rsistore.records.base import short
 from rsistore.reports.content import CampaignContent
@@ -39,6 +41,7 @@ class ViewedStore:
         self.labels = LabelWriter(experiment)
         self._results: dict[str, tuple[object, QuestionResults]] = {}
         self._decided: dict[str, QuestionRow] = {}
+        self._listed: tuple[object, list[str]] = None, []
         self._in_progress: tuple[int, str | None] = 0, None  # as of so many entries
         self._open = ExitStack()
         self._bundle = self._open.enter_context(experiment.reading()) if self.is_bundle else None
@@ -63,6 +66,12 @@ class ViewedStore:
         known = self._in_progress if self._in_progress[0] <= entries else (0, None)
         self._in_progress = entries, question_in_progress(history, *known)
         return self._in_progress[1]
+
+    def newest_questions(self, history: History, campaign: int, *, runs: bool) -> Iterator[str]:
+        """The runs, or else all other questions. Their list is kept until the ledger grows."""
+        if self._listed[0] != (state := (history.state.summary.tip, campaign)):
+            self._listed = state, questions_in(history, campaign)
+        return (question for question in self._listed[1] if is_run(history, question) == runs)
 
     def row(self, history: History, question_id: str) -> QuestionRow:
         known = self._decided.get(question_id)
