@@ -77,7 +77,8 @@ class CampaignContent:
 
     @property
     def kept_text(self) -> str:
-        return f"the search kept {count(len(self.campaign.keeps), 'edit')}"
+        kept = len(self.campaign.keeps)
+        return f"the search kept {count(kept, 'edit')}" if kept else "no edit has been kept"
 
     @property
     def cautions(self) -> list[str]:

@@ -50,7 +50,7 @@ def test_it_stops_at_the_budget_and_carries_on_before_any_campaign(project):
     assert project.json("verify")["ok"]
     with viewing(project) as viewer:
         text = viewer.get("runs").text
-    assert "Harnesses by models, on validation" in text and "+0.25 to +0.75" in text
+    assert "Harnesses, on validation" in text and "+0.25 to +0.75" in text
 
 
 @pytest.mark.slow

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
+from rsistore.gates.base import raw_value
 from rsistore.queries.browsing.task_lists import tokens_of_trial, usd_of_trial
 from rsistore.queries.browsing.trial_texts import ConversationTurn, conversation_of, files_of, texts_of
 from rsistore.queries.evidence import EvidenceTrial
@@ -15,9 +17,10 @@ from rsistore.records.base import ONE
 from rsistore.reports.text.means import metrics_text
 from rsistore.store.objects import Store
 
-_WORD = re.compile(r"\w+\s*|[^\w\s]\s*|\s+")
+_WORD = re.compile(r"\w+(?:[.,]\d+)*\s*|[^\w\s]\s*|\s+")
 _MOST_WORDS = 1_500  # that are compared, since the time grows with their square
 _LEAST_LIKENESS = 0.4  # below this nearly all would be marked, which shows nothing
+_FEW_WORDS = 6  # but in two texts this short, a mark shows that they differ
 
 _OUTCOMES = {
     "infra": "an outage, which is no score",
@@ -27,20 +30,25 @@ _OUTCOMES = {
 }
 
 
+Pieces = list[tuple[bool, str]]
+PatchLine = tuple[str, Pieces]  # with its CSS class
+
+
 class MarkedText(NamedTuple):
     """Pieces of a text, each with whether the other side lacks it. A `patch` has its lines instead."""
 
-    pieces: list[tuple[bool, str]]
+    pieces: Pieces
     is_cut: bool
-    patch: list[tuple[str, str]] | None = None
+    patch: list[PatchLine] | None = None
 
 
 class TrialSide(NamedTuple):
-    """`reward` is None for a trial that has no result."""
+    """`reward` is None for a trial that has no result. Under a `goal`, `value` is shown in its place."""
 
     name: str
     trial: EvidenceTrial
     reward: float | None
+    value: float | None
     trouble: str
     usage: str
     texts: dict[str, MarkedText]
@@ -75,6 +83,7 @@ def side_by_side(
             name,
             trial,
             None if trial.outcome.kind in _OUTCOMES else trial.outcome.reward / ONE,
+            raw_value(trial.receipt),
             _trouble_text(trial),
             _usage_text(trial),
             {part: marked(text, other.get(part, ""), most_characters) for part, text in own.items()},
@@ -93,8 +102,21 @@ def marked(text: str, other: str, most: int) -> MarkedText:
     return MarkedText(_pieces(shown, shortened(other, most)), is_cut)
 
 
-def patch_lines(patch: str) -> list[tuple[str, str]]:
-    """Each line with its CSS class."""
+def patch_lines(patch: str) -> list[PatchLine]:
+    """Where lines take the place of others, the words that changed are marked: a prompt's lines are long."""
+    lines = _classed(patch)
+    pieces: list[Pieces] = [[(False, line)] for _, line in lines]
+    places = (place for place, (_, line) in enumerate(lines) if not line.startswith("\\ No newline"))
+    runs = [(look, list(run)) for look, run in groupby(places, lambda place: lines[place][0])]
+    for (look, removed), (next_look, added) in pairwise(runs):
+        for pair in zip(removed, added, strict=False) if (look, next_look) == ("del", "add") else ():
+            for own, other in (pair, pair[::-1]):
+                line = lines[own][1]
+                pieces[own] = [(False, line[0]), *_pieces(line[1:], lines[other][1][1:], few_words=0)]
+    return [(look, own) for (look, _), own in zip(lines, pieces, strict=True)]
+
+
+def _classed(patch: str) -> list[tuple[str, str]]:
     lines, in_hunk = [], False
     for line in patch.replace("\r\n", "\n").removesuffix("\n").split("\n"):
         if line.startswith("diff --git "):
@@ -107,7 +129,7 @@ def patch_lines(patch: str) -> list[tuple[str, str]]:
     return lines
 
 
-def _pieces(text: str, other: str) -> list[tuple[bool, str]]:
+def _pieces(text: str, other: str, few_words: int = _FEW_WORDS) -> Pieces:
     words, others = _WORD.findall(text), _WORD.findall(other)
     if text == other or not others or len(words) + len(others) > 2 * _MOST_WORDS:
         return [(False, text)]
@@ -117,10 +139,15 @@ def _pieces(text: str, other: str) -> list[tuple[bool, str]]:
         [word.rstrip() for word in side] for side in ((words, others) if is_first else (others, words))
     ]
     matcher = SequenceMatcher(None, stripped[0], stripped[1])
-    if matcher.ratio() < _LEAST_LIKENESS:
+    if matcher.ratio() < _LEAST_LIKENESS and len(words) + len(others) > few_words:
         return [(False, text)]
     spans = (code[:3] if is_first else (code[0], code[3], code[4]) for code in matcher.get_opcodes())
-    return [(tag != "equal", "".join(words[start:end])) for tag, start, end in spans if start < end]
+    pieces = []
+    for tag, start, end in spans:
+        piece = "".join(words[start:end])
+        differing = "" if tag == "equal" else piece.rstrip()
+        pieces += [(True, differing), (False, piece[len(differing) :])]
+    return [piece for piece in pieces if piece[1]] or [(False, text)]
 
 
 def _passages(conversations: list[list[ConversationTurn]], most: int, most_turns: int) -> Iterator[Passage]:
@@ -175,10 +202,13 @@ def _trouble_text(trial: EvidenceTrial) -> str:
 
 
 def _usage_text(trial: EvidenceTrial) -> str:
+    metrics = metrics_of(trial.receipt)
+    if trial.receipt.goal:  # whose raw number stands in the heading
+        metrics.pop("score", None)
     tokens, usd = tokens_of_trial(trial.receipt), usd_of_trial(trial.receipt)
     return joined(
         duration(trial.receipt.elapsed_ms / 1000),
         count(tokens, "token") if tokens else None,
         dollars(usd) if usd else None,
-        metrics_text(metrics_of(trial.receipt)),
+        metrics_text(metrics),
     )

@@ -19,7 +19,9 @@ from rsistore.queries.wording import (
 from rsistore.records.base import short
 from rsistore.reports.content import spent_text
 from rsistore.reports.text import verdicts
+from rsistore.reports.text.captions import signed
 from rsistore.reports.text.means import arms_text
+from rsistore.reports.text.task_scores import pair_scores_text, task_scores_text
 
 
 def render(template: str, /, **values: object) -> Markup:
@@ -40,6 +42,12 @@ class SizeLimit:
         """None once the room has run out."""
         self._left -= len(html.encode())
         return html if self._left >= 0 else None
+
+
+def _unbroken(figures: str) -> Markup:
+    """A line of figures wraps only at its dots, and never between a number and its unit."""
+    parts = (Markup('<span class="part">{}</span>').format(visible(part)) for part in figures.split(" · "))
+    return Markup("\N{NO-BREAK SPACE}· ").join(parts)
 
 
 @cache
@@ -65,7 +73,10 @@ def _environment() -> jinja2.Environment:
         spent=spent_text,
         score="{:.2f}".format,
         value=value_text,
-        signed="{:+.2f}".format,
+        task_scores=task_scores_text,
+        pair_scores=pair_scores_text,
+        unbroken=_unbroken,
+        signed=signed,
         percent="{:.0%}".format,
         instant=lambda time_ms: moment(time_ms).isoformat(),
         grouped="{:,}".format,

@@ -13,6 +13,7 @@ from rsistore.exchange.exporters.tables import selection_scores
 from rsistore.gates.registry import gate_of
 from rsistore.queries.scores.arm_means import means_in
 from rsistore.queries.timeline import TimelineRound, tokens_of, usd_of
+from rsistore.queries.verdicts import judgement_of
 from rsistore.queries.wording import count
 from rsistore.records.base import DOLLAR
 from rsistore.records.plans import JUDGE
@@ -91,6 +92,9 @@ def decisions(content: ReportContent, details: Details) -> Values:
         "curves": curves,
         "means_of": lambda answer: means_in(content.history, answer.decision),
         "scores_of": selection_scores,
+        "worse_suites": lambda answer: [
+            one for one in judgement_of(content.history, answer.id).suites.items() if one[1].worse
+        ],
         "body_of": lambda commit: store.get(commit, Commit).message.partition("\n")[2].strip(),
     }
 

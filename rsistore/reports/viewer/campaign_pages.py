@@ -17,7 +17,7 @@ from rsistore.records.trials import Decision
 from rsistore.reports.commands.log import logged_commit
 from rsistore.reports.html.details import MOST_FILES, diff_html
 from rsistore.reports.html.rendering import render
-from rsistore.reports.text.evaluations import EVAL_HEADS, EVAL_NOTE, evaluation_rows
+from rsistore.reports.text.evaluations import EVAL_NOTE, evaluation_rows
 from rsistore.reports.viewer.question_pages import summary_of
 from rsistore.reports.viewer.visit import Visit
 from rsistore.rules.state import ordinal
@@ -61,7 +61,8 @@ def runs(visit: Visit) -> Markup:
         page=page,
         runs=[summary_of(visit, one) for one in page.items],
         tables=[(split, list(evaluation_rows(table))) for split, table in tables],
-        heads=EVAL_HEADS,
+        name_of=visit.namer(visit.campaign_number),
+        subject_of=lambda commit: visit.history.store.get(commit, Commit).subject,
         note=EVAL_NOTE,
     )
 

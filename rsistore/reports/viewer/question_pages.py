@@ -57,6 +57,7 @@ class QuestionSummary(NamedTuple):
     failures: Sequence[TaskRow] = ()
     curve: Markup | None = None
     lifts: dict[str, Markup] = {}
+    model: str | None = None
 
 
 def summary_of(visit: Visit, question_id: str) -> QuestionSummary:
@@ -88,6 +89,7 @@ def summary_of(visit: Visit, question_id: str) -> QuestionSummary:
         [task_row(history, task) for task in visit.paged(failing, _FIRST_FAILURES, 1).items],
         charts.curve_chart(results.curve, state) if results.curve else None,
         {suite: charts.lift_chart(lift, lifts.values()) for suite, lift in lifts.items()},
+        asked.plan.model.name if asked.plan.model else None,
     )
 
 

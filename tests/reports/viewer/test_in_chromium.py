@@ -106,3 +106,19 @@ def test_every_view_fits_and_is_accessible(browser, shop, tmp_path, width, schem
             page.goto(viewer.url + view.removeprefix(viewer.root))
             assert not scrolls_sideways(page), view
             assert accessibility_findings(page) == [], view
+
+
+def test_a_long_output_scrolls_to_what_was_searched_for(browser, project):
+    project.write(counting_files(tasks=9)).commit(
+        "talk", {"answer.sh": "seq 500; echo 'a (needle)'; seq 500\n"}
+    )
+    receipt = project.json("run")["tasks"][0]["receipt"]
+    with viewing(project) as viewer, opened(browser, viewer.url) as page:
+        page.goto(f"{viewer.url}trials/{receipt}")
+        page.goto(page.url + "&search=(NEEDLE)")
+        [(text, top)] = page.evaluate(
+            "[...CSS.highlights.get('search')].map(found => [`${found}`, found.getBoundingClientRect().top])"
+        )
+        box = page.locator(".trial .long").bounding_box()
+        assert text == "(needle)" and box["y"] < top < box["y"] + box["height"] < 900
+        assert accessibility_findings(page) == []

@@ -58,7 +58,8 @@ def test_a_verdicts_tasks_are_filtered_searched_and_sorted(shop, viewer):
 def test_a_task_shows_where_the_conversations_part(viewer):
     page = viewer.get(next(link for link in viewer.get().links if "/task?" in link))
     marked = [text.strip() for text in re.findall("<mark>(.*?)</mark>", page.body)]
-    assert marked[0] == "Leave out cancelled orders." and "AND status != &#39;cancelled&#39;" in marked
+    assert marked[2] == "Leave out cancelled orders." and "AND status != &#39;cancelled&#39;" in marked
+    assert marked[0].isdigit() and marked[1].isdigit()  # the two outputs
     assert page.text.count("same in both") == 3 and page.text.count("CREATE TABLE") == 1
 
 
@@ -234,7 +235,23 @@ def test_a_workspaces_change_shows_as_a_diff(project):
     receipt = project.json("run")["tasks"][0]["receipt"]
     with viewing(project) as viewer:
         body = viewer.get(f"trials/{receipt}").body
-    assert '"path">price.py<' in body and '"del">-    return 1<' in body and '"add">+    return 2<' in body
+    assert '"path">price.py<' in body
+    assert '"del">-    return <mark>1</mark><' in body and '"add">+    return <mark>2</mark><' in body
+
+
+@pytest.mark.slow
+def test_under_a_goal_a_task_shows_its_raw_numbers(project):
+    project.write({"rsis.toml": '[harness]\nrun = "cat time"\n[suites.speed]\ngoal = "lower"\n'})
+    project.commit("baseline", {"time": "took 12.5"})
+    project.run("start")
+    project.run("run")
+    project.commit("slower", {"time": "took 14.5"})
+    decision = project.json("judge")["decision"]
+    with viewing(project) as viewer:
+        verdict, runs = viewer.get("go", to=decision), viewer.get("runs")
+        task = viewer.get(next(link for link in verdict.links if "/task?" in link))
+    assert '"change lost">12.5 → 14.5<' in verdict.body and "+took <mark>14.5</mark>" in verdict.body
+    assert "H0 12.5" in task.text and "scored 1.00" not in task.text and "12.5 lower is better" in runs.text
 
 
 def test_a_question_is_running_while_a_long_trial_leaves_only_charges(shop, tmp_path):

@@ -20,6 +20,37 @@ function showLocalTimes(within) {
   for (const time of all("time", within)) time.textContent = format.format(new Date(time.dateTime));
 }
 
+// Marks the words that were searched for, and unfolds the turns that hold them.
+function showMatches() {
+  const wanted = new URLSearchParams(location.search).get("search")?.trim();
+  if (!wanted) return;
+  const pattern = new RegExp(wanted.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "giu");
+  const found = new Highlight();
+  for (const box of all("main pre, #rows td")) {
+    const texts = document.createTreeWalker(box, NodeFilter.SHOW_TEXT);
+    for (let text; (text = texts.nextNode()); ) {
+      for (const { index, 0: match } of text.data.matchAll(pattern)) {
+        const range = new Range();
+        range.setStart(text, index);
+        range.setEnd(text, index + match.length);
+        found.add(range);
+        box.closest("details")?.setAttribute("open", "");
+      }
+    }
+  }
+  CSS.highlights.set("search", found);
+}
+
+// A long text opens at its first match, or else at its first difference from the other trial's.
+function scrollLongTexts() {
+  const matches = [...(CSS.highlights.get("search") ?? [])];
+  for (const box of all(".long")) {
+    const match = matches.find((range) => box.contains(range.startContainer));
+    const first = match ?? box.querySelector("mark");
+    if (first) box.scrollTop = first.getBoundingClientRect().top - box.getBoundingClientRect().top - 60;
+  }
+}
+
 // Following the store
 
 const served = new Map(); // each live part's HTML as it last came, by its id
@@ -39,6 +70,7 @@ function replace(part, fresh) {
   const focused = part.contains(document.activeElement) && document.activeElement;
   showLocalTimes(fresh);
   part.replaceWith(fresh);
+  showMatches();
   const isSame = (one) => (focused.id ? one.id === focused.id : one.href && one.href === focused.href);
   if (focused) all("a, button", fresh).find(isSame)?.focus({ preventScroll: true });
 }
@@ -141,4 +173,6 @@ document.addEventListener("DOMContentLoaded", () => {
   const current = document.querySelector(".neighbours [aria-current]");
   if (current) current.parentElement.scrollTop = current.offsetTop - current.parentElement.clientHeight / 2;
   if (document.body.dataset.version) setTimeout(follow, 1000);
+  showMatches();
+  scrollLongTexts();
 });
