@@ -18,6 +18,10 @@ from rsistore.exchange.exporters.tables import TABLES
 from rsistore.gates.base import OutcomeKind
 
 PROMISED = Path(__file__).with_name("interface.txt")
+# A plugin is handed these, so their attributes are promised and the way to make one is not.
+MADE_BY_RSISTORE = tuple(
+    f"python plugins.{name}.__init__" for name in ("Command", "ProposerView", "SandboxContext")
+)
 
 
 def promised():
@@ -29,6 +33,7 @@ def offered():
     lines |= {
         line for name in plugins.__all__ for line in python_lines(f"plugins.{name}", getattr(plugins, name))
     }
+    lines = {line for line in lines if not line.startswith(MADE_BY_RSISTORE)}
     for section in SECTIONS:
         lines |= {line for name, command in commands_of(section) for line in command_lines(name, command)}
     for name, schema in schemas().items():
