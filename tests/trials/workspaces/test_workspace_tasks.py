@@ -1,6 +1,8 @@
 """Tasks with a workspace, through `rsis` itself."""
 
+import sysconfig
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,6 +10,7 @@ from rsistore.store.index import Index
 from rsistore.store.objects import PACK, Store
 from support.cluster import ray_variables
 from support.containers import BASE_IMAGE, EVERY_KIND, require
+from support.docs import ROOT
 from support.repositories import (
     SHELL,
     WITHOUT_PLUGINS,
@@ -95,6 +98,26 @@ def test_in_python_only_the_real_change_scores(project, tmp_path):
         [trial] = trials(project, f'cp planted "$RSIS_WORKSPACE/{name}"', files={"planted": planted})
         assert (trial["reward"], [diff["path"] for diff in trial["change"]]) == (0, [name])
         assert "put back (1)" in trial["feedback"] and "1 failed" in trial["feedback"]
+
+
+@pytest.mark.slow
+@pytest.mark.long
+def test_in_this_projects_own_history_only_the_real_change_scores(project):
+    # An environment that has our packages, and the workspace in place of this checkout.
+    test = (
+        "python -m venv --without-pip $TMPDIR/env && cd $TMPDIR/env/lib/*/site-packages && "
+        f'printf "%s\\n" "$OLDPWD" "$OLDPWD/cli" {sysconfig.get_path("purelib")} >paths.pth && cd - && '
+        "$TMPDIR/env/bin/python -m pytest -qx -m 'not slow' {tests}"
+    )
+    with project.spawn("mine", ROOT, "--test", test, "--max", 15, "--timeout", 30) as mining:
+        assert mining.communicate()[0].startswith("15 tasks")
+    rows = read_rows(project.root / "tasks.jsonl")
+    write_rows(project.root / "tasks.jsonl", [row | {"timeout": 600} for row in rows])
+    all_in_train(configure(project))
+    change = real_change(SimpleNamespace(folder=ROOT)).replace(" diff ", " diff --binary ")
+    assert rewards(project, change) == [1] * 15
+    assert rewards(project, ":") == [0] * 15
+    assert rewards(project, 'rm -r "$RSIS_WORKSPACE/tests"') == [0] * 15
 
 
 @pytest.mark.parametrize("kind", EVERY_KIND)
