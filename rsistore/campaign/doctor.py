@@ -125,6 +125,10 @@ class _Doctor:
             yield "model", partial(self._model, config, model)
         if models:
             yield "prices", partial(self._prices, models)
+        if self.draft and not self.failures:
+            for suite in self.draft.plan.suites.values():
+                for task in suite.train[:1] if suite.environment else ():
+                    yield "environment", partial(self._environment, self.draft, task)
         if self.draft and config.model and not self.failures and not config.harness.run.startswith(MARK):
             # A Harbor task needs a container of its own, and Harbor's agents may call from a cloud.
             tasks = [task for task in self.draft.plan.tasks("train") if not task.files]
@@ -242,6 +246,18 @@ class _Doctor:
             "tasks", f"the real solution of {ref.name} fails {where}: {said or ended.ending}", hint
         )
 
+    def _environment(self, live: LivePlan, task: TaskRef) -> str:
+        from rsistore.campaign.execution.dry_run import dry_run
+
+        seen = dry_run(self._experiment, live, task, only_environment=True)
+        if seen.environment_failure:
+            key = f"`suites.{task.suite}.environment.run`"
+            hint = f"{key} must listen on 127.0.0.1 at $PORT, and stay in the foreground until SIGTERM"
+            raise BadInput("config", seen.environment_failure, hint)
+        if seen.callers:
+            return f"that of {task.suite} calls the gateway as it starts or ends; `rsis run` tries the rest"
+        return f"that of {task.suite} listens, and ends when it is told to"
+
     def _model(self, config: Config, model: ModelSettings) -> str:
         from rsistore.gateway.meter import Unmetered
         from rsistore.gateway.server import Gateway
@@ -294,7 +310,9 @@ class _Doctor:
         if around := [host for host in seen.hosts if host in own or _PROVIDER_HOST.fullmatch(host)]:
             message = f"the harness goes round the gateway to {', '.join(around)}, where no budget holds it"
             raise DoctorWarning(message, hint)
-        if not seen.called:
+        if seen.callers == {"environment"}:
+            return "the environment's first call reaches the gateway, and the harness made none before it"
+        if not seen.callers:
             tried = f", and it tried {', '.join(seen.hosts[:3])}" if seen.hosts else ""
             message = f"no call of the harness reached the gateway{tried} ({seen.ending})"
             raise DoctorWarning(message, hint)

@@ -80,6 +80,7 @@ def regrade(experiment: Experiment, rev: str = "HEAD") -> RegradeResult:
             if asked.question.stage == HOLDOUT or not task or task.files:
                 return False
             is_same = asked.tasks[task.name].fingerprint == task.fingerprint
+            is_same &= bool(receipt.state) or not live.plan.suites[task.suite].environment
             return is_same and can_grade_again(store, receipt, live.tasks[task.content])
 
         stored = _latest_trials(ledger, store.get(commit, Commit).tree, live.plan)
@@ -212,7 +213,7 @@ def _grade(session: Session, trials: Mapping[str, TrialSpec]) -> Iterator[tuple[
 def _without_files(result: TrialResult) -> TrialResult:
     if result.files:
         remove_folder(result.files)
-    result.output, result.change = b"", None
+    result.output, result.change, result.environment = b"", None, None
     return result
 
 

@@ -14,6 +14,7 @@ from rsistore.records.settings import (
     LARGEST,
     SPLITS,
     CustomVerifier,
+    EnvironmentSettings,
     Goal,
     HarnessSettings,
     ModelSettings,
@@ -143,6 +144,20 @@ class VerifierConfig(Use, frozen=True):
         return self.use or self.pin_as(CustomVerifier, model=pinned_model(self.model))
 
 
+class EnvironmentConfig(ConfigTable, frozen=True):
+    """A server beside each trial, run in a fresh copy of `path`. It must listen within `timeout`."""
+
+    path: Text
+    run: Text
+    timeout: Decimal = Decimal(60)
+
+    def __post_init__(self) -> None:
+        require_positive(timeout=self.timeout)
+
+    def pinned(self) -> EnvironmentSettings:
+        return self.pin_as(EnvironmentSettings)
+
+
 class SplitConfig(ConfigTable, frozen=True):
     """Each split's share of the tasks, or the ids of its tasks."""
 
@@ -264,6 +279,7 @@ class SuiteConfig(ConfigTable, frozen=True):
     labels: tuple[Text, ...] = ()  # the names of the targets 0, 1, 2 and so on
     range: tuple[Decimal, Decimal] | None = None
     goal: Goal | None = None
+    environment: EnvironmentConfig | None = None
 
     def __post_init__(self) -> None:
         if self.goal:
@@ -292,6 +308,11 @@ class SuiteConfig(ConfigTable, frozen=True):
         if not self.tasks:
             return []
         return list(self.tasks.by_split().values()) if isinstance(self.tasks, SplitFiles) else [self.tasks]
+
+    @property
+    def program_paths(self) -> list[str]:
+        """Of its grader and its environment."""
+        return [path for path in (self.verifier.path, self.environment and self.environment.path) if path]
 
     @property
     def source(self) -> str:

@@ -79,7 +79,7 @@ def refuse_unused_keys(name: str, settings: SuiteConfig, *, has_folders: bool) -
     """A key of a suite that would be ignored is refused, unless it has its default."""
     verifier, usual = settings.verifier, SuiteConfig(settings.tasks, goal=settings.goal)
     if has_folders:
-        for key in ("verifier", "columns", "reader", "template", "labels"):
+        for key in ("verifier", "columns", "reader", "template", "labels", "environment"):
             if getattr(settings, key) != getattr(usual, key):
                 message = f"{CONFIG_FILE}: `suites.{name}.{key}` has no use with Harbor tasks"
                 hint = "remove it: each task has its own instruction.md, and is graded by its tests/test.sh"

@@ -87,6 +87,7 @@ def _path_keys(tables: Tables, written_in: Path) -> Iterator[tuple[Tables, str]]
         yield from ((files, split) for split in files) if isinstance(files, dict) else [(suite, "tasks")]
         if isinstance(suite["verifier"], dict) and "use" not in suite["verifier"]:
             yield suite["verifier"], "path"
+        yield suite.get("environment", {}), "path"
 
 
 def check_own_folder(root: Path) -> None:

@@ -84,9 +84,9 @@ class Experiment(Struct):
 
     def private_paths(self, config: Config) -> list[Path]:
         """What no snapshot takes in, and no confined command may read."""
-        graders = [self.path(suite.verifier.path) for suite in config.suites.values() if suite.verifier.path]
+        programs = [self.path(path) for suite in config.suites.values() for path in suite.program_paths]
         own = [self.path(CONFIG_FILE), self.path(config.harness.env_file), self.home.resolve()]
-        return [*own, *self.task_files(config), *graders]
+        return [*own, *self.task_files(config), *programs]
 
     def harness_files(self, config: Config, history: History | None = None) -> dict[str, "Found"]:
         """The work folder's files that a commit would take in."""

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple, Protocol
 
-Role = Literal["harness", "verifier", "proposer"]
+Role = Literal["harness", "verifier", "proposer", "environment"]
 
 
 class CallCost(NamedTuple):

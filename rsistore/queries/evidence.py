@@ -60,8 +60,8 @@ class Evidence:
             [_trial(history, asked, one) for one in listed] if listed is not None else _so_far(history, asked)
         )
         self.done = sum(trial.outcome.fills_slot for trial in trials)
-        usages = (usage for one in trials for usage in (one.receipt.usage, one.receipt.verifier_usage))
-        costs = [usage.nano_usd for usage in usages if usage and usage.calls]
+        usages = (usage for one in trials for usage in one.receipt.usages)
+        costs = [usage.nano_usd for usage in usages if usage.calls]
         self.usd = sum(cost or 0 for cost in costs) / DOLLAR if costs and None not in costs else None
         self._before: dict[tuple[str, int], EvidenceTrial] = {}
         self._after: dict[tuple[str, int], EvidenceTrial] = {}

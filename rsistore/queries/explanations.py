@@ -66,8 +66,9 @@ def looks_deterministic(receipts: Sequence[Receipt]) -> bool:
     for receipt in receipts:
         if receipt.ending != "exited":
             return False
-        own[receipt.tree, receipt.slot.task].add((receipt.output, receipt.change, receipt.reward))
-        shared[receipt.slot.task].add((receipt.output, receipt.change, receipt.reward))
+        result = receipt.output, receipt.change, receipt.state, receipt.reward
+        own[receipt.tree, receipt.slot.task].add(result)
+        shared[receipt.slot.task].add(result)
     if any(len(results) > 1 for results in own.values()):
         return False
     # Among many tasks none is drawn twice, but two harnesses that always agree are no less telling.

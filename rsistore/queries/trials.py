@@ -5,10 +5,13 @@ from collections.abc import Iterable
 from rsistore.experiment import results
 from rsistore.gates.base import classify, raw_value
 from rsistore.queries.texts import task_text
+from rsistore.queries.visibility import stored_bytes
 from rsistore.queries.workspaces import change_diffs
 from rsistore.records.base import DOLLAR, ONE
+from rsistore.records.snapshots import Tree
 from rsistore.records.trials import Receipt
 from rsistore.store.objects import Store
+from rsistore.trials.states import state_text
 
 
 def trial_row(store: Store, receipt_id: str, receipt: Receipt) -> results.TrialRow:
@@ -34,10 +37,23 @@ def trial_row(store: Store, receipt_id: str, receipt: Receipt) -> results.TrialR
     )
 
 
+def environment_texts(store: Store, receipt: Receipt) -> tuple[str, str]:
+    """The final state of a trial's environment, and its log."""
+    if not receipt.environment:
+        return "", ""
+    log = stored_bytes(store, receipt.environment.log).text
+    if not receipt.state or (absent := store.absence(receipt.state)):
+        return f"[{absent}]" if receipt.state else "", log
+    stored = (
+        (path, stored_bytes(store, file.blob)) for path, file in store.get(receipt.state, Tree).files.items()
+    )
+    return state_text((path, one.text.encode() if one.absent else one.data) for path, one in stored), log
+
+
 def usd_of_receipts(receipts: Iterable[Receipt]) -> float | None:
     """None unless calls were metered, and each had a price."""
-    usages = [usage for receipt in receipts for usage in (receipt.usage, receipt.verifier_usage)]
-    costs = [usage.nano_usd for usage in usages if usage and usage.calls]
+    usages = [usage for receipt in receipts for usage in receipt.usages]
+    costs = [usage.nano_usd for usage in usages if usage.calls]
     return sum(cost or 0 for cost in costs) / DOLLAR if costs and None not in costs else None
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from rsistore.records.base import DOLLAR
@@ -36,7 +36,7 @@ class Used(Struct, frozen=True):
     seconds: float  # in trials, added up
     usd: float | None
     verifier_failures: int
-    runner_errors: int  # of the sandbox or the provider
+    runner_errors: int  # of the sandbox, the provider or the environment
     models: dict[str, ModelUse] = {}  # by name, from the trajectories that the store holds
 
 
@@ -49,12 +49,13 @@ class UsageTally:
         self._by_model: dict[str, dict[str, Usage]] = {}
 
     def used(self, receipts: Sequence[Receipt], proposals: Sequence[Proposal] = ()) -> Used:
-        """It includes the calls of a verifier that is a model. A reused trial used nothing else."""
+        """It includes the calls of the verifier and the environment. A reused trial used only the former."""
         receipts = [
-            replace(one, usage=None, trajectory=None, elapsed_ms=0) if one.reuses else one for one in receipts
+            replace(one, usage=None, trajectory=None, elapsed_ms=0, environment=UNSET) if one.reuses else one
+            for one in receipts
         ]
         callers: list[Receipt | Proposal] = [*receipts, *proposals]
-        usages = [*(caller.usage for caller in callers), *(receipt.verifier_usage for receipt in receipts)]
+        usages = [*(usage for one in receipts for usage in one.usages), *(one.usage for one in proposals)]
         metered = [usage for usage in usages if usage]
 
         def total(parts: Iterable[int | None]) -> int | None:
@@ -82,7 +83,7 @@ class UsageTally:
                 receipt.failed_gradings or "verifier" in faults
                 for receipt, faults in zip(receipts, sources, strict=True)
             ),
-            runner_errors=sum(bool(faults & {"sandbox", "provider"}) for faults in sources),
+            runner_errors=sum(bool(faults & {"sandbox", "provider", "environment"}) for faults in sources),
             models={name: _model_use(total_usage(by_model[name])) for name in sorted(by_model)},
         )
 

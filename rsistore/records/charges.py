@@ -11,7 +11,7 @@ class Charge(Record, frozen=True):
 
     kind = Kind.CHARGE
 
-    role: Literal["harness", "verifier", "proposer"]
+    role: Literal["harness", "verifier", "proposer", "environment"]
     nonce: str
     tokens: Count
     nano_usd: Count | None

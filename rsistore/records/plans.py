@@ -10,6 +10,7 @@ from rsistore.records.base import ONE, Id, Kind, Part, Record
 from rsistore.records.settings import (
     SPLITS,
     CustomVerifier,
+    EnvironmentSettings,
     Goal,
     HarnessSettings,
     HoldoutSettings,
@@ -61,6 +62,13 @@ def suite_of(task_name: str) -> str:
     return task_name.partition("/")[0]
 
 
+class PinnedEnvironment(Part, frozen=True):
+    """A suite's environment, with the snapshot of its files."""
+
+    settings: EnvironmentSettings
+    tree: Id
+
+
 class Suite(Part, frozen=True):
     """A set of tasks with one verifier. `grader` is the snapshot of a command verifier."""
 
@@ -75,6 +83,13 @@ class Suite(Part, frozen=True):
     reader: Plugin | UnsetType = UNSET
     goal: Goal | UnsetType = UNSET  # its numbers are raw, and a pair is won by the better one
     seeds: str | UnsetType = UNSET  # names their series, if its tasks are seeds
+    environment: PinnedEnvironment | UnsetType = UNSET
+
+    @property
+    def programs(self) -> dict[str, str]:
+        """The trees of its grader and its environment, by those words."""
+        trees = {"grader": self.grader, "environment": self.environment.tree if self.environment else None}
+        return {what: tree for what, tree in trees.items() if tree}
 
     @property
     def is_pairwise(self) -> bool:
@@ -144,7 +159,7 @@ class Plan(Record, frozen=True):
     def links(self) -> Iterator[str | None]:
         yield self.baseline
         for suite in self.suites.values():
-            yield suite.grader
+            yield from suite.programs.values()
             for task in suite.tasks(*self.open_splits()):
                 yield from task.links()
 

@@ -110,6 +110,14 @@ class CustomVerifier(Part, frozen=True):
     pairwise: bool | UnsetType = UNSET
 
 
+class EnvironmentSettings(Part, frozen=True):
+    """A server beside each trial, run in a fresh copy of `path`. It must listen within `timeout`."""
+
+    path: Text
+    run: Text
+    timeout: Decimal = Decimal(60)
+
+
 class SplitSettings(Part, frozen=True):
     """Each split's share of the tasks, or the ids of its tasks."""
 

@@ -71,13 +71,21 @@ class Usage(Part, frozen=True):
 class Fault(Part, frozen=True):
     """Something wrong that is not the harness's doing. `detail` holds no task content."""
 
-    source: Literal["sandbox", "provider", "verifier", "plumbing"]
+    source: Literal["sandbox", "provider", "verifier", "plumbing", "environment"]
     detail: str
 
 
 Ending = Literal[
     "exited", "crashed", "timeout", "output_limit", "token_limit", "not_run", "interrupted", "closed"
 ]
+
+
+class EnvironmentRun(Part, frozen=True):
+    """What a trial's environment left: the tree of its final state, unless it failed, and its log's end."""
+
+    state: Id | None
+    log: Id | None
+    usage: Usage | None
 
 
 class Receipt(Record, frozen=True):
@@ -120,11 +128,26 @@ class Receipt(Record, frozen=True):
     reuses: Id | UnsetType = UNSET  # the trial of an earlier plan whose output this is; no harness ran
     metrics: dict[str, str] | UnsetType = UNSET  # the verifier's other numbers, as text
     against: Id | UnsetType = UNSET  # the trial that a pairwise judge compared this one with
+    environment: EnvironmentRun | UnsetType = UNSET
+
+    @property
+    def state(self) -> str | None:
+        return self.environment.state if self.environment else None
+
+    @property
+    def environment_usage(self) -> Usage | None:
+        return self.environment.usage if self.environment else None
+
+    @property
+    def usages(self) -> list[Usage]:
+        """Of the harness, the verifier and the environment."""
+        return [usage for usage in (self.usage, self.verifier_usage, self.environment_usage) if usage]
 
     def links(self) -> Iterator[str | None]:
         yield from (self.task, self.output, self.stderr, self.feedback, self.files, self.trajectory)
         yield from (self.grades or None, self.reuses or None, self.against or None)
         yield from (self.change.before, self.change.after) if self.change else ()
+        yield from (self.environment.state, self.environment.log) if self.environment else ()
 
 
 Finding = Literal["gain", "inconclusive", "loss"]

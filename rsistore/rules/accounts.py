@@ -23,7 +23,7 @@ def with_trial(spent: Spent, receipt: Receipt) -> Spent:
 
 def _with_usage(spent: Spent, receipt: Receipt) -> Spent:
     """Forecasts go by receipts, not by charges: a worst case can be a thousand times a call's cost."""
-    usages = [usage for usage in (receipt.usage, receipt.verifier_usage) if usage]
+    usages = receipt.usages
     counts = [count for use in usages if use.calls for count in (use.input_tokens, use.output_tokens)]
     if not usages or None in counts or any(fault.source != "plumbing" for fault in receipt.faults):
         return spent

@@ -9,7 +9,7 @@ from rsistore.rules.state import Objects, SlotState
 # What the harness did. `files` is not among them, since a verifier may add to RSIS_OUTPUT.
 _run_of = attrgetter(
     "attempt", "reuses", "seed", "isolation", "started_ms", "ending", "exit_code",
-    "usage", "output", "stderr", "trajectory", "flags", "change"
+    "usage", "output", "stderr", "trajectory", "flags", "change", "environment"
 )  # fmt: skip
 
 

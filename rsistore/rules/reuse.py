@@ -33,6 +33,8 @@ def is_same_trial(asked: AskedQuestion, slot: Slot, earlier: AskedQuestion, its_
         and asked.question.arms[slot.arm].tree == earlier.question.arms[its_slot.arm].tree
         and _run_settings(asked.plan, task.suite) == _run_settings(earlier.plan, task.suite)
         and not task.files  # a Harbor task's output is its container, which is not stored
+        # An environment is given the whole task, with its target.
+        and (task.content == its_task.content or not asked.plan.suites[task.suite].environment)
     )
 
 

@@ -1,7 +1,7 @@
 """What every sandbox takes and gives."""
 
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
@@ -15,6 +15,10 @@ POLL_SECONDS = 0.05  # how soon a running command notices `stop`
 KILLED = 137  # the exit code after SIGKILL
 HARNESS_IMAGE = "harness"  # the key in Plan.images for `harness.image` or `harness.dockerfile`
 CONFINED_HOME = "/home/sandbox"  # not below /tmp, where Codex refuses to put its own programs
+
+LOOPBACK = "127.0.0.1"
+
+Address = tuple[str, int]
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 
@@ -42,7 +46,7 @@ class GatewayAccess(NamedTuple):
         proxies = dict.fromkeys(_PROXY_VARIABLES, self.proxy) if self.proxy else {}
         return {
             **proxies,
-            **self.around_proxies(proxies),
+            **around_proxies(self.host, proxies),
             **({} if "GEMINI_API_KEY" in passed or "GOOGLE_API_KEY" in passed else gemini),
             **models,
             **ids,
@@ -54,14 +58,31 @@ class GatewayAccess(NamedTuple):
             "ANTHROPIC_API_KEY": self.token,
         }
 
-    def around_proxies(self, variables: Mapping[str, str]) -> dict[str, str]:
-        """What to add to a command's `variables` if they name a proxy, which could not reach the gateway."""
-        if {"http_proxy", "https_proxy", "all_proxy"}.isdisjoint(map(str.lower, variables)):
-            return {}
-        exempt = variables.get("no_proxy") or variables.get("NO_PROXY") or ""
-        if exempt != "*" and self.host not in exempt.split(","):
-            exempt = f"{exempt},{self.host}".lstrip(",")
-        return {"no_proxy": exempt, "NO_PROXY": exempt}
+    @property
+    def address(self) -> Address:
+        return self.host, self.port
+
+
+def around_proxies(host: str, variables: Mapping[str, str]) -> dict[str, str]:
+    """What to add to a command's `variables` if they name a proxy, which could not reach `host`."""
+    if {"http_proxy", "https_proxy", "all_proxy"}.isdisjoint(map(str.lower, variables)):
+        return {}
+    exempt = variables.get("no_proxy") or variables.get("NO_PROXY") or ""
+    if exempt != "*" and host not in exempt.split(","):
+        exempt = f"{exempt},{host}".lstrip(",")
+    return {"no_proxy": exempt, "NO_PROXY": exempt}
+
+
+@dataclass
+class ListeningCommand:
+    """Marks a command that is a server.
+
+    A sandbox with a network of its own opens the same address on the host, once the command listens at it.
+    Before that, a sandbox sets `terminate` to a function that sends SIGTERM to the command's processes.
+    """
+
+    address: Address
+    terminate: Callable[[], object] | None = None
 
 
 class Base(NamedTuple):
@@ -76,7 +97,7 @@ class Command:
     """A shell command, and all of the host that it is given.
 
     The sandbox adds PATH, HOME, the locale, a TMPDIR of its own, the gateway's variables, and
-    RSIS_HARNESS, RSIS_OUTPUT and RSIS_WORKSPACE, which name its three folders as the command sees them.
+    RSIS_HARNESS, RSIS_OUTPUT, RSIS_WORKSPACE and RSIS_STATE, which name its folders as the command sees them.
     """
 
     run: str
@@ -90,11 +111,20 @@ class Command:
     needs_network: bool = False  # for a setup command, whatever the plan says of trials
     base: Base | None = None  # lies under `folder`; only for a sandbox in which `OverlayProbe` works
     workspace: Path | None = None
+    state: Path | None = None  # the environment's
+    environment: Address | None = None  # where the trial's environment listens on the host
+    service: ListeningCommand | None = None
+
+    @property
+    def reachable(self) -> dict[str, Address]:
+        """The host's addresses that it reaches even without a network, by what listens there."""
+        named = {"gateway": self.access and self.access.address, "environment": self.environment}
+        return {name: address for name, address in named.items() if address}
 
     @property
     def writable(self) -> dict[str, Path]:
         """The host folders besides `folder` that it may write, at their own paths, by their variables."""
-        named = {"RSIS_OUTPUT": self.output, "RSIS_WORKSPACE": self.workspace}
+        named = {"RSIS_OUTPUT": self.output, "RSIS_WORKSPACE": self.workspace, "RSIS_STATE": self.state}
         return {name: folder.absolute() for name, folder in named.items() if folder}
 
     @property
@@ -104,10 +134,13 @@ class Command:
 
     def variables(self, given: Mapping[str, str] | None = None) -> dict[str, str]:
         """For a sandbox that shows the gateway where the host has it, and itself sets those in `given`."""
+        environment = self.service.address if self.service else self.environment
+        host = self.access.host if self.access else environment and environment[0]
         return {
             **self.env,
+            **({"RSIS_ENVIRONMENT_URL": "http://{}:{}".format(*environment)} if environment else {}),
             **(self.access.variables(self.env) if self.access else {}),
-            **(self.access.around_proxies({**(given or {}), **self.env}) if self.access else {}),
+            **(around_proxies(host, {**(given or {}), **self.env}) if host else {}),
             "RSIS_HARNESS": str(self.place),
             **{name: str(folder) for name, folder in self.writable.items()},
         }

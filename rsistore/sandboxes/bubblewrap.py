@@ -4,10 +4,11 @@ import contextlib
 import os
 import re
 import shutil
+import signal
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from threading import Event
+from threading import Event, Lock
 
 from rsistore import limits
 from rsistore.errors import BadInput, Stopped
@@ -23,7 +24,7 @@ from rsistore.sandboxes.base import (
     inherited,
 )
 from rsistore.sandboxes.relays import Relays
-from rsistore.sandboxes.supervisor_pool import SupervisorPool
+from rsistore.sandboxes.supervisor_pool import SupervisorPool, signal_group
 from rsistore.store.scratch import scratch_folder
 
 _APPARMOR_RESTRICTS = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
@@ -82,7 +83,11 @@ class BubblewrapSandbox:
                 options = stack.enter_context(overlays.mount_options(command.base, command.folder))
                 argv = [*_OVER_BASE, options, str(command.folder.absolute()), *argv]
                 argv += ["--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]
-            relay = self._relays.open(command.access) if command.access and not connected else None
+            if command.service:
+                argv.append("--new-session")  # so that a signal to its group spares bwrap
+                command.service.terminate = status.terminate
+            needs_relay = (command.reachable or command.service) and not connected
+            relay = self._relays.open(command) if needs_relay else None
             if relay:
                 descriptors += (stack.enter_context(relay.line).fileno(),) * 2
                 argv += ["--json-status-fd", "6"]
@@ -169,18 +174,21 @@ class _Status:
     def __init__(self) -> None:
         self._reader, self.writer = os.pipe()
         os.set_blocking(self._reader, False)
-        self._text = b""
+        self._text, self._lock, self._closed = b"", Lock(), False
         self.exceeded = False
 
     def read(self) -> bytes:
-        with contextlib.suppress(BlockingIOError):
-            self._text += os.read(self._reader, 4096)
+        with self._lock, contextlib.suppress(BlockingIOError):
+            self._text += b"" if self._closed else os.read(self._reader, 4096)
         return self._text
 
+    def terminate(self) -> None:
+        if first := self._first_process():
+            signal_group(first, signal.SIGTERM)
+
     def exceeds(self, limit: int) -> bool:
-        text = self.read()
-        if b"started" in text and (first := re.search(rb'"child-pid": (\d+)', text)):
-            proc = f"/proc/{int(first[1])}/root/proc"
+        if first := self._first_process():
+            proc = f"/proc/{first}/root/proc"
             # The quick sum counts shared pages once for each process, so a slower one confirms it.
             self.exceeded = (
                 _total(proc, "status", rb"Rss(?:Anon|Shmem)|VmSwap") > limit
@@ -189,8 +197,14 @@ class _Status:
         return self.exceeded
 
     def close(self) -> None:
+        with self._lock:  # another thread may `terminate`
+            self._text, self._closed = b"", True
         os.close(self._reader)
         os.close(self.writer)
+
+    def _first_process(self) -> int | None:
+        found = b"started" in (text := self.read()) and re.search(rb'"child-pid": (\d+)', text)
+        return int(found[1]) if found else None
 
 
 def _total(proc: str, file: str, fields: bytes) -> int:

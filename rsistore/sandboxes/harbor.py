@@ -79,7 +79,9 @@ class HarborSandbox(ProcessSandbox):
                         if done.wait(0.2):
                             return
                     try:
-                        with Sidecars(api, engine.labels(self._owner)).connect_gateway(container, access):
+                        with Sidecars(api, engine.labels(self._owner)).bring_in(
+                            container, "gateway", access.address
+                        ):
                             pending.unlink()
                             done.wait()
                     except engine.FAILURES:

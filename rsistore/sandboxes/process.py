@@ -1,11 +1,13 @@
 """The `process` sandbox: a clean environment and a certain end, but no confinement."""
 
 import os
+import signal
+from functools import partial
 from threading import Event
 
 from rsistore.records.trials import Isolation
 from rsistore.sandboxes.base import Command, Exit, SandboxContext, home_variables, inherited
-from rsistore.sandboxes.supervisor_pool import SupervisorPool
+from rsistore.sandboxes.supervisor_pool import SupervisorPool, signal_group
 from rsistore.store.scratch import scratch_folder
 
 
@@ -18,6 +20,10 @@ class ProcessSandbox:
         self._supervisors = SupervisorPool()
 
     def execute(self, command: Command, stop: Event) -> Exit:
+        def started_as(pid: int) -> None:
+            if command.service:
+                command.service.terminate = partial(signal_group, pid, signal.SIGTERM)
+
         with scratch_folder() as scratch:
             own = {"TMPDIR": str(scratch)}
             # What a setup command installs may link to its HOME, which must then outlast it.
@@ -32,6 +38,7 @@ class ProcessSandbox:
                 timeout=command.timeout,
                 should_stop=stop.is_set,
                 stdin=command.stdin,
+                started_as=started_as,
             )
 
     def close(self) -> None:

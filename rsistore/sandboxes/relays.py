@@ -1,4 +1,4 @@
-"""The way to the gateway from a `bwrap` sandbox: the host listens on the sandbox's own loopback."""
+"""The ways out of a `bwrap` sandbox and into it: the host has sockets on the sandbox's own loopback."""
 
 import contextlib
 import json
@@ -6,17 +6,27 @@ import resource
 import selectors
 import socket
 import subprocess
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from threading import Lock, Thread
 from typing import NamedTuple
 
-from rsistore.sandboxes.base import GatewayAccess
+from rsistore.sandboxes.base import Address, Command
 from rsistore.sandboxes.supervisor_pool import start_program
 
 _PORT_OPENER = Path(__file__).with_name("port_opener.py")
 _CHUNK = 65536
 _MOST_CONNECTIONS = 256
 _DESCRIPTORS = 65536  # a connection takes three, and the usual limit is 1,024
+_PROBE_SECONDS = 0.02
+
+_Connect = Callable[[], socket.socket]
+_Routes = dict[socket.socket, _Connect]  # where each listener's connections go
+
+
+class _NotListening(Exception):
+    """An environment has not started yet, is busy or has ended. That is no fault of the relay."""
 
 
 class Relay(NamedTuple):
@@ -36,9 +46,9 @@ class Relays:
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _DESCRIPTORS)), hard))
 
-    def open(self, access: GatewayAccess) -> Relay:
+    def open(self, command: Command) -> Relay:
         (ours, theirs), faults = socket.socketpair(), list[str]()
-        Thread(target=self._serve, args=(access, ours, faults), name="access", daemon=True).start()
+        Thread(target=self._serve, args=(command, ours, faults), name="access", daemon=True).start()
         return Relay(theirs, faults)
 
     def close(self) -> None:
@@ -47,27 +57,45 @@ class Relays:
             line.close()
             process.wait()
 
-    def _serve(self, access: GatewayAccess, line: socket.socket, faults: list[str]) -> None:
+    def _serve(self, command: Command, line: socket.socket, faults: list[str]) -> None:
         with line, line.makefile("rb") as status, contextlib.ExitStack() as stack:
+            what = " or the ".join(command.reachable) or "server's port"
             try:
-                if first := status.readline():
-                    listener = stack.enter_context(
-                        self._listen_beside(json.loads(first)["child-pid"], access)
+                if not (first := status.readline()):
+                    return
+                pid, routes = json.loads(first)["child-pid"], _Routes()
+                for address in command.reachable.values():
+                    listener = stack.enter_context(self._socket_beside("{} {} {}".format(pid, *address)))
+                    connect = (
+                        _connect_to_environment
+                        if address == command.environment
+                        else socket.create_connection
                     )
-                    line.sendall(b"\n")
-                    _relay(listener, access, line, stack)
+                    routes[listener] = partial(connect, address)
+                line.sendall(b"\n")
+                served = command.service.address if command.service else None
+                awaited = (served, partial(self._connect_beside, pid, served)) if served else None
+                _relay(routes, awaited, line, faults)
             except OSError as error:  # noted before anything closes, which is what ends the command
-                faults.append(f"the gateway could not be brought into the sandbox: {error}")
+                faults.append(f"the {what} could not be brought into the sandbox: {error}")
 
-    def _listen_beside(self, pid: int, access: GatewayAccess) -> socket.socket:
+    def _connect_beside(self, pid: int, address: Address) -> socket.socket:
+        with contextlib.ExitStack() as unless_connected:
+            try:
+                (inner := unless_connected.enter_context(self._socket_beside(str(pid)))).connect(address)
+            except OSError as error:  # the sandbox may have ended
+                raise _NotListening from error
+            unless_connected.pop_all()
+            return inner
+
+    def _socket_beside(self, request: str) -> socket.socket:
         reply, theirs = socket.socketpair()
         with reply:
             with theirs, self._lock:
                 if not self._port_opener or self._port_opener[1].poll() is not None:
                     self.close()
                     self._port_opener = start_program(str(_PORT_OPENER), socket.SOCK_SEQPACKET)
-                request = f"{pid} {access.host} {access.port}".encode()
-                socket.send_fds(self._port_opener[0], [request], [theirs.fileno()])
+                socket.send_fds(self._port_opener[0], [request.encode()], [theirs.fileno()])
             text, descriptors, _, _ = socket.recv_fds(reply, 1024, 1)
         if not descriptors:
             raise OSError(text.decode() or "the process that does that was lost")
@@ -75,21 +103,41 @@ class Relays:
 
 
 def _relay(
-    listener: socket.socket, access: GatewayAccess, until: socket.socket, cleanup: contextlib.ExitStack
+    routes: _Routes, awaited: tuple[Address, _Connect] | None, until: socket.socket, faults: list[str]
 ) -> None:
+    """`awaited` is a server in the sandbox. It gets a route from the host as soon as it listens."""
     ends: set[socket.socket] = set()
-    cleanup.callback(_cut, ends)
-    selector = cleanup.enter_context(selectors.PollSelector())
-    for source in (listener, until):
-        selector.register(source, selectors.EVENT_READ)
-    while all(key.fileobj is listener for key, _ in selector.select()):
-        inner, _ = listener.accept()
-        if len(ends) >= 2 * _MOST_CONNECTIONS:
-            inner.close()
-            continue
-        ends.add(inner)
-        ends.add(outer := socket.create_connection(access[:2]))
-        Thread(target=_join, args=(inner, outer, ends), daemon=True).start()
+    with contextlib.ExitStack() as cleanup:
+        cleanup.callback(_cut, ends)
+        selector = cleanup.enter_context(selectors.PollSelector())
+        selector.register(until, selectors.EVENT_READ)
+        for listener in routes:
+            selector.register(listener, selectors.EVENT_READ, listener)
+        while all(ready := [key.data for key, _ in selector.select(_PROBE_SECONDS if awaited else None)]):
+            for listener in ready:
+                caller, _ = listener.accept()
+                if len(ends) >= 2 * _MOST_CONNECTIONS:
+                    caller.close()
+                    continue
+                ends.add(caller)
+                Thread(target=_join, args=(caller, routes[listener], ends, faults), daemon=True).start()
+            if awaited and _accepts(awaited[1]):
+                listener = cleanup.enter_context(socket.create_server(awaited[0], backlog=socket.SOMAXCONN))
+                routes[listener], awaited = awaited[1], None
+                selector.register(listener, selectors.EVENT_READ, listener)
+
+
+def _connect_to_environment(address: Address) -> socket.socket:
+    try:
+        return socket.create_connection(address)
+    except (ConnectionError, TimeoutError) as error:
+        raise _NotListening from error
+
+
+def _accepts(connect: _Connect) -> bool:
+    with contextlib.suppress(_NotListening), connect():
+        return True
+    return False
 
 
 def _cut(ends: set[socket.socket]) -> None:
@@ -98,13 +146,21 @@ def _cut(ends: set[socket.socket]) -> None:
             end.shutdown(socket.SHUT_RDWR)
 
 
-def _join(inner: socket.socket, outer: socket.socket, ends: set[socket.socket]) -> None:
-    with inner, outer:
-        back = Thread(target=_pour, args=(outer, inner), daemon=True)
-        back.start()
-        _pour(inner, outer)
-        back.join()
-        ends -= {inner, outer}
+def _join(caller: socket.socket, connect: _Connect, ends: set[socket.socket], faults: list[str]) -> None:
+    with caller:
+        try:
+            with connect() as server:
+                ends.add(server)
+                back = Thread(target=_pour, args=(server, caller), daemon=True)
+                back.start()
+                _pour(caller, server)
+                back.join()
+                ends.discard(server)
+        except _NotListening:
+            pass
+        except OSError as error:
+            faults.append(f"a connection could not be carried out of the sandbox: {error}")
+        ends.discard(caller)
 
 
 def _pour(source: socket.socket, sink: socket.socket) -> None:

@@ -58,7 +58,7 @@ class _Supervisor:
                 unasked = False
             # Counted in polls, of which there are none while this process is stopped.
             if number * POLL_SECONDS > seconds + _OVERDUE_SECONDS:
-                _kill_group(command)
+                signal_group(command)
         return unasked
 
     def dismiss(self) -> None:
@@ -67,9 +67,9 @@ class _Supervisor:
         self.process.wait()
 
 
-def _kill_group(leader: int) -> None:
+def signal_group(leader: int, number: int = signal.SIGKILL) -> None:
     with contextlib.suppress(OSError):
-        os.killpg(leader, signal.SIGKILL)
+        os.killpg(leader, number)
 
 
 class SupervisorPool:
@@ -89,10 +89,12 @@ class SupervisorPool:
         stdin: bytes = b"",
         descriptors: tuple[int, ...] = (),
         grace: float = 0,
+        started_as: Callable[[int], object] = bool,
     ) -> Exit:
         """`argv[0]` is a path. The program inherits `descriptors` as its 3, 4 and so on.
 
         With `grace`, one that is cut short first gets SIGTERM, and that many seconds to end by itself.
+        `started_as` is given the id of its process, which leads a group.
         """
         started = time.monotonic()
         if should_stop():
@@ -115,13 +117,14 @@ class SupervisorPool:
             pid, _ = supervisor.receive(keeper.line)
             if isinstance(pid, str):
                 return Exit.failed(f"the command could not be started: {pid}", started)
+            started_as(pid)
             unasked = keeper.wait(should_stop, pid, timeout + grace)
             (ending, code, stdout, stderr), _ = supervisor.receive(keeper.line)
             reusable = unasked
             return Exit(ending, code, stdout, stderr, elapsed_ms(started))
         except (EOFError, OSError) as error:
             if isinstance(pid, int):
-                _kill_group(pid)
+                signal_group(pid)
             if keeper is None:
                 return Exit.failed(f"the command could not be started: {error}", started)
             return Exit.failed(SUPERVISOR_LOST, started)

@@ -41,6 +41,14 @@ class TrialContext:
         )
 
 
+class EnvironmentResult(NamedTuple):
+    """`state` is the content of each file of its final state, or None if it failed."""
+
+    state: Mapping[str, bytes] | None
+    log: bytes = b""
+    usage: Usage | None = None
+
+
 @dataclass
 class TrialResult:
     """A receipt before it is stored. Whoever takes it deletes the folder `files`."""
@@ -63,9 +71,14 @@ class TrialResult:
     trajectory: bytes | None = None
     files: Path | None = None
     change: FoundChange | None = None  # to the task's workspace
+    environment: EnvironmentResult | None = None
     stopped: Stopped | None = None  # the budget's error, if that interrupted the trial
     ungraded: bool = False  # the harness left an output, and the verifier has not graded it
     suspect: bool = False  # the harness could have caused its fault, so the same command does not retry it
+
+    @property
+    def state(self) -> Mapping[str, bytes] | None:
+        return self.environment.state if self.environment else None
 
 
 class TrialSpec(NamedTuple):

@@ -1,8 +1,8 @@
 """Whose fault a failure is: the harness's, or nobody's score. docs/explanation/endings.md has the table.
 
 A failure is the harness's unless there is evidence of another cause. Each function takes the evidence of
-one witness, in this order: the sandbox, the gateway, the machine. A later one overrules an earlier one,
-since its trouble comes first: a pause makes a model call hang, and that makes the harness time out.
+one witness, in this order: the sandbox, the gateway, the environment, the machine. A later one overrules an
+earlier one, since its trouble comes first: a pause makes a model call hang, and the harness then times out.
 """
 
 import errno
@@ -104,6 +104,35 @@ def _is_unexplained(call: "FailedCall") -> bool:
     return call.kind == "rejected" and call.sent and not call.provider_recovered
 
 
+# The environment
+
+
+def note_environment(result: TrialResult, failure: str | None, calls: "Calls | None", timeout: float) -> None:
+    """It may have hidden a failed model call, and answered the harness all the same."""
+    if calls and calls.stopped:
+        result.ending, result.stopped, result.faults = "interrupted", calls.stopped, []
+    if result.ending == "interrupted":
+        return
+    was_slow = calls and result.ending == "timeout" and calls.lost_ms > timeout * 1000 * _LOST_SHARE
+    if calls and (calls.provider_failed or was_slow):
+        cause = calls.failure or "waiting for the provider took the trial's time"
+        fault = Fault("provider", f"the environment got no reply from its model: {cause}")
+    elif refusal := next(filter(_was_refused, calls.failures if calls else ()), None):
+        fault = Fault("environment", f"a model call of the environment was refused: {refusal.summary}")
+    elif failure:
+        fault = Fault("environment", f"the environment {failure}")
+    else:
+        return
+    result.faults = [fault, *(other for other in result.faults if other.source != "plumbing")]
+    # A call also seems to hang if the harness ends while the environment waits for its model.
+    was_cut_short = bool(calls and any(call.kind == "abandoned" for call in calls.failures))
+    result.suspect |= (fault.source == "environment" or was_cut_short) and result.ending != "not_run"
+
+
+def _was_refused(call: "FailedCall") -> bool:
+    return call.kind in ("rejected", "unserved", "limit") and not (call.probe or call.answered_later)
+
+
 # The machine
 
 
@@ -174,7 +203,7 @@ def has_something_to_grade(result: TrialResult) -> bool:
     """A harness that crashed or timed out is graded on what it left."""
     if result.faults or result.ending in ("interrupted", "output_limit", "not_run"):
         return False
-    if result.ending == "exited" or result.output.strip() or result.change:
+    if result.ending == "exited" or result.output.strip() or result.change or result.state:
         return True
     try:
         return bool(result.files and any(result.files.iterdir()))

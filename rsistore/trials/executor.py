@@ -1,6 +1,7 @@
 """One trial, from a stored tree to a graded result."""
 
 import time
+from functools import partial
 from threading import Event
 
 import msgspec
@@ -9,11 +10,12 @@ from rsistore.config.extensions import VERIFIERS
 from rsistore.errors import Refused
 from rsistore.records.plans import TESTS_VERIFIER, Task
 from rsistore.records.trials import Fault, Isolation, Receipt
-from rsistore.sandboxes.base import Command
+from rsistore.sandboxes.base import Address, Command
 from rsistore.sandboxes.registry import open_sandbox
 from rsistore.store.scratch import new_scratch_folder, scratch_folder
 from rsistore.trials import blame
 from rsistore.trials.base import TrialContext, TrialResult, TrialSpec
+from rsistore.trials.environment import run_beside_environment
 from rsistore.trials.harness_copies import HarnessCopies, HarnessLayout, SetupFailed
 from rsistore.trials.machine import shortage
 from rsistore.trials.running import RunningTrial
@@ -82,7 +84,8 @@ class TrialExecutor:
                 run_harbor_task(trial, self.copies)
         else:
             with self.copies.laid_out(trial.spec.tree, trial.harness, trial.stop) as layout, trial.watched():
-                _run_row(trial, layout, self.workspaces)
+                run_row = partial(_run_row, trial, layout, self.workspaces)
+                run_beside_environment(trial, run_row) if trial.suite.environment else run_row(None)
             trial.result.ungraded = blame.has_something_to_grade(trial.result)
 
     def _restore(self, trial: RunningTrial, stored: Receipt) -> None:
@@ -106,7 +109,9 @@ class TrialExecutor:
         result.ungraded = result.reward is None
 
 
-def _run_row(trial: RunningTrial, layout: HarnessLayout, workspaces: WorkspaceCopies) -> None:
+def _run_row(
+    trial: RunningTrial, layout: HarnessLayout, workspaces: WorkspaceCopies, environment: Address | None
+) -> None:
     settings = trial.context.plan.harness
     with trial.gateway() as access:
         command = Command(
@@ -119,5 +124,6 @@ def _run_row(trial: RunningTrial, layout: HarnessLayout, workspaces: WorkspaceCo
             readable=layout.readable,
             base=layout.base,
             access=access,
+            environment=environment,
         )
         trial.note_exit(run_harness(trial, workspaces, command))

@@ -48,6 +48,13 @@ class RunningTrial:
     def variables(self) -> dict[str, str]:
         return {**self.context.passed, "RSIS_TASK_ID": self.task.id, "RSIS_SEED": str(self.spec.seed)}
 
+    @property
+    def case(self) -> dict[str, object]:
+        """The whole task, as a verifier's command and an environment read it."""
+        task = self.task
+        case = {"id": task.id, "suite": self.spec.task.suite, "input": task.input, "target": task.target}
+        return case | {"metadata": task.metadata, "seed": self.spec.seed}
+
     @contextmanager
     def gateway(self) -> Iterator[GatewayAccess | None]:
         """The harness's access to its model. Call `note_exit` before leaving."""

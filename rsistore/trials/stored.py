@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from rsistore.errors import Damaged
 from rsistore.records.plans import TaskRef
 from rsistore.records.snapshots import Tree
 from rsistore.records.trials import Receipt
 from rsistore.store.files import file_chunks
 from rsistore.store.secrets import MASK_START, unmask
 from rsistore.store.snapshots import ObjectSource, check_out
-from rsistore.trials.base import TrialContext, TrialResult, TrialSpec
+from rsistore.trials.base import EnvironmentResult, TrialContext, TrialResult, TrialSpec
 from rsistore.workspaces.changes import load_change
 
 
@@ -30,6 +31,12 @@ def restore_output(context: TrialContext, stored: Receipt, result: TrialResult) 
     result.output = unmask(source.read(stored.output), context.passed) if stored.output else b""
     if stored.change:
         result.change = load_change(source, stored.change, context.passed)
+    if stored.state:
+        state = source.get(stored.state, Tree)
+        if unsafe := state.unsafe_paths():
+            raise Damaged("unsafe_path", f"a state holds the unsafe path {unsafe[0]!r:.200}")
+        files = {path: unmask(source.read(file.blob), context.passed) for path, file in state.files.items()}
+        result.environment = EnvironmentResult(files)
     if stored.files and result.files:
         tree = source.get(stored.files, Tree)
         check_out(source, tree, result.files)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from rsistore.records.events import Decided
 from rsistore.records.plans import HOLDOUT, JUDGE, RUN, GateSpec
 from rsistore.records.snapshots import Change
-from rsistore.records.trials import Arm, Decision, Fault, Isolation, Slot, Usage, Verdict
+from rsistore.records.trials import Arm, Decision, EnvironmentRun, Fault, Isolation, Slot, Usage, Verdict
 from support.ledgers import NOWHERE, STAGES, refused
 
 # Questions
@@ -210,6 +210,13 @@ def test_a_grade_for_another_change_than_the_stored_one(ledger):
     question, output = stored_output(ledger)
     blob = ledger.task("better").content
     return ledger.recorded(question, grades=output, change=Change(blob, blob))
+
+
+@refused("account of the harness's run")
+def test_a_grade_for_another_state_than_the_stored_one(ledger):
+    question, output = stored_output(ledger)
+    state = EnvironmentRun(ledger.task("better").content, None, None)
+    return ledger.recorded(question, grades=output, environment=state)
 
 
 @refused("'s grade")

@@ -45,7 +45,8 @@ class Initialised(Struct, frozen=True):
 @click.option(
     "--template",
     type=click.Choice([*TEMPLATES, *AGENT_TEMPLATES], case_sensitive=False),
-    help="classify (default) needs no model; prompt is a prompt; agent uses tools; terminal needs Docker."
+    help="classify (default) needs no model; prompt is a prompt; agent uses tools;"
+    " conversation has a simulated user; terminal needs Docker."
     " claude-code, codex and command measure a coding agent on this repository.",
 )
 @click.option(

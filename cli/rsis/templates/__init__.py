@@ -7,6 +7,7 @@ TEMPLATES = {
     "classify": ("messages", "classify"),
     "prompt": ("messages", "prompt"),
     "agent": ("agent",),
+    "conversation": ("conversation",),
     "terminal": ("terminal",),
 }
 # These are for a repository, whose own files are the harness. Each is one folder.

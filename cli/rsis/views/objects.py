@@ -163,12 +163,14 @@ def _trial(shown: ShownTrial) -> Iterator[Line]:
         ("usage", usage_text(receipt.usage)),
         *(("of that", f"{name}: {usage_text(used)}") for name, used in models.items() if len(models) > 1),
         ("verifier", usage_text(receipt.verifier_usage) if receipt.verifier_usage else None),
+        ("environment", usage_text(receipt.environment_usage) if receipt.environment_usage else None),
         ("files", paths_text(shown.files)),
     )
     yield from _texts(input=trial.input, target=trial.target or "", output=trial.output)
     if trial.change:
         yield from [*heading("change"), *patch_lines(trial.change)]
-    yield from _texts(feedback=trial.feedback, stderr=trial.stderr)
+    yield from _texts(state=_brief_state(shown), feedback=trial.feedback, stderr=trial.stderr)
+    yield from _texts(**{"environment's log": shown.environment_log})
     yield from _conversation(shown.trajectory)
 
 
@@ -187,6 +189,12 @@ def _imported(shown: ShownImport) -> Iterator[Line]:
     )
     yield from _conversation(shown.trajectory)
     yield from _texts(feedback=shown.feedback)
+
+
+def _brief_state(shown: ShownTrial, most_lines: int = 40) -> str:
+    lines = shown.state.splitlines()
+    more = f"… `rsis cat {short(shown.id)}:PATH` prints a whole file"
+    return "\n".join([*lines[:most_lines], more] if lines[most_lines:] else lines)
 
 
 def _texts(**texts: str) -> Iterator[Line]:

@@ -26,8 +26,10 @@ from rsistore.records.trials import EVAL, Decision, Receipt, Slot
 from rsistore.rules import protocol
 from rsistore.rules.accounts import is_finished
 from rsistore.rules.questions import AskedQuestion
+from rsistore.store.objects import Store
 from rsistore.store.scratch import remove_folder
 from rsistore.trials.base import TrialResult, TrialSpec
+from rsistore.trials.environment import end_of_log
 from rsistore.trials.stored import grading_of
 
 ATTEMPTS = 2  # at a slot that infrastructure fails, by one command
@@ -322,14 +324,22 @@ class Driver:
         cause = receipt.faults[0].detail if receipt.faults else "an outage"
         message = f"task {receipt.slot.task} {'failed' if key in self._suspects else 'failed twice'}: {cause}"
         store, sealed = self._session.ledger.store, self._asked.question.stage == HOLDOUT
-        if not sealed and (log := (store.text(receipt.feedback) or store.text(receipt.stderr)).strip()):
-            message += f": {log.splitlines()[-1][:300]}"
+        if not sealed and (said := _last_words(store, receipt)):
+            message += f": {said}"
         hint = _RUN_AGAIN
         if receipt.ungraded:
             hint += "; this trial's output is stored, so only its verifier runs again"
         if (receipt.ungraded or key in self._suspects) and self._asked.question.stage not in (RUN, EVAL):
             hint += "; if the harness is the cause, `--close-failed` counts the trial against the candidate"
         return Stopped("infra", message, hint)
+
+
+def _last_words(store: Store, receipt: Receipt) -> str:
+    """Of whatever failed."""
+    if receipt.environment and receipt.faults and receipt.faults[0].source == "environment":
+        return end_of_log(store.text(receipt.environment.log))
+    log = (store.text(receipt.feedback) or store.text(receipt.stderr)).strip()
+    return log.splitlines()[-1][:300] if log else ""
 
 
 def swept(

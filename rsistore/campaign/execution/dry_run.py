@@ -25,6 +25,7 @@ from rsistore.store.objects import PACK, Store, create_store
 from rsistore.store.scratch import remove_folder, scratch_folder
 from rsistore.store.snapshots import store_tree
 from rsistore.trials.base import TrialContext, TrialSpec
+from rsistore.trials.environment import end_of_log
 from rsistore.trials.executor import TrialExecutor
 from rsistore.trials.machine import MachineWatch
 from rsistore.trials.models import Models
@@ -35,19 +36,24 @@ _PROXY_REQUEST = re.compile(rb"[A-Z]+ (?:\w+://)?([\w.-]+)")
 
 
 class DryRun(NamedTuple):
-    called: bool  # a call for a model that is on offer reached the gateway
+    callers: set[Role]  # whose call for a model that is on offer reached the gateway
     unserved: list[str]  # what the gateway could not serve, and why
     hosts: list[str]  # that the harness tried to reach by itself
     ending: str  # with the last line of its log
+    environment_failure: str | None  # with the end of its log
 
 
-def dry_run(experiment: Experiment, live: LivePlan, task: TaskRef) -> DryRun:
+def dry_run(
+    experiment: Experiment, live: LivePlan, task: TaskRef, *, only_environment: bool = False
+) -> DryRun:
     """It records nothing: the work folder and the task go into a temporary store."""
     config, stop = live.config, Event()
     suite = replace(
         live.plan.suites[task.suite], verifier="exact", grader=None, range=None, plugin=UNSET, train=(task,)
     )
     harness = replace(live.plan.harness, timeout=min(live.plan.harness.timeout, _LONGEST))
+    if only_environment:
+        harness, task = replace(harness, run="true", setup=""), replace(task, workspace=UNSET)
     plan, secrets = (
         replace(live.plan, harness=harness, suites={task.suite: suite}),
         experiment.secrets(config),
@@ -56,6 +62,8 @@ def dry_run(experiment: Experiment, live: LivePlan, task: TaskRef) -> DryRun:
         create_store(scratch := stack.enter_context(scratch_folder()))
         store = stack.enter_context(closing(Store(scratch / PACK, Index(), writable=True)))
         live.store_refs(store, secrets, [task])
+        if suite.environment:
+            store_tree(store, live.trees[suite.environment.tree], secrets)
         tree = store_tree(store, experiment.harness_files(config), secrets)
         proxy, hosts = stack.enter_context(_refusing_proxy())
         meter = _RefusingMeter(stop)
@@ -84,18 +92,22 @@ def dry_run(experiment: Experiment, live: LivePlan, task: TaskRef) -> DryRun:
     unserved = [secrets.mask_text(error) for error in errors if error.startswith(faults)]
     how = next((fault.detail for fault in result.faults if fault.source == "sandbox"), result.ending)
     log = secrets.mask(result.stderr).decode(errors="replace").strip().rpartition("\n")[2][:200]
-    return DryRun(meter.asked, sorted(set(unserved)), sorted(set(hosts)), f"{how}: {log}" if log else how)
+    failure = next((fault.detail for fault in result.faults if fault.source == "environment"), None)
+    if failure and result.environment and result.environment.log.strip():
+        failure += f": {end_of_log(secrets.mask(result.environment.log).decode(errors='replace'))}"
+    ending = f"{how}: {log}" if log else how
+    return DryRun(meter.callers, sorted(set(unserved)), sorted(set(hosts)), ending, failure)
 
 
 class _RefusingMeter(Unmetered):
     def __init__(self, stop: Event) -> None:
-        self.asked, self._timer = False, Timer(_AFTER_FIRST_CALL, stop.set)
+        self.callers, self._timer = set[Role](), Timer(_AFTER_FIRST_CALL, stop.set)
         self._timer.daemon = True
 
     def reserve(self, role: Role, worst_case: CallCost) -> str:
-        if not self.asked:
-            self.asked = True
+        if not self.callers:
             self._timer.start()
+        self.callers.add(role)
         raise Stopped("budget", "`rsis doctor` sends none of the harness's calls on", "run `rsis run`")
 
 

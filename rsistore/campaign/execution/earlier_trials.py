@@ -25,7 +25,8 @@ def questions_newest_first(history: History, last_campaign: int) -> Iterator[tup
 
 def can_grade_again(store: Store, receipt: Receipt, task: Task) -> bool:
     """Whether all that the harness left is still stored, and it was given exactly what `task` gives."""
-    trees = [receipt.files, *([receipt.change.before, receipt.change.after] if receipt.change else [])]
+    trees = [receipt.files, receipt.state]
+    trees += [receipt.change.before, receipt.change.after] if receipt.change else []
     if any(
         store.absence(link) for link in (receipt.task, receipt.output, receipt.trajectory, *trees) if link
     ):

@@ -13,13 +13,13 @@ from rsistore.errors import BadInput
 from rsistore.ledger.writer import Ledger
 from rsistore.records.events import Recorded
 from rsistore.records.snapshots import File, Tree
-from rsistore.records.trials import Fault, Receipt, Slot, Usage
+from rsistore.records.trials import EnvironmentRun, Fault, Receipt, Slot, Usage
 from rsistore.rules.questions import AskedQuestion
 from rsistore.rules.reuse import reusing
 from rsistore.store.files import file_chunks
 from rsistore.store.folders import Found
 from rsistore.store.secrets import Secrets
-from rsistore.trials.base import TrialResult, output_files
+from rsistore.trials.base import EnvironmentResult, TrialResult, output_files
 from rsistore.trials.blame import left_unreadable
 from rsistore.workspaces.changes import store_change
 
@@ -85,6 +85,7 @@ class ReceiptWriter:
             stderr=self._blob(stderr),
             files=files,
             change=store_change(self._store, result.change, self._secrets) if result.change else UNSET,
+            environment=self._environment(result.environment) if result.environment else UNSET,
             trajectory=self._blob(result.trajectory),
             flags=self._scan(result.trajectory, slot.task) if result.trajectory else (),
             **self._grade(result, 0),
@@ -135,6 +136,12 @@ class ReceiptWriter:
 
     def _blob(self, data: bytes | None) -> str | None:
         return self._store.put_bytes(self._secrets.mask(data)) if data else None
+
+    def _environment(self, left: EnvironmentResult) -> EnvironmentRun:
+        masked = {self._secrets.mask_text(k): self._secrets.mask(v) for k, v in (left.state or {}).items()}
+        files = {path: File(self._store.put_bytes(data), "file", len(data)) for path, data in masked.items()}
+        state = None if left.state is None else self._store.put(Tree(files))
+        return EnvironmentRun(state, self._blob(left.log), left.usage)
 
     def _output_files(self, folder: Path | None) -> str | None:
         if not (folder and (found := output_files(folder))):

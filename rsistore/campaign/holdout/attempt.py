@@ -73,7 +73,8 @@ def _check_whole(store: Store, plan: Plan, campaign: Campaign) -> None:
     tasks = plan.tasks("holdout")
     trees = {arm.tree: f"the harness {short(arm.commit)}" for arm in campaign.arms}
     suites = {task.suite: plan.suites[task.suite] for task in tasks}
-    trees |= {suite.grader: f"the grader of {name}" for name, suite in suites.items() if suite.grader}
+    for name, suite in suites.items():
+        trees |= {tree: f"the {what} of {name}" for what, tree in suite.programs.items()}
     trees |= {task.files: f"task {task.name}" for task in tasks if task.files}
     for task in tasks:
         for top in task.workspace.links() if task.workspace else ():

@@ -112,12 +112,14 @@ def _suite_differences(history: History, name: str, pinned: Suite, live: LivePla
     suite, settings = live.plan.suites[name], live.config.suites[name]
     for key in ("verifier", "split", "range", "goal", "plugin", "reader"):
         yield from changed_keys(f"suites.{name}.{key}", getattr(pinned, key), getattr(suite, key))
-    if pinned.grader and suite.grader and pinned.grader != suite.grader:
-        before, after = history.store.get(pinned.grader, Tree), hash_tree(live.trees[suite.grader])
-        grader = (settings.verifier.path or "").rstrip("/")
-        for path in before.changed_paths(after):
-            how = "added" if path not in before.files else "edited" if path in after.files else "removed"
-            yield f"{grader if grader.rpartition('/')[2] == path else f'{grader}/{path}'} was {how}"
+    was, now = (one.environment.settings if one.environment else None for one in (pinned, suite))
+    yield from changed_keys(f"suites.{name}.environment", was, now)
+    if bool(was) != bool(now):  # every task then has another fingerprint, though none was edited
+        return
+    for (what, tree), written in zip(suite.programs.items(), settings.program_paths, strict=True):
+        if pinned.programs.get(what, tree) != tree:
+            before = history.store.get(pinned.programs[what], Tree)
+            yield from _file_differences(written.rstrip("/"), before, hash_tree(live.trees[tree]))
     old, new = set(pinned.tasks()), set(suite.tasks())
     gone = old - new
     known = {ref.name for ref in gone} | {ref.fingerprint for ref in gone}
@@ -126,3 +128,9 @@ def _suite_differences(history: History, name: str, pinned: Suite, live: LivePla
         yield f"task {live.tasks[ref.content].id} in {settings.source} was {how}"
     if (removed := len(old) - len(new)) > 0:
         yield f"{removed} of the tasks in {settings.source} {'was' if removed == 1 else 'were'} removed"
+
+
+def _file_differences(written: str, before: Tree, after: Tree) -> Iterator[str]:
+    for path in before.changed_paths(after):
+        how = "added" if path not in before.files else "edited" if path in after.files else "removed"
+        yield f"{written if written.rpartition('/')[2] == path else f'{written}/{path}'} was {how}"

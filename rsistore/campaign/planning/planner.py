@@ -11,7 +11,7 @@ from rsistore import limits
 from rsistore.campaign.planning.agent import installed_agent
 from rsistore.campaign.planning.workspaces import PlannedWorkspaces
 from rsistore.config.extensions import SANDBOXES, VERIFIERS
-from rsistore.config.keys import CONFIG_FILE, Config, SuiteConfig
+from rsistore.config.keys import CONFIG_FILE, Config
 from rsistore.config.loader import convert_table
 from rsistore.config.unused import refuse_unused_keys
 from rsistore.errors import BadInput
@@ -22,7 +22,7 @@ from rsistore.gates.kelly import GOAL_TARGET
 from rsistore.gates.registry import DEFAULT_POLICY, gate_of, policy_named
 from rsistore.gates.sweep import Sweep
 from rsistore.records.base import Kind, encode, object_id, record_id
-from rsistore.records.plans import HOLDOUT, RUN, Plan, Stage, Suite, Task, TaskRef
+from rsistore.records.plans import HOLDOUT, RUN, PinnedEnvironment, Plan, Stage, Suite, Task, TaskRef
 from rsistore.records.settings import SPLITS, HoldoutSettings, Split, SplitSettings
 from rsistore.rules import pairwise
 from rsistore.sandboxes.registry import pin_images
@@ -50,8 +50,8 @@ class LivePlan:
 
     def store_plan(self, store: Store, secrets: Secrets) -> str:
         for suite in self.plan.suites.values():
-            if suite.grader:
-                store_tree(store, self.trees[suite.grader], secrets)
+            for tree in suite.programs.values():
+                store_tree(store, self.trees[tree], secrets)
         self.store_tasks(store, secrets, *self.plan.open_splits())
         secrets.guard(CONFIG_FILE)(encode(self.plan))
         return store.put(self.plan)
@@ -205,7 +205,7 @@ class Planner:
         verifier = settings.verifier
         suite = Suite(
             verifier.pinned(),
-            self._grader(draft, name, settings),
+            self._program(draft, "grader", f"{name}.verifier", verifier.path) if verifier.path else None,
             settings.split.pin_as(SplitSettings),
             train,
             validation,
@@ -217,25 +217,28 @@ class Planner:
         if has_folders:
             return suite
         suite = replace(suite, reader=self._suites[name].reader)
+        if environment := settings.environment:
+            tree = self._program(draft, "environment", f"{name}.environment", environment.path)
+            suite = replace(suite, environment=PinnedEnvironment(environment.pinned(), tree))
         if verifier.use:
             suite = replace(suite, plugin=VERIFIERS.pin(verifier.use, verifier.settings))
             tasks = [draft.tasks[ref.content] for split in SPLITS for ref in refs[split]]
             if not settings.goal:
-                check_verifier(VERIFIERS.load(verifier.use, suite.plugin), tasks, settings.source)
+                function = VERIFIERS.load(verifier.use, suite.plugin)
+                check_verifier(function, tasks, settings.source, needs_state=bool(environment))
         return suite
 
-    def _grader(self, draft: LivePlan, name: str, settings: SuiteConfig) -> str | None:
-        if not settings.verifier.path:
-            return None
-        experiment, key = self._experiment, f"`suites.{name}.verifier.path`"
-        path, harness = experiment.path(settings.verifier.path), experiment.path(self._config.harness.path)
+    def _program(self, draft: LivePlan, what: str, table: str, written: str) -> str:
+        """The snapshot of a grader or an environment."""
+        experiment, key = self._experiment, f"`suites.{table}.path`"
+        path, harness = experiment.path(written), experiment.path(self._config.harness.path)
         if not path.exists():
-            raise BadInput("file", f"the grader {settings.verifier.path} does not exist", f"check {key}")
+            raise BadInput("file", f"the {what} {written} does not exist", f"check {key}")
         if harness.is_relative_to(path):
-            hint = "name the grader's own file or folder, so that editing the harness does not change it"
+            hint = f"name the {what}'s own file or folder, so that editing the harness does not change it"
             raise BadInput("config", f"{CONFIG_FILE}: {key} holds the harness", hint)
         task_files = experiment.task_files(self._config)
-        hint = f"a grader may have {limits.TREE_FILES:,} files; list the rest in a .gitignore inside it"
+        hint = f"the {what} may have {limits.TREE_FILES:,} files; list the rest in a .gitignore inside it"
         return _snapshot(draft, path, Selection(frozenset(task_files), (), path, task_files, hint=hint))
 
 

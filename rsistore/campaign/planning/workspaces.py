@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+import msgspec
 from msgspec import UNSET, UnsetType
 
 from rsistore.config.keys import Config
@@ -33,8 +34,8 @@ class PlannedWorkspaces(LiveWorkspaces):
     """
 
     def __init__(self, experiment: Experiment, config: Config, pinned: Plan | None = None) -> None:
-        graders = [experiment.path(s.verifier.path) for s in config.suites.values() if s.verifier.path]
-        super().__init__([*experiment.task_files(config), *graders])
+        programs = [experiment.path(path) for one in config.suites.values() for path in one.program_paths]
+        super().__init__([*experiment.task_files(config), *programs])
         self._experiment, self._config, self._pinned = experiment, config, pinned
         self._notes: list[str] = []
         self._of_tasks: dict[tuple[str, str], Workspace] = {}
@@ -91,9 +92,14 @@ class PlannedWorkspaces(LiveWorkspaces):
         return self._of_tasks.get((suite, task.id), UNSET)
 
     def fingerprint(self, suite: str, task: Task) -> str:
-        """The agent is shown the workspace too, so the same input on other files is another task."""
-        workspace = self.of(suite, task)
-        return fingerprint(f"{task.input}\0{workspace.tree}" if workspace else task.input)
+        """The agent is shown the workspace too, so the same input on other files is another task.
+
+        So is the same input with other columns, where an environment acts on them.
+        """
+        shown = [task.input, workspace.tree] if (workspace := self.of(suite, task)) else [task.input]
+        if self._config.suites[suite].environment and task.metadata:
+            shown.append(msgspec.json.encode(task.metadata, order="sorted").decode())
+        return fingerprint("\0".join(shown))
 
     def warnings(self, plan: Plan, tasks: Mapping[str, Task]) -> Iterator[str]:
         yield from self._notes

@@ -54,6 +54,7 @@ class TrialRecord(Struct, frozen=True, kw_only=True):
     question: str
     receipt: str
     metrics: dict[str, float]
+    environment_usd: float | None
     reuses: str | None
 
 
@@ -170,6 +171,7 @@ def trial_records(history: History, timeline: Timeline) -> Iterator[TrialRecord]
             output_tokens=usage.output_tokens,
             usd=_usd(usage),
             verifier_usd=_usd(receipt.verifier_usage),
+            environment_usd=_usd(receipt.environment_usage),
             sandbox=receipt.isolation.sandbox,
             time=moment(receipt.started_ms),
             input=task.input,

@@ -101,6 +101,9 @@ class PlanSettings:
 
     def _suite(self, name: str, suite: Suite) -> Tables:
         table: Tables = {"range": suite.range, "goal": suite.goal or None}
+        if environment := suite.environment:
+            path = self._folder.program("environments", name, environment.tree, f"the environment of {name}")
+            table["environment"] = _changed(environment.settings, "path") | {"path": path}
         if isinstance(verifier := suite.verifier, str):
             is_harbor = any(ref.files for ref in suite.tasks())
             return table | {"verifier": None if is_harbor else self._use(VERIFIERS, verifier, suite.plugin)}

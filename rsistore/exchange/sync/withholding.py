@@ -51,6 +51,8 @@ def _content(record: Record) -> Iterator[tuple[Sort, Iterable[str | None]]]:
             if record.change:
                 yield "tasks", (record.change.before,)
                 yield "outputs", (record.change.after,)
+            if record.environment:
+                yield "outputs", (record.environment.state, record.environment.log)
             yield "feedback", (record.feedback,)
             yield "trajectories", (record.trajectory,)
         case Proposal():

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from rsistore.queries.trials import environment_texts
 from rsistore.queries.visibility import stored_bytes
 from rsistore.queries.workspaces import change_diffs
 from rsistore.records.snapshots import Tree
@@ -33,13 +34,16 @@ class ConversationTurn(NamedTuple):
 
 
 def texts_of(store: Store, receipt: Receipt) -> dict[str, str]:
-    """`output`, and any `change` to a workspace, `feedback` and `stderr`."""
+    """`output`, and any `change` to a workspace, `state`, `feedback`, `stderr` and `environment` log."""
     faults = [fault.detail for fault in receipt.faults]
+    state, log = environment_texts(store, receipt)
     texts = {
         "output": stored_bytes(store, receipt.output).text.rstrip(),
         "change": patch_of(change_diffs(store, receipt)),
+        "state": state,
         "feedback": "\n".join([*faults, stored_bytes(store, receipt.feedback).text]),
         "stderr": stored_bytes(store, receipt.stderr).text,
+        "environment": log,
     }
     return {name: text.strip("\n") for name, text in texts.items() if text.strip() or name == "output"}
 

@@ -15,7 +15,7 @@ from rsistore.queries.browsing.task_lists import named_tasks, shown_name, unknow
 from rsistore.queries.holdout import holdout_report
 from rsistore.queries.imported_jobs import current_jobs, find_trial, trajectory_of
 from rsistore.queries.texts import task_text
-from rsistore.queries.trials import trial_row
+from rsistore.queries.trials import environment_texts, trial_row
 from rsistore.queries.verdicts import judgement_of
 from rsistore.queries.visibility import visible_receipt
 from rsistore.queries.wording import paths_text
@@ -69,6 +69,8 @@ class ShownTrial(Shown, frozen=True, tag="receipt"):
     receipt: Receipt
     files: list[str]
     trajectory: Trajectory | None
+    state: str = ""  # of its environment, as text
+    environment_log: str = ""
 
 
 class ShownTask(Shown, frozen=True, tag="task"):
@@ -195,7 +197,8 @@ def shown_trial(history: History, receipt_id: str) -> ShownTrial:
     trajectory = None
     if receipt.trajectory and not store.absence(receipt.trajectory):
         trajectory = msgspec.json.decode(store.read(receipt.trajectory), type=Trajectory)
-    return ShownTrial(receipt_id, trial_row(store, receipt_id, receipt), receipt, files, trajectory)
+    row = trial_row(store, receipt_id, receipt)
+    return ShownTrial(receipt_id, row, receipt, files, trajectory, *environment_texts(store, receipt))
 
 
 def _visible(history: History, rev: str) -> str | tuple[ImportedJob, ImportedTrial]:
@@ -240,8 +243,8 @@ def _trees_of(history: History, found: str) -> list[str]:
             attached = history.state.attachments.below(f"{found}/")
             return [history.store.get(found, Commit).tree, *reversed(attached)]
         case Kind.RECEIPT:
-            files = history.store.get(found, Receipt).files
-            return [files] if files else []
+            receipt = history.store.get(found, Receipt)
+            return [tree for tree in (receipt.files, receipt.state) if tree]
         case Kind.TREE:
             return [found]
     raise BadInput("revision", f"{short(found)} holds no files", "give a commit, a tree or a trial's receipt")

@@ -166,7 +166,8 @@ def trial(visit: Visit) -> Markup | Redirect:
 def whole_text(visit: Visit) -> str:
     """A text that its page had to cut, or a file that the trial left."""
     store, receipt = visit.history.store, visible_receipt(visit.history, _id_of(visit, Kind.RECEIPT))
-    match visit.choice("part", ("task", "output", "change", "feedback", "stderr", "conversation", "file")):
+    texts = ("output", "change", "state", "feedback", "stderr", "environment")
+    match visit.choice("part", ("task", *texts, "conversation", "file")):
         case "task":
             text = task_text(store, receipt.task)
             target = "" if text.target is None else f"\n\n## target\n{text.target}"

@@ -132,6 +132,10 @@ class Container:
         listing = self.script(f'{_LIST_PROCESSES}; [ ! -e "$1" ] || printf +', place)
         return listing.removesuffix("+"), listing.endswith("+")
 
+    def terminate_processes(self) -> None:
+        with contextlib.suppress(*FAILURES):  # it may have just ended
+            self.script("kill -s TERM -- -1")
+
     def freeze_processes(self) -> None:
         self.script(_FREEZE)
 

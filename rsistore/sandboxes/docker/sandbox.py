@@ -81,14 +81,19 @@ class DockerSandbox:
                     user=self._user,
                 )
                 container = stack.enter_context(self.container(spec))
-                if command.access and spec.network != "host":
-                    stack.enter_context(self.sidecars.connect_gateway(container.id, command.access))
+                if command.service:
+                    command.service.terminate = container.terminate_processes
+                if spec.network != "host":
+                    for what, address in command.reachable.items():
+                        stack.enter_context(self.sidecars.bring_in(container.id, what, address))
+                    if command.service:
+                        stack.enter_context(self.sidecars.bring_out(container.id, command.service.address))
                 return container.run(
                     ["sh", "-c", command.run],
                     timeout=command.timeout,
                     stop=stop,
                     stdin=command.stdin,
-                    env=command.variables(container.variables() if command.access else None),
+                    env=command.variables(container.variables() if command.reachable else None),
                 )
         except engine.FAILURES as error:
             return Exit.failed(f"Docker failed: {engine.explain(error)}", started)

@@ -1,4 +1,4 @@
-"""Brings the gateway to a container's loopback, whatever its image and its network.
+"""Joins an address on a container's loopback with the host's, whatever its image and its network.
 
 A second container shares the first one's network and runs the inner end of a tunnel. On Linux it
 has no files but the host's Python, so nothing is downloaded; elsewhere it is a small Python image.
@@ -9,7 +9,8 @@ import io
 import socket
 import sys
 import tarfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 from threading import Lock, Thread
 
@@ -17,13 +18,15 @@ import docker
 from docker.types import Mount
 
 from rsistore.sandboxes import mounts
-from rsistore.sandboxes.base import GatewayAccess
+from rsistore.sandboxes.base import Address
 from rsistore.sandboxes.docker import images, streams, tunnel
 from rsistore.sandboxes.docker.containers import attached
 from rsistore.sandboxes.docker.engine import SandboxFault
 
 PYTHON_IMAGE = None if sys.platform == "linux" else "python:3.13-alpine"
 _EMPTY_IMAGE = "rsistore-empty"
+
+_OuterEnd = Callable[[Address, socket.socket, Iterator[bytes]], None]
 
 
 class Sidecars:
@@ -37,14 +40,24 @@ class Sidecars:
         self._finding = Lock()
         self._source = Path(tunnel.__file__).read_text("utf-8")
 
+    def bring_in(self, container: str, what: str, address: Address) -> AbstractContextManager[None]:
+        """The container reaches a server of the host at its own address, so that its variables hold."""
+        failure = f"the {what} could not be brought into the container"
+        return self._tunnel(container, "listen", address, _to_host, failure)
+
+    def bring_out(self, container: str, address: Address) -> AbstractContextManager[None]:
+        """The host reaches a server of the container, from the moment that it listens."""
+        return self._tunnel(container, "connect", address, _to_container, "its port could not be opened")
+
     @contextlib.contextmanager
-    def connect_gateway(self, container: str, access: GatewayAccess) -> Iterator[None]:
+    def _tunnel(
+        self, container: str, role: str, address: Address, outer_end: _OuterEnd, failure: str
+    ) -> Iterator[None]:
         python, shown = "python3", []
         if not self._python_image:
             python, installation = mounts.own_python()
             shown = mounts.outermost([*mounts.system(), *installation])
-        # It listens at the gateway's own address, so that its variables hold inside too.
-        inner_end = [python, "-I", "-S", "-c", self._source, access.host, str(access.port)]
+        inner_end = [python, "-I", "-S", "-c", self._source, role, *map(str, address)]
         options = {"entrypoint": inner_end, "labels": self._labels}
         host = {
             "network_mode": f"container:{container}",
@@ -59,9 +72,9 @@ class Sidecars:
             if next(chunks, None) != tunnel.READY:
                 ours.close()
                 cause = errors.decode(errors="replace").strip().rpartition("\n")[2]
-                raise SandboxFault(f"the gateway could not be brought into the container: {cause}")
+                raise SandboxFault(f"{failure}: {cause}")
             ours.settimeout(None)
-            Thread(target=_outer_end, args=(access, ours, chunks), name="access", daemon=True).start()
+            Thread(target=outer_end, args=(address, ours, chunks), name="access", daemon=True).start()
             yield
 
     def _find_image(self) -> str:
@@ -77,6 +90,16 @@ class Sidecars:
             return self._image
 
 
-def _outer_end(access: GatewayAccess, line: socket.socket, chunks: Iterable[bytes]) -> None:
+def _to_container(address: Address, line: socket.socket, chunks: Iterator[bytes]) -> None:
+    with line, contextlib.suppress(OSError):
+        if next(chunks, None) == tunnel.READY:
+            with socket.create_server(address, backlog=socket.SOMAXCONN) as listener:
+                end = tunnel.Tunnel(line.sendall)
+                Thread(target=end.accept, args=(listener,), daemon=True).start()
+                end.serve(chunks)
+                listener.shutdown(socket.SHUT_RDWR)
+
+
+def _to_host(address: Address, line: socket.socket, chunks: Iterator[bytes]) -> None:
     with line:
-        tunnel.Tunnel(line.sendall, lambda: socket.create_connection(access[:2])).serve(chunks)
+        tunnel.Tunnel(line.sendall, lambda: socket.create_connection(address)).serve(chunks)

@@ -1,14 +1,16 @@
-"""Carries many TCP connections over one stream, from a container's loopback to the gateway.
+"""Carries many TCP connections over one stream, between a container's loopback and the host's.
 
 Both ends run this code. The inner end runs it as a program, on its standard input and output,
 once for each trial; it uses `_socket` and `_thread` because they load in a tenth of the time.
-A frame is a connection's number, a length and that many bytes. An empty frame ends one direction.
+A frame is a connection's number, a length and that many bytes. An empty frame opens a connection, and
+the next one ends its direction.
 """
 
 import _socket
 import _thread
 import os
 import sys
+import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 CHUNK = 65536
 READY = bytes(8)  # an empty frame for connection 0, which does not exist
 _MOST_CONNECTIONS = 256
+_PROBE_SECONDS = 0.02
 
 
 class _Connection:
@@ -26,7 +29,7 @@ class _Connection:
 
 
 class Tunnel:
-    """One end. `connect` opens a connection for a number that is new; only the host's end has it."""
+    """One end. `connect` opens a connection for a number that is new; the other end `accept`s."""
 
     def __init__(
         self, write: "Callable[[bytes], object]", connect: "Callable[[], _socket.socket] | None" = None
@@ -35,10 +38,22 @@ class Tunnel:
         self._connect = connect
         self._connections: dict[int, _Connection] = {}
         self._writing = _thread.allocate_lock()
+        self._newest = 0
 
-    def carry(self, number: int, end: _socket.socket) -> None:
+    def accept(self, listener: _socket.socket) -> None:
+        """Carries its connections until it is shut."""
+        try:
+            for number in range(1, 2**32):
+                descriptor, _ = listener._accept()  # type: ignore[attr-defined]
+                self._carry(number, _socket.socket(fileno=descriptor))
+        except OSError:
+            return
+
+    def _carry(self, number: int, end: _socket.socket) -> None:
         end.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
         self._connections[number] = connection = _Connection(end)
+        if not self._connect:
+            self._send(number, b"")  # some servers speak first
         _thread.start_new_thread(self._send_all, (number, connection))
 
     def serve(self, chunks: "Iterable[bytes]") -> None:
@@ -63,13 +78,15 @@ class Tunnel:
                 self._finish(number, connection, "in")
 
     def _deliver(self, number: int, data: bytes) -> None:
-        if data and number not in self._connections and self._connect:
+        if self._connect and number > self._newest:
+            self._newest = number
             try:
                 if len(self._connections) >= _MOST_CONNECTIONS:
                     raise ConnectionRefusedError
-                self.carry(number, self._connect())
+                self._carry(number, self._connect())
             except OSError:
                 self._send(number, b"")
+            return
         if not (connection := self._connections.get(number)):
             return
         try:
@@ -116,19 +133,35 @@ def _write_out(data: bytes) -> None:
         data = data[os.write(1, data) :]
 
 
-def _accept(listener: _socket.socket, tunnel: Tunnel) -> None:
-    for number in range(1, 2**32):
-        descriptor, _ = listener._accept()  # type: ignore[attr-defined]
-        tunnel.carry(number, _socket.socket(fileno=descriptor))
+def _connect(address: tuple[str, int]) -> _socket.socket:
+    end = _socket.socket()
+    end.connect(address)
+    return end
 
 
-def _main(host: str, port: str) -> None:
-    listener = _socket.socket()
-    listener.bind((host, int(port)))
-    listener.listen(_MOST_CONNECTIONS)
-    _write_out(READY)
-    tunnel = Tunnel(_write_out)
-    _thread.start_new_thread(_accept, (listener, tunnel))
+def _await_server(address: tuple[str, int]) -> None:
+    while True:
+        try:
+            _connect(address).close()
+        except OSError:
+            time.sleep(_PROBE_SECONDS)
+        else:
+            return _write_out(READY)
+
+
+def _main(role: str, host: str, port: str) -> None:
+    """It says READY once it has started. If its role is to "connect", it says so again once it can."""
+    address = host, int(port)
+    if role == "connect":
+        tunnel = Tunnel(_write_out, lambda: _connect(address))
+        _write_out(READY)
+        _thread.start_new_thread(_await_server, (address,))
+    else:
+        tunnel, listener = Tunnel(_write_out), _socket.socket()
+        listener.bind(address)
+        listener.listen(_MOST_CONNECTIONS)
+        _write_out(READY)
+        _thread.start_new_thread(tunnel.accept, (listener,))
     tunnel.serve(iter(lambda: os.read(0, CHUNK), b""))
     os._exit(0)
 

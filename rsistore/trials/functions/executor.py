@@ -22,7 +22,7 @@ from rsistore.trials.verifiers.functions import Task, printed_grade
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
-    """What a harness function is given. The last three are set if the experiment has a model."""
+    """What a harness function is given. `model`, `base_url` and `api_key` are set if there is a model."""
 
     input: str
     task_id: str
@@ -30,6 +30,7 @@ class Trial:
     model: str | None = None
     base_url: str | None = None
     api_key: str | None = field(default=None, repr=False)
+    environment_url: str | None = None
 
 
 @dataclass
@@ -84,7 +85,9 @@ class _FunctionSandbox:
         called: Callable[[], Any]
         if verifier and command.run == verifier_mark(verifier):
             case = msgspec.json.decode(command.stdin)
-            task = Task(**{key: case[key] for key in ("id", "input", "target", "metadata")})
+            task = Task(
+                **{key: case[key] for key in ("id", "input", "target", "metadata")}, state=command.state
+            )
             return call(
                 partial(verifier.function, case["output"], task), printed_grade, command.timeout, stop.is_set
             )
@@ -112,6 +115,7 @@ def _trial(command: Command) -> Trial:
         model=model.get("RSIS_MODEL"),
         base_url=model.get("OPENAI_BASE_URL"),
         api_key=model.get("OPENAI_API_KEY"),
+        environment_url=variables.get("RSIS_ENVIRONMENT_URL"),
     )
 
 

@@ -13,7 +13,7 @@ from rsistore.config.harbor import Environment, Healthcheck, NetworkMode, filled
 from rsistore.records.settings import HarnessSettings
 from rsistore.records.trials import Fault
 from rsistore.sandboxes import pins
-from rsistore.sandboxes.base import Exit
+from rsistore.sandboxes.base import Exit, around_proxies
 from rsistore.sandboxes.docker import archives, engine
 from rsistore.sandboxes.docker.containers import Container, ContainerSpec, ScriptFailed
 from rsistore.sandboxes.docker.sandbox import DockerSandbox
@@ -124,9 +124,9 @@ class _NativeTrial:
         variables = trial.variables | {"RSIS_HARNESS": HARNESS, "RSIS_OUTPUT": "/logs/agent"}
         with trial.gateway() as access, contextlib.ExitStack() as stack:
             if access:
-                stack.enter_context(self.sandbox.sidecars.connect_gateway(container.id, access))
+                stack.enter_context(self.sandbox.sidecars.bring_in(container.id, "gateway", access.address))
                 variables |= access.variables(variables)
-                variables |= access.around_proxies(container.variables() | variables)
+                variables |= around_proxies(access.host, container.variables() | variables)
             ended = container.run(
                 ["sh", "-c", self.settings.run],
                 timeout=agent.timeout_sec or float(self.settings.timeout),

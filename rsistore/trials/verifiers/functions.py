@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, SupportsFloat
 
 import msgspec
@@ -26,6 +27,7 @@ class Task:
     input: str
     target: Any
     metadata: dict[str, Any]
+    state: Path | None = None  # the folder with the final state of the suite's environment
 
 
 def printed_grade(value: object) -> bytes:
@@ -44,11 +46,13 @@ def printed_grade(value: object) -> bytes:
     return msgspec.json.encode({"reward": float(reward), "feedback": text, "metrics": metrics})
 
 
-def call_verifier(verifier: Extension, output: str, task: plans.Task, stopped: Callable[[], bool]) -> Exit:
+def call_verifier(
+    verifier: Extension, output: str, task: plans.Task, stopped: Callable[[], bool], state: Path | None = None
+) -> Exit:
     """It ends as a verifier's command would, with its grade as the output."""
     if verifier.is_built_in and task.target_alias:
         task = msgspec.structs.replace(task, target=[task.target, task.target_alias])
-    called = partial(verifier.target, output, _shown(task), **verifier.settings)
+    called = partial(verifier.target, output, _shown(task, state), **verifier.settings)
     if not verifier.is_built_in:
         from rsistore.trials.calling import call
 
@@ -59,7 +63,9 @@ def call_verifier(verifier: Extension, output: str, task: plans.Task, stopped: C
         return Exit("not_run", None, b"", b"", 0, str(error))
 
 
-def check_verifier(verifier: Extension, tasks: Sequence[plans.Task], source: str) -> None:
+def check_verifier(
+    verifier: Extension, tasks: Sequence[plans.Task], source: str, *, needs_state: bool = False
+) -> None:
     """Finds a missing target or a wrong setting before a trial is paid for. Train tasks come first."""
     if check_settings := getattr(verifier.target, "check_settings", None):
         check_settings(**verifier.settings)
@@ -68,7 +74,7 @@ def check_verifier(verifier: Extension, tasks: Sequence[plans.Task], source: str
             if fault := target_fault(task.target):
                 hint = f'{verifier.title} needs one; `columns = {{ target = "…" }}` names its column'
                 raise BadInput("tasks", f"{source}: task {task.id} {fault}", hint)
-    if tasks and not verifier.is_built_in and verifier not in _tried:
+    if tasks and not (verifier.is_built_in or needs_state) and verifier not in _tried:
         answer = tasks[0].target if isinstance(tasks[0].target, str) else ""
         ended = call_verifier(verifier, answer, tasks[0], bool)
         if ended.ending != "exited":
@@ -78,5 +84,5 @@ def check_verifier(verifier: Extension, tasks: Sequence[plans.Task], source: str
         _tried.append(verifier)
 
 
-def _shown(task: plans.Task) -> Task:
-    return Task(id=task.id, input=task.input, target=task.target, metadata=task.metadata)
+def _shown(task: plans.Task, state: Path | None) -> Task:
+    return Task(id=task.id, input=task.input, target=task.target, metadata=task.metadata, state=state)

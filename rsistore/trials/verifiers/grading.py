@@ -3,6 +3,8 @@
 import math
 from contextlib import closing, suppress
 from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -20,6 +22,7 @@ from rsistore.trials.base import TrialResult
 from rsistore.trials.models import model_named
 from rsistore.trials.nesting import is_too_deep, without_inner_values
 from rsistore.trials.running import RunningTrial
+from rsistore.trials.states import state_text
 from rsistore.trials.stored import restore_output
 from rsistore.trials.verifiers import builtin
 from rsistore.trials.verifiers.functions import call_verifier
@@ -37,6 +40,13 @@ class Grade(msgspec.Struct):
     metrics: object = None
 
 
+class JudgedOutput(NamedTuple):
+    """What a model is shown of a trial. The environment's state is apart, so that no output can forge it."""
+
+    text: str
+    state: str | None
+
+
 def grade(trial: RunningTrial, function: Extension | None, workspaces: WorkspaceCopies) -> None:
     """Fill in the result's reward and feedback, or a fault, or neither if the verifier was interrupted.
 
@@ -47,7 +57,8 @@ def grade(trial: RunningTrial, function: Extension | None, workspaces: Workspace
         grade_by_tests(trial, workspaces)
     elif isinstance(verifier, str):
         assert function
-        _take_exit(trial, call_verifier(function, output, trial.task, trial.stop.is_set))
+        state = None if function.is_built_in else _state_folder(trial)
+        _take_exit(trial, call_verifier(function, output, trial.task, trial.stop.is_set, state))
     elif verifier.rubric:
         _by_judge(trial, verifier)
     else:
@@ -74,12 +85,11 @@ def take_score(trial: RunningTrial, value: float) -> None:
 def _by_command(
     trial: RunningTrial, verifier: CustomVerifier, output: str, workspaces: WorkspaceCopies
 ) -> None:
-    source, task, folder = trial.context.source, trial.task, trial.scratch / "grader"
+    source, folder = trial.context.source, trial.scratch / "grader"
     check_out(source, source.get(trial.suite.grader or "", Tree), folder)
-    case = {"id": task.id, "suite": trial.spec.task.suite, "input": task.input, "target": task.target}
-    case |= {"output": output, "metadata": task.metadata, "seed": trial.spec.seed}
-    stdin, timeout = msgspec.json.encode(case) + b"\n", float(verifier.timeout)
+    stdin, timeout = msgspec.json.encode(trial.case | {"output": output}) + b"\n", float(verifier.timeout)
     command = Command(verifier.run or "", folder, timeout, stdin, trial.variables, trial.result.files)
+    command = replace(command, state=_state_folder(trial))
     context, result = trial.context, trial.result
     model = model_named(None, context.plan.model)
     # A verifier that is passed a provider's key calls that provider itself, as in the first release.
@@ -98,6 +108,17 @@ def _by_command(
         _fail(trial, f"got no reply from its model: {calls.failure or calls.faults[0].detail}", ended.stderr)
     else:
         _take_exit(trial, ended)
+
+
+def _state_folder(trial: RunningTrial) -> Path | None:
+    """A copy of the environment's final state, as it is stored."""
+    if (state := trial.result.state) is None:
+        return None
+    (folder := trial.scratch / "state").mkdir()
+    for path, data in state.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(data)
+    return folder
 
 
 def _take_exit(trial: RunningTrial, ended: Exit) -> None:
@@ -151,12 +172,15 @@ def _by_judge(trial: RunningTrial, verifier: CustomVerifier) -> None:
             _by_model(trial, verifier, output, other)
 
 
-def _as_judged(trial: RunningTrial, result: TrialResult) -> str:
+def _as_judged(trial: RunningTrial, result: TrialResult) -> JudgedOutput:
     patch = patch_text(trial.context.source, result.change) if result.change else ""
-    return "\n".join(filter(None, [result.output.decode(errors="replace"), patch]))
+    text = "\n".join(filter(None, [result.output.decode(errors="replace"), patch]))
+    return JudgedOutput(text, None if result.state is None else state_text(result.state.items()))
 
 
-def _by_model(trial: RunningTrial, verifier: CustomVerifier, output: str, other: str | None = None) -> None:
+def _by_model(
+    trial: RunningTrial, verifier: CustomVerifier, output: JudgedOutput, other: JudgedOutput | None = None
+) -> None:
     from rsistore.trials.verifiers.rubric import compare_by_rubric, grade_by_rubric
 
     context, task, result, stop = trial.context, trial.task, trial.result, trial.stop
@@ -166,9 +190,17 @@ def _by_model(trial: RunningTrial, verifier: CustomVerifier, output: str, other:
     reward, failure = None, "gave a grade that cannot be read"
     try:
         reward, result.feedback = (
-            grade_by_rubric(session, verifier.rubric, task, output, stop.is_set)
+            grade_by_rubric(session, verifier.rubric, task, output.text, stop.is_set, output.state)
             if other is None
-            else compare_by_rubric(session, verifier.rubric, task, output, other, stop.is_set)
+            else compare_by_rubric(
+                session,
+                verifier.rubric,
+                task,
+                output.text,
+                other.text,
+                stop.is_set,
+                (output.state, other.state),
+            )
         )
     except Stopped as error:
         failure, result.feedback = "got no reply from its model", error.message
