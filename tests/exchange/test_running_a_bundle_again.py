@@ -131,6 +131,8 @@ def test_workspaces_and_their_tests_run_without_the_clone_and_the_holdout_stays_
     assert [trial["reward"] for trial in reader.json("run")["tasks"]] == [0] * 4
     assert [trial["reward"] for trial in reader.json("run", source["candidate"])["tasks"]] == [1] * 4
     assert reader.json("judge", source["candidate"])["verdict"] == "keep"
+    reader.run("freeze")
+    assert reader.error("holdout", "--once", code=3)["kind"] == "no_holdout"
 
 
 @pytest.mark.slow

@@ -27,8 +27,9 @@ def recreated_lines(done: Recreated, enter: str) -> Iterator[Line]:
         yield [dim(f"         {one.hint}")]
     yield from warnings(["the harness, graders and commands are someone else's code, and none has run yet"])
     yield f"         {_confinement(done)}"
+    supply = "see to what is missing, " * bool(done.missing)
     then = f" && rsis judge {short(done.candidate)}{_flags(done.claim)}" if done.candidate else " && rsis run"
-    yield next_step(f"{enter}read rsis.toml and the code, then rsis start{then}")
+    yield next_step(f"{enter}{supply}read rsis.toml and the code, then rsis start{then}")
 
 
 def _confinement(done: Recreated) -> str:

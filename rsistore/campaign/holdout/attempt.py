@@ -46,6 +46,10 @@ def _open(session: Session, *, resume: bool) -> AskedQuestion:
     attempt = attempt_id(ledger.state)
     if resume and not ledger.witness.attempt(attempt):
         protocol.check_resumable(campaign, witnessed=True)
+    if not plan.tasks("holdout"):
+        raise Refused(
+            "no_holdout", "this campaign has no holdout", "add unseen tasks, and run `rsis start --new`"
+        )
     team.check_approved(campaign, plan)
     _check_affordable(session, declared_trials(plan, campaign))
     session.check_ready()

@@ -117,7 +117,7 @@ def _write_plan(
     files = {name: SuiteFiles(folder, name, suite, splits) for name, suite in plan.suites.items()}
     sealed = [ref.name for suite in plan.suites.values() if not suite.seeds for ref in suite.holdout]
     if sealed and not campaign.holdout_consumed:
-        message = f"the holdout is sealed, so its {count(len(sealed), 'task')} stay with the author"
+        message = f"the holdout of {count(len(sealed), 'task')} is sealed, and stays with the author"
         hint = "`judge` needs none; for `rsis holdout`, add your own to that split before `rsis start`"
         folder.missing.append(Missing("holdout", message, hint, sealed))
     reuse = (
