@@ -32,6 +32,7 @@ from rsistore.store.index import Index
 from rsistore.store.objects import PACK, Store, create_store
 from support.cli import Project, WarmProject
 from support.containers import ASK_MODEL, BASE_IMAGE, require
+from support.environments import with_environment
 from support.harbor import write_task
 from support.model_server import ModelServer
 from support.plugins import with_plugins
@@ -155,6 +156,21 @@ def test_harbor_tasks_keep_their_folders_and_splits(project, tmp_path):
     reader.run("start")
     assert placed(pinned(reader)) == placed(plan) | {"holdout": set()}
     assert reader.json("run")["suites"]["own"]["mean"] == 1
+
+
+@pytest.mark.slow
+def test_an_environment_runs_again_and_a_redacted_file_is_named(project, tmp_path):
+    with_environment(project, actions="hint", tasks=6).write({"shop/notes": "a leaked value"})
+    project.run("commit", "-m", "baseline")
+    project.run("start")
+    plan = pinned(project)
+    project.env["LEAKED"] = "a leaked value"
+    project.run("redact", "--value-of", "LEAKED", "-m", "a key")
+    reader, source = reopened(project, tmp_path)
+    assert missing(source)["files"]["message"] == "the environment of shop lacks notes (redacted)"
+    reader.run("start")
+    assert placed(pinned(reader)) == placed(plan) | {"holdout": set()}
+    assert reader.json("run")["suites"]["shop"]["mean"] == 1
 
 
 @pytest.mark.slow

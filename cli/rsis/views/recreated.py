@@ -25,7 +25,9 @@ def recreated_lines(done: Recreated, enter: str) -> Iterator[Line]:
     for one in done.missing:
         yield [Styled("missing: ", "yellow"), one.message]
         yield [dim(f"         {one.hint}")]
-    yield from warnings(["the harness, graders and commands are someone else's code, and none has run yet"])
+    yield from warnings(
+        ["the harness and all else that runs here is someone else's code; none of it has run"]
+    )
     yield f"         {_confinement(done)}"
     supply = "see to what is missing, " * bool(done.missing)
     then = f" && rsis judge {short(done.candidate)}{_flags(done.claim)}" if done.candidate else " && rsis run"

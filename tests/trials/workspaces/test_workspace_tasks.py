@@ -1,5 +1,6 @@
 """Tasks with a workspace, through `rsis` itself."""
 
+import re
 import sysconfig
 from contextlib import closing
 from types import SimpleNamespace
@@ -252,7 +253,7 @@ def test_a_campaign_on_mined_tasks_shows_nobody_an_answer_and_verifies(project, 
     assert "hidden-9-" in stored_text(project) and project.json("gc")["dropped"] == 0
     project.run("verify")
     project.run("report", "-o", page := tmp_path / "report.html")
-    assert "+echo 9" in page.read_text()
+    assert "+echo 9" in re.sub("<[^>]*>", "", page.read_text())
     for sort, gone, kept in (("tasks", "solved-", "echo 8\n"), ("outputs", "echo tried\n", "solved-8-")):
         project.run("bundle", "-o", bundle := tmp_path / f"{sort}.rsis", "--withhold", sort)
         project.run("verify", bundle)
