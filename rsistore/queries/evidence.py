@@ -15,6 +15,7 @@ from rsistore.records.trials import FIRST_FRESH_DRAW, Decision, Receipt, Slot, V
 from rsistore.rules.questions import AskedQuestion
 
 Change = Literal["lost", "won", "tied", "unpaired"]
+_WON_OR_LOST: tuple[Change, ...] = ("won", "lost")
 
 
 class EvidenceTrial(NamedTuple):
@@ -83,7 +84,10 @@ class Evidence:
         by_task: dict[str, list[TrialPair]] = defaultdict(list)
         for key, after in self._after.items():
             by_task[key[0]].append((self._before.get(key), after))
-        results = [_task_result(name, pairs) for name, pairs in sorted(by_task.items())]
+        # A gate that compares with earlier trials has no pairs, but may name the tasks won and lost.
+        named = self.verdict.tasks if self.verdict else {}
+        said: dict[str, Change] = {name: way for way in _WON_OR_LOST for name in named.get(way, ())}
+        results = [_task_result(name, runs, said.get(name)) for name, runs in sorted(by_task.items())]
         return sorted(
             results, key=lambda task: -abs((task.after or 0) - task.before) if task.before is not None else 0
         )
@@ -146,13 +150,13 @@ def _difference(before: EvidenceTrial, after: EvidenceTrial) -> float:
     return (new - old) / ONE
 
 
-def _task_result(name: str, runs: list[TrialPair]) -> TaskResult:
+def _task_result(name: str, runs: list[TrialPair], said: Change | None) -> TaskResult:
     pairs = [(before, after) for before, after in runs if before and _have_results(before, after)]
     if not pairs:
         finished = [run for run in runs if _have_results(run[1])]
         mean = fmean(after.outcome.reward for _, after in finished) / ONE if finished else None
         worst = min(finished or runs, key=lambda run: run[1].outcome.reward)
-        return TaskResult(name, "unpaired", None, mean, len(runs), worst, runs)
+        return TaskResult(name, said or "unpaired", None, mean, len(runs), worst, runs)
     rewards = [pair_rewards(before.outcome, after.outcome) for before, after in pairs]
     old, new = (fmean(side) / ONE for side in zip(*rewards, strict=True))
     change: Change = "won" if new > old else "lost" if new < old else "tied"

@@ -19,7 +19,7 @@ def verdict_summary(judged: Judgement, incumbent: str, candidate: str) -> str:
         code(conclusion) if judged.detail else conclusion,
         code(means) if (means := arms_text(judged.arms)) else "",
         verdicts.questions_text(judged),
-        f"lost: {code(verdicts.lost_text(judged, _MOST_LOST))}" if judged.lost else "",
+        f"lost: {code(verdicts.lost_text(judged, _MOST_LOST))}" if judged.show else "",
         judged.next and f"next: {judged.next}",
     ]
     blocks = [

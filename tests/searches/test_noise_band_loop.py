@@ -40,6 +40,9 @@ def test_an_a_b_test_is_one_judged_commit_and_lists_wins_and_losses(project):
         {"won": ["count/t12", "count/t8"], "lost": []},
     )
     assert "count/t12" in project.run("show", judged["decision"]).stdout
+    project.commit("less", {"knows": "4\n"})
+    *_, lost, why = project.run("judge").stdout.splitlines()
+    assert "count/t4" in lost and "  lost\n" in project.run(*why.split()[3:]).stdout
     project.commit("all", {"knows": "64\n"})
     assert project.json("judge")["verdict"] == "keep" and project.json("verify")["ok"]
 

@@ -104,8 +104,8 @@ def _decision(shown: ShownDecision, place: str | None) -> Iterator[Line]:
 
 def _task(shown: ShownTask, place: str | None) -> Iterator[Line]:
     change = Styled(shown.change, {"won": "green", "lost": "red"}.get(shown.change, "dim"))
-    pairs = f" · this is 1 of its {shown.pairs:,} pairs" if shown.pairs > 1 else ""
-    yield [bold(shown.task), "  ", change, dim(pairs)] if shown.incumbent else [bold(shown.task)]
+    pairs = f" · this is 1 of its {shown.pairs:,} pairs" if shown.incumbent and shown.pairs > 1 else ""
+    yield [bold(shown.task), "  ", change, dim(pairs)] if shown.change != "unpaired" else [bold(shown.task)]
     yield from task_lines(shown.candidate)
     for role, trial in (("incumbent", shown.incumbent), ("candidate", shown.candidate)):
         if trial:

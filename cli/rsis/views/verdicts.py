@@ -39,7 +39,7 @@ def judgement_lines(judged: Judgement) -> Iterator[Line]:
 
 
 def lost_lines(judged: Judgement, indent: str = _INDENT) -> Iterator[Line]:
-    if judged.lost:
+    if judged.show:
         yield [indent, dim("lost:     "), verdicts.lost_text(judged, _MOST_LOST)]
         yield [indent, dim("see why:  "), judged.show]
 

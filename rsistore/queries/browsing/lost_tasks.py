@@ -30,17 +30,22 @@ def task_scores(task: TaskResult) -> TaskScores:
 def with_lost_tasks(history: History, judged: Judgement) -> Judgement:
     """By name only: a coding agent that runs `judge` should not be shown a validation task's text."""
     tasks = decided_tasks(history, judged.decision) if judged.decision else []
-    lost = [task_scores(task) for task in tasks if task.change == "lost"]
+    lost = [task_scores(task) for task in tasks if task.change == "lost" and task.before is not None]
     return with_commands_for(None, replace(judged, lost=lost))
+
+
+def lost_names(judged: Judgement) -> list[str]:
+    """A gate that runs no pairs may name them itself."""
+    return [one.task for one in judged.lost] or list(judged.tasks.get("lost", ()))
 
 
 def with_commands_for(place: str | None, judged: J) -> J:
     """`place` is the experiment's folder, unless the user's shell is in it."""
     if not judged.decision:
         return judged
-    whole = "show", short(judged.decision)
+    whole, lost = ("show", short(judged.decision)), lost_names(judged)
     return replace(
         judged,
         next=judged.next.replace(command_text(None, *whole), command_text(place, *whole)),
-        show=command_text(place, *whole, "--task", judged.lost[0].task) if judged.lost else "",
+        show=command_text(place, *whole, "--task", lost[0]) if lost else "",
     )

@@ -76,7 +76,7 @@ class ShownTrial(Shown, frozen=True, tag="receipt"):
 class ShownTask(Shown, frozen=True, tag="task"):
     """One task of the decision `id`, with the pair of trials that shows the harnesses' difference best.
 
-    `change` is won, lost or tied. It is unpaired, and there is no `incumbent`, if only one harness ran it.
+    `change` is won, lost, tied or unpaired. There is no `incumbent` if only the candidate ran it.
     """
 
     task: str
@@ -182,7 +182,8 @@ def shown_decision(history: History, decision_id: str) -> ShownDecision:
     question = history.store.get(decision.question, Question)
     report = holdout_report(history, decision_id) if question.stage == HOLDOUT else None
     judgement = None if report else judgement_of(history, decision_id)
-    tasks = sorted(decided_tasks(history, decision_id), key=lambda task: task.name)
+    paired = (task for task in decided_tasks(history, decision_id) if task.before is not None)
+    tasks = sorted(paired, key=lambda task: task.name)
     won, lost = ([task_scores(task) for task in tasks if task.change == way] for way in ("won", "lost"))
     arms, tied = [arm.commit for arm in question.arms], sum(task.change == "tied" for task in tasks)
     return ShownDecision(

@@ -11,7 +11,6 @@ from markupsafe import Markup
 
 from rsistore.exchange.exporters.tables import selection_scores
 from rsistore.gates.registry import gate_of
-from rsistore.queries.scores.arm_means import means_in
 from rsistore.queries.timeline import TimelineRound, tokens_of, usd_of
 from rsistore.queries.verdicts import judgement_of
 from rsistore.queries.wording import count
@@ -90,11 +89,8 @@ def decisions(content: ReportContent, details: Details) -> Values:
         "rounds": sorted(details.rounds, key=lambda one: one.number),
         "details": details,
         "curves": curves,
-        "means_of": lambda answer: means_in(content.history, answer.decision),
+        "judgement_of": lambda decision: judgement_of(content.history, decision),
         "scores_of": selection_scores,
-        "worse_suites": lambda answer: [
-            one for one in judgement_of(content.history, answer.id).suites.items() if one[1].worse
-        ],
         "body_of": lambda commit: store.get(commit, Commit).message.partition("\n")[2].strip(),
     }
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from rsistore.experiment.results import Judgement, RawValues, SuiteTally
+from rsistore.queries.browsing.lost_tasks import lost_names
 from rsistore.queries.wording import (
     STORED_BOUND,
     count,
@@ -104,7 +105,7 @@ def stored_text(judged: Judgement) -> str:
 
 
 def lost_text(judged: Judgement, most: int) -> str:
-    return paths_text([one.task for one in judged.lost], most)
+    return paths_text(lost_names(judged), most)
 
 
 def notable_suites(judged: Judgement, most: int) -> list[tuple[str, SuiteTally]]:

@@ -17,7 +17,7 @@ from rsistore.reports.viewer.server import PAGES
 from rsistore.reports.viewer.visit import ViewedStore, Visit
 from rsistore.rules.protocol import next_question
 from support.cli import counting_files
-from support.reports import HOSTILE, MARKUP, SEALED, steering_characters
+from support.reports import HOSTILE, MARKUP, SEALED, Parsed, steering_characters
 from support.viewer import unfinished_holdout, viewing
 
 
@@ -53,6 +53,16 @@ def test_a_verdicts_tasks_are_filtered_searched_and_sorted(shop, viewer):
     assert found and found == listed(viewer.get(address, search="revenue")) != listed(verdict)
     costs = re.findall(r'note">\$([\d.]+)</td>', viewer.get(address, sort="cost").body)
     assert len(set(costs)) > 3 and costs == sorted(costs, key=float, reverse=True)
+
+
+@pytest.mark.slow
+def test_the_report_explains_a_verdict_as_the_viewer_does(shop, viewer, tmp_path):
+    shop.run("report", "-o", tmp_path / "report.html")
+    report, [interval] = (
+        Parsed(tmp_path / "report.html").text,
+        re.findall(r"The lift .*?\)", viewer.get().text),
+    )
+    assert "it is worse on a suite: orders." in report and interval in report
 
 
 def test_a_task_shows_where_the_conversations_part(viewer):
