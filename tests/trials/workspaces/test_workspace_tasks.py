@@ -1,8 +1,8 @@
 """Tasks with a workspace, through `rsis` itself."""
 
 import re
-import sysconfig
 from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -107,7 +107,7 @@ def test_in_this_projects_own_history_only_the_real_change_scores(project):
     # An environment that has our packages, and the workspace in place of this checkout.
     test = (
         "python -m venv --without-pip $TMPDIR/env && cd $TMPDIR/env/lib/*/site-packages && "
-        f'printf "%s\\n" "$OLDPWD" "$OLDPWD/cli" {sysconfig.get_path("purelib")} >paths.pth && cd - && '
+        f'printf "%s\\n" "$OLDPWD" "$OLDPWD/cli" {Path(pytest.__file__).parents[1]} >paths.pth && cd - && '
         "$TMPDIR/env/bin/python -m pytest -qx -m 'not slow' {tests}"
     )
     with project.spawn("mine", ROOT, "--test", test, "--max", 15, "--timeout", 30) as mining:
