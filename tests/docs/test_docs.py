@@ -43,6 +43,7 @@ def test_each_command_in_the_manual_has_the_options_that_it_is_given():
     for page in PAGES:
         text = (ROOT / page).read_text("utf-8")
         typed |= {*re.findall(r"(?:`|^|&& )rsis (?!COMMAND)((?:[^`&#|>\n\"']|\"[^\"\n]*\")*)", text, re.M)}
+    typed.remove("import scores earlier.txt --set out_of=100")  # A plugin's, which is not installed here.
     assert len(typed) > 80
     for line in typed:
         command, words = rsis, re.sub(r"^-C \S+ ", "", re.sub('"[^"]*"', "TEXT", line)).split()
