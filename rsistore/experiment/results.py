@@ -191,6 +191,11 @@ class Judgement(Struct, frozen=True):
     show: str = ""  # the command that shows the first of them
 
 
+def lost_names(judged: Judgement) -> list[str]:
+    """A gate that runs no pairs may name them itself."""
+    return [one.task for one in judged.lost] or list(judged.tasks.get("lost", ()))
+
+
 class Round(Judgement, frozen=True, kw_only=True):
     round: int
     spent: Spending | None = None

@@ -12,8 +12,6 @@ from pathlib import Path
 from shlex import quote
 from threading import Event
 
-import msgspec
-
 from rsistore import limits
 from rsistore.errors import BadInput
 from rsistore.records.settings import LARGEST
@@ -57,7 +55,7 @@ def run_beside_environment(trial: RunningTrial, run_harness: Callable[[Address],
             _WRAPPER.format(quote(f"trap wait TERM; {pinned.settings.run}")),
             scratch / "program",
             2 * LARGEST,  # it ends with the trial
-            msgspec.json.encode(trial.case) + b"\n",
+            trial.case(),
             trial.variables | {"HOST": LOOPBACK, "PORT": str(service.address[1]), "PYTHONUNBUFFERED": "1"},
             state=scratch / "state",
             service=service,

@@ -48,12 +48,14 @@ class RunningTrial:
     def variables(self) -> dict[str, str]:
         return {**self.context.passed, "RSIS_TASK_ID": self.task.id, "RSIS_SEED": str(self.spec.seed)}
 
-    @property
-    def case(self) -> dict[str, object]:
-        """The whole task, as a verifier's command and an environment read it."""
+    def case(self, **more: str) -> bytes:
+        """The whole task as a line of JSON, for a verifier's command or an environment.
+
+        A shell script may rely on the order of the keys.
+        """
         task = self.task
         case = {"id": task.id, "suite": self.spec.task.suite, "input": task.input, "target": task.target}
-        return case | {"metadata": task.metadata, "seed": self.spec.seed}
+        return msgspec.json.encode(case | more | {"metadata": task.metadata, "seed": self.spec.seed}) + b"\n"
 
     @contextmanager
     def gateway(self) -> Iterator[GatewayAccess | None]:

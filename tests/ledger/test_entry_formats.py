@@ -88,7 +88,8 @@ PLANS = {
 def test_a_question_has_the_format_of_its_plan_and_its_open_tasks(ledger):
     store, campaign, found = ledger.store, ledger.state.summary.campaign, {}
     pinned = store.get(campaign.plan, Plan)
-    released = replace(pinned, protocol="paired", stages=pinned.stages | PairedPolicy().stages())
+    stages = {name: pinned.stages[name] for name in ("run", "holdout")} | PairedPolicy().stages()
+    released = replace(pinned, protocol="paired", stages=stages)
     for name, (_, change) in PLANS.items():
         plan = store.put(change(released, store))
         question = store.put(replace(store.get(campaign.holdout_consumed, Question), plan=plan))

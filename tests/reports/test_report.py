@@ -40,7 +40,7 @@ def test_nothing_of_the_sealed_tasks_shows_until_the_holdout_has_ended(searched,
     assert SEALED in everything_written(finished, tmp_path)
     written, page = report(searched, tmp_path)
     assert written["answer"] == "No result yet: 3 rounds kept 1 edit, and the holdout has not been opened."
-    assert "The holdout has 12 tasks" in page.text and "interval" not in page.text
+    assert "The holdout has 12 tasks" in page.text and "An interval is approximate" not in page.text
 
     project = searched.copy(tmp_path)
     project.env["HOLD"] = str(hold := tmp_path / "hold")

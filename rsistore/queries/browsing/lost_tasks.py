@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from rsistore.experiment.results import Judgement, TaskScores
+from rsistore.experiment.results import Judgement, TaskScores, lost_names
 from rsistore.ledger.reader import History
 from rsistore.queries.evidence import Evidence, TaskResult
 from rsistore.queries.wording import command_text
@@ -32,11 +32,6 @@ def with_lost_tasks(history: History, judged: Judgement) -> Judgement:
     tasks = decided_tasks(history, judged.decision) if judged.decision else []
     lost = [task_scores(task) for task in tasks if task.change == "lost" and task.before is not None]
     return with_commands_for(None, replace(judged, lost=lost))
-
-
-def lost_names(judged: Judgement) -> list[str]:
-    """A gate that runs no pairs may name them itself."""
-    return [one.task for one in judged.lost] or list(judged.tasks.get("lost", ()))
 
 
 def with_commands_for(place: str | None, judged: J) -> J:

@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 
-from rsistore.experiment.results import Judgement, RawValues, SuiteTally
-from rsistore.queries.browsing.lost_tasks import lost_names
+from rsistore.experiment.results import Judgement, RawValues, SuiteTally, lost_names
 from rsistore.queries.wording import (
     STORED_BOUND,
     count,

@@ -87,7 +87,7 @@ def _by_command(
 ) -> None:
     source, folder = trial.context.source, trial.scratch / "grader"
     check_out(source, source.get(trial.suite.grader or "", Tree), folder)
-    stdin, timeout = msgspec.json.encode(trial.case | {"output": output}) + b"\n", float(verifier.timeout)
+    stdin, timeout = trial.case(output=output), float(verifier.timeout)
     command = Command(verifier.run or "", folder, timeout, stdin, trial.variables, trial.result.files)
     command = replace(command, state=_state_folder(trial))
     context, result = trial.context, trial.result
