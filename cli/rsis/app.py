@@ -94,7 +94,9 @@ def _remember(ctx: click.Context, option: click.Parameter, value: object) -> Non
         setattr(ctx.ensure_object(App), option.name or "", value)
 
 
-check_option = click.option("--check", is_flag=True, help=f"Exit {NOT_KEPT} unless there is a gain. For CI.")
+check_option = click.option(
+    "--check", is_flag=True, help=f"Exit {NOT_KEPT} if nothing is kept or gained. For CI."
+)
 close_failed_option = click.option(
     "--close-failed",
     is_flag=True,

@@ -191,6 +191,12 @@ class Judgement(Struct, frozen=True):
     show: str = ""  # the command that shows the first of them
 
 
+def fall_past_margin(judged: Judgement) -> float:
+    """How much lower the candidate scored, or 0 if that is within the margin."""
+    fall = round((judged.incumbent_score or 0) - (judged.candidate_score or 0), 6)
+    return fall if judged.margin and fall >= judged.margin else 0
+
+
 def lost_names(judged: Judgement) -> list[str]:
     """A gate that runs no pairs may name them itself."""
     return [one.task for one in judged.lost] or list(judged.tasks.get("lost", ()))

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from rsistore.experiment.results import DiscardKind, Judgement, SuiteTally
+from rsistore.experiment.results import DiscardKind, Judgement, SuiteTally, fall_past_margin
 from rsistore.gates.base import Estimate, Outcome
 from rsistore.gates.power import LIFT
-from rsistore.queries.wording import paths_text
+from rsistore.queries.wording import SEE_LOST, paths_text
 from rsistore.records.trials import Receipt, Slot, Verdict
 from rsistore.rules.questions import AskedQuestion
 
@@ -24,7 +24,8 @@ def estimate_of(asked: AskedQuestion, verdict: Verdict | None) -> Estimate | Non
     return asked.gate.estimate(asked.case, verdict.figures if verdict else None, outcome_of)
 
 
-def explained(judged: Judgement, estimate: Estimate, *, deterministic: bool) -> Judgement:
+def explained(judged: Judgement, estimate: Estimate, *, deterministic: bool, cap: object) -> Judgement:
+    """`cap` is the gate's setting of that name, if it has one."""
     low, high = estimate.interval
     suites = {name: SuiteTally(*pairs) for name, pairs in sorted(estimate.suites.items())}
     judged = replace(judged, interval=(round(low, 9), round(high, 9)), suites=suites)
@@ -32,7 +33,9 @@ def explained(judged: Judgement, estimate: Estimate, *, deterministic: bool) -> 
         judged = replace(judged, detail=paths_text([name for name, tally in suites.items() if tally.worse]))
     if not (finding := _finding(judged, high, deterministic)):
         return judged
-    return replace(judged, finding=finding, next=_next_step(judged, finding, deterministic))
+    # A test that stopped short of its cap would stop there under a higher one too.
+    more = "add tasks" if deterministic else "raise `gate.cap`" * (judged.figures.get("pairs") == cap)
+    return replace(judged, finding=finding, next=_next_step(judged, finding, more))
 
 
 def _finding(judged: Judgement, high: float, deterministic: bool) -> DiscardKind | None:
@@ -45,18 +48,17 @@ def _finding(judged: Judgement, high: float, deterministic: bool) -> DiscardKind
     return "little_gain" if high < (2 * LIFT if judged.reason == "futile" else LIFT) else "too_few_trials"
 
 
-def _next_step(judged: Judgement, finding: DiscardKind, deterministic: bool) -> str:
-    fall = (judged.incumbent_score or 0) - (judged.candidate_score or 0)
-    if finding == "worse" or (judged.margin and round(fall, 6) >= judged.margin):
-        return f"see the tasks that it lost with `rsis show {(judged.decision or '')[:7]}`"
-    more = "add tasks" if deterministic else "raise `gate.cap`"
+def _next_step(judged: Judgement, finding: DiscardKind, more: str) -> str:
+    if finding == "worse" or fall_past_margin(judged):
+        return f"{SEE_LOST} with `rsis show {(judged.decision or '')[:7]}`"
+    or_more = more and f"; or {more} in a new campaign"
     if judged.reason == "not_as_good":
-        return f"a wider `--margin` needs fewer trials; or {more} in a new campaign"
+        return f"a wider `--margin` needs fewer trials{or_more}"
     leads = {name: tally.won - tally.lost for name, tally in judged.suites.items()}
     if len(leads) > 1 and not judged.suite and max(leads.values()) >= _SUITE_LEAD:
         return f"ask `--suite {max(leads, key=leads.__getitem__)}`, where it did best, or `--no-worse`"
     if finding == "too_few_trials":
-        return f'ask `--no-worse`, keep it with `judge --accept "why"`, or {more} in a new campaign'
+        return f'ask `--no-worse`, or keep it with `judge --accept "why"`{or_more}'
     return "if it was not meant to score higher, ask `--no-worse`"
 
 

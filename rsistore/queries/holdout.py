@@ -90,7 +90,7 @@ def _caveats_of_keeps(history: History, campaign: Campaign) -> Iterator[str]:
                 yield f"{name} was accepted with no test, outside the bound on false keeps: {why}"
                 continue
             case NoWorse(margin):
-                narrower[f"no worse by {margin / ONE:g}, and not for a gain"].append(name)
+                narrower[f"no worse by {margin / ONE:g}, which claims no gain"].append(name)
             case BetterOn(suite):
                 narrower[f"better on {suite}, and not on all suites together"].append(name)
         if asked.question.stored_incumbent:

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from rsistore.experiment.results import Judgement
+from rsistore.gates.base import Estimate
 from rsistore.ledger.reader import History
 from rsistore.queries.explanations import estimate_of, explained, looks_deterministic
 from rsistore.queries.rejected import recorded_rejection
@@ -75,10 +76,9 @@ def judgement_of(history: History, decision_id: str) -> Judgement:
     judged = _with_question(history, judged, asked)
     if not (estimate := estimate_of(asked, verdict)):
         return judged
-    is_declared = asked.plan.harness.deterministic
-    may_be_declared = not (is_declared or asked.plan.has_pairwise_judge)
+    may_be_declared = not (asked.plan.harness.deterministic or asked.plan.has_pairwise_judge)
     judged = replace(judged, looks_deterministic=may_be_declared and looks_deterministic(receipts))
-    return explained(judged, estimate, deterministic=is_declared)
+    return _explained(judged, estimate, asked)
 
 
 def with_claim(judged: Judgement, question: Question) -> Judgement:
@@ -118,4 +118,9 @@ def with_pairs_so_far(history: History, judged: Judgement, asked: AskedQuestion)
         splits=asked.stage.splits,
         figures=estimate.figures,
     )
-    return explained(judged, estimate, deterministic=asked.plan.harness.deterministic)
+    return _explained(judged, estimate, asked)
+
+
+def _explained(judged: Judgement, estimate: Estimate, asked: AskedQuestion) -> Judgement:
+    cap = asked.stage.gate.settings.get("cap")
+    return explained(judged, estimate, deterministic=asked.plan.harness.deterministic, cap=cap)

@@ -7,16 +7,17 @@ from math import floor, log10
 
 from rsistore.records.base import ONE
 
-# The reasons that the campaign or several gates give. A gate words its own.
 STORED_BOUND = "the bound holds if the edit was made without sight of them, and the model has not changed"
+SEE_LOST = "see the tasks that it lost"
 
+# The reasons that the campaign or several gates give. A gate words its own.
 _REASONS = {
     "coverage": "it crashes or times out more often than the incumbent",
     "plumbing": "the evidence contradicts the plan",
     "worse": "it scored lower",
     "accepted": "it was accepted with no test, outside the bound on false keeps",
     "unknown_cost": "the cost of a trial is unknown",
-    "identical": "it is the same harness as last_kept",
+    "identical": "it is the same harness as last_kept, so no trial ran",
     "reward_hack": "it holds what only the verifier should know",
     "missing_trajectory": "a trial called a model and left no trajectory",
     "not_editable": "it changes a file that may not change",
@@ -32,9 +33,12 @@ _REASONS = {
 }
 
 
-def reason_text(reason: str) -> str:
+def reason_text(reason: str, scores: Sequence[float | None] = ()) -> str:
+    """`scores` are the incumbent's and the candidate's, so that a harmful edit does not read as harmless."""
     from rsistore.gates.registry import gates
 
+    if reason == "futile" and len(scores) == 2 and (scores[1] or 0) < (scores[0] or 0):
+        reason = "worse"
     own = (gate.reasons[reason] for gate in gates().values() if reason in gate.reasons)
     return _REASONS.get(reason) or next(own, reason.replace("_", " "))
 

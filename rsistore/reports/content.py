@@ -54,6 +54,8 @@ class CampaignContent:
     @property
     def headline(self) -> Headline:
         report, tasks = self.holdout, self.holdout_tasks
+        if not any(suite.holdout for suite in self.plan.suites.values()):
+            return Headline("pending", f"{self.kept_text.capitalize()}. This campaign has no holdout.")
         if not report:
             state = "is unfinished" if self.campaign.holdout_consumed else "has not been opened"
             return Headline("pending", f"No result yet: {self.kept_text}, and the holdout {state}.")

@@ -78,7 +78,8 @@ def _rounds(content: ReportContent) -> Iterator[str]:
     for one in sorted(chosen, key=lambda one: one.number):
         before, after = selection_scores(one.deciding)
         scores = "" if before is None or after is None else f"{before:.2f} → {after:.2f}"
-        why = "" if one.reason == "better" else re.sub(r"[^\w ,]", "", reason_text(one.reason[:100]))
+        why = reason_text(one.reason[:100], (before, after)) if one.reason != "better" else ""
+        why = re.sub(r"[^\w ,]", "", why)
         verdict = joined("**keep**" if one.result == "keep" else one.result, why)
         rows.append(f"| {one.number} | {code(content.subject_of(one.candidate))} | {verdict} | {scores} |")
     if rows:

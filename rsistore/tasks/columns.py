@@ -13,7 +13,16 @@ from rsistore.records.base import encode
 # Only for suggestions. A guess could show the agent the wrong column, so the user confirms it.
 _USUAL_NAMES = {
     "input": ("question", "prompt", "problem", "instruction", "query", "text", "messages", "sentence"),
-    "target": ("answer", "label", "expected", "expected_output", "output", "solution", "category"),
+    "target": (
+        "answer",
+        "label",
+        "expected",
+        "expected_answer",
+        "expected_output",
+        "output",
+        "solution",
+        "category",
+    ),
 }
 LIKELY_COLUMNS = frozenset(name for names in _USUAL_NAMES.values() for name in names)
 _NO_HEADER = (

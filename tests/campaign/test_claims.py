@@ -1,12 +1,19 @@
 """`--no-worse`, `--suite` and `--accept`, and what a verdict says of itself."""
 
 import json
+import re
+import shlex
+from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
 import rsistore
 from rsistore.campaign.claims import claim_of
 from rsistore.errors import BadInput
+from rsistore.experiment.results import Judgement
+from rsistore.queries.explanations import explained
+from rsistore.reports.text.verdicts import conclusion_text
 from support.cli import COUNTING_HARNESS
 
 DETERMINISTIC = "deterministic = true"
@@ -77,7 +84,10 @@ def test_margins_do_not_add_up(job):
     )
     assert "2 tasks lost" in job.run("show", verdicts[1]["decision"]).stdout
     job.run("report", "-o", "report.md")
-    assert "H1, H2, H4 were kept as no worse by 0.1" in (job.root / "report.md").read_text()
+    assert (
+        "H1, H2, H4 were kept as no worse by 0.1, which claims no gain"
+        in (job.root / "report.md").read_text()
+    )
     assert job.json("verify")["ok"]
 
 
@@ -180,8 +190,43 @@ def test_a_pull_requests_check_has_an_exit_status_and_a_summary(two):
     assert two.write({"new/knows": "0\n"}).json(*check, code=6)["reason"] == "worse"
     assert two.write({"new/knows": "20\n"}).json(*check)["trials"] == 0
     lines = (two.root / "summary.md").read_text().splitlines()
-    heads = [f"## {verdict}: is `new` less than 0.1 below `old`?" for verdict in ("KEEP", "DISCARD", "KEEP")]
+    asked = "is `new` no worse than `old`, by a margin of 0.1?"
+    heads = [f"## {verdict}: {asked}" for verdict in ("KEEP", "DISCARD", "KEEP")]
     assert [line for line in lines if line.startswith("#")] == heads and "- it is shown to be worse" in lines
+    assert any(re.fullmatch(r"\| `main/\S+` \| `(\d+).*` \| `\1` \| `\1` \| `no` \|", line) for line in lines)
+    assert not any("rsis show" in line for line in lines)
+
+
+def test_a_failed_check_says_why_with_no_other_command(two):
+    two.write({"new/answer.sh": "echo 'no module named yaml' >&2; exit 1"})
+    compared = two.json(*COMPARE, "--all-tasks", "--no-worse", "--summary", "summary.md")
+    assert "`crashed: no module named yaml` |" in (two.root / "summary.md").read_text()
+    report = two.json("-C", compared["store"], "report")
+    assert report["answer"] == "1 round kept 0 edits. This campaign has no holdout."
+
+
+def test_a_comparison_names_a_column_with_an_option(two):
+    two.write({"sheet.csv": "Question,Expected Answer\n" + "".join(f"{n} x,{n}\n" for n in range(40))})
+    asked = ("compare", "old", "new", "--run", "sh answer.sh", "--tasks", "sheet.csv")
+    option = shlex.split(two.error(*asked, code=2)["hint"].partition(": ")[2])
+    assert two.json(*asked, *option)["trials"]
+
+
+@pytest.mark.parametrize(
+    ("scores", "pairs", "conclusion", "advice"),
+    [
+        ((0.6, 0.4), 60, "it scored 0.20 lower, and the margin is 0.1", "rsis show"),
+        ((0.21, 0.13), 198, "too few trials to rule out a loss of 0.1", "needs fewer trials$"),
+        ((0.21, 0.13), 400, "too few trials to rule out a loss of 0.1", "raise `gate.cap`"),
+    ],
+)
+def test_more_trials_are_advised_only_where_they_could_help(scores, pairs, conclusion, advice):
+    judged = Judgement("discard", "not_as_good", "d" * 64, 2 * pairs, 0, "a", "b", "", "a")
+    judged = replace(
+        judged, incumbent_score=scores[0], candidate_score=scores[1], margin=0.1, figures={"pairs": pairs}
+    )
+    judged = explained(judged, SimpleNamespace(interval=(-0.3, 0.1), suites={}), deterministic=False, cap=400)
+    assert conclusion_text(judged).endswith(conclusion) and re.search(advice, judged.next)
 
 
 def test_a_comparison_that_the_former_default_decided_gets_no_second_look(two):

@@ -1,4 +1,6 @@
 import os
+import re
+import shlex
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +18,7 @@ from rsistore.campaign.harness_sources import harness_source
 from rsistore.config.extensions import VERIFIERS
 from rsistore.errors import BadInput, Stopped
 from rsistore.experiment import assembly
-from rsistore.queries.browsing.lost_tasks import with_commands_for
+from rsistore.queries.browsing.lost_tasks import LostExample, decided_tasks, lost_examples, with_commands_for
 from rsistore.queries.wording import count, joined
 from rsistore.records.settings import SPLITS
 from rsistore.reports.summary import verdict_summary
@@ -114,11 +116,25 @@ def command(
             if summary and isinstance(stopped.partial, Comparison):
                 summary.write(verdict_summary(stopped.partial, incumbent, candidate))
             raise
+        except BadInput as error:
+            error.hint = re.sub("under the suite: columns = (.*)", _as_option, error.hint)
+            raise
     if summary:
-        summary.write(verdict_summary(compared, incumbent, candidate))
+        summary.write(verdict_summary(compared, incumbent, candidate, _lost(app, compared)))
     app.show(with_commands_for(os.path.join(app.place or "", compared.store), compared), view)
     if check and compared.verdict != "keep":
         sys.exit(NOT_KEPT)
+
+
+def _as_option(columns: re.Match[str]) -> str:
+    return "with: " + shlex.join(["--set", f"suites.{assembly.SUITE}.columns={columns[1]}"])
+
+
+def _lost(app: App, compared: Comparison) -> list[LostExample]:
+    if not compared.decision:
+        return []
+    with app.experiment(Path(compared.store).resolve()).reading() as history:
+        return lost_examples(history.store, decided_tasks(history, compared.decision))
 
 
 def _task_files(given: tuple[str, ...]) -> str | dict[str, str]:

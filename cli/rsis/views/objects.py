@@ -3,7 +3,9 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from rsis.text import Line, Piece, Styled, bold, dim, fields, heading, lines_of, named, table
+from msgspec.structs import astuple
+
+from rsis.text import Line, Piece, Styled, bold, dim, excerpt, fields, heading, lines_of, named, table
 from rsis.views.diffs import patch_lines
 from rsis.views.holdouts import holdout_lines
 from rsis.views.trials import output_lines, task_lines, trial_heading
@@ -33,7 +35,7 @@ from rsistore.reports.commands.show import (
     ShownTrial,
 )
 from rsistore.reports.text.means import metrics_text
-from rsistore.reports.text.verdicts import evidence_text
+from rsistore.reports.text.verdicts import conclusion_text, evidence_text
 from rsistore.trials.conversation import conversation
 
 _INDENT = " " * 6
@@ -65,9 +67,9 @@ def _commit(shown: ShownCommit) -> Iterator[Line]:
         Styled(f"commit {shown.id}", "yellow"),
         Styled(f" ({', '.join(commit.refs)})" if commit.refs else "", "cyan"),
     ]
-    why = joined(
-        evidence_text(shown.judgement) if shown.judgement else None, reason_text(commit.reason or "")
-    )
+    why = reason_text(commit.reason or "")
+    if judged := shown.judgement:
+        why = joined(evidence_text(judged), conclusion_text(judged) if judged.finding else why)
     yield from fields(
         ("parent", [named(parent) for parent in commit.parents]),
         ("date", f"{commit.time.astimezone():%Y-%m-%d %H:%M:%S %z}"),
@@ -86,7 +88,8 @@ def _decision(shown: ShownDecision, place: str | None) -> Iterator[Line]:
     if shown.holdout:
         yield from holdout_lines(shown.holdout)
     if judged := shown.judgement:
-        yield from _measured(shown, judged) if shown.verdict.result == "measured" else judgement_lines(judged)
+        is_measured = shown.verdict.result == "measured"
+        yield from _measured(shown, judged) if is_measured else judgement_lines(judged, lists_tasks=True)
         if figures := figures_text(shown.verdict.figures):
             yield _INDENT + figures
     for word, names in shown.verdict.tasks.items():
@@ -96,6 +99,9 @@ def _decision(shown: ShownDecision, place: str | None) -> Iterator[Line]:
             yield from names
     yield from _tasks("won", shown.won)
     yield from _tasks("lost", shown.lost)
+    if shown.examples:
+        rows = ([excerpt(text, 30) for text in astuple(one)] for one in shown.examples)
+        yield from ["", *table(["lost most", "input", "target", "before", "after"], rows)]
     if shown.won or shown.lost or shown.tied:
         yield ""
         one = command_text(place, "show", short(shown.id), "--task", "NAME")

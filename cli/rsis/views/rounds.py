@@ -48,7 +48,8 @@ class RoundsTable(Terminal):
 
 def _round_lines(ended: Round, total: int, time_left: str) -> Iterator[Line]:
     usd = ended.spent.usd if ended.spent else None
-    why = reason_text(ended.reason) + (f": {ended.detail}" if ended.detail else "")
+    why = reason_text(ended.reason, (ended.incumbent_score, ended.candidate_score))
+    why += f": {ended.detail}" if ended.detail else ""
     yield _row(
         [
             f"{ended.round}/{max(total, ended.round)}",

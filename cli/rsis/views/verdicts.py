@@ -17,7 +17,7 @@ def verdict_word(verdict: str) -> Styled:
     return Styled(verdict.upper(), COLOURS.get(verdict, "bold"))
 
 
-def judgement_lines(judged: Judgement) -> Iterator[Line]:
+def judgement_lines(judged: Judgement, *, lists_tasks: bool = False) -> Iterator[Line]:
     yield [verdict_word(judged.verdict), "  ", named(judged.candidate), "  ", judged.hypothesis]
     yield from _indented(verdicts.evidence_text(judged), verdicts.interval_text(judged))
     yield from _indented(*verdicts.values_texts(judged.values))
@@ -34,8 +34,8 @@ def judgement_lines(judged: Judgement) -> Iterator[Line]:
         yield [_INDENT, dim("this was decided before, so no trial ran")]
     if judged.looks_deterministic:
         yield [_INDENT, dim(verdicts.DETERMINISTIC_ADVICE)]
-    if judged.next:
-        yield [_INDENT, dim("next: "), judged.next]
+    if step := verdicts.advice_text(judged) if lists_tasks or judged.show else judged.next:
+        yield [_INDENT, dim("next: "), step]
 
 
 def lost_lines(judged: Judgement, indent: str = _INDENT) -> Iterator[Line]:

@@ -1,17 +1,34 @@
 """The tasks that a verdict's candidate lost, and the command that shows one."""
 
+from collections.abc import Iterable
+from itertools import islice
 from typing import TypeVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from rsistore.experiment.results import Judgement, TaskScores, lost_names
 from rsistore.ledger.reader import History
+from rsistore.queries.browsing.task_lists import shown_name
 from rsistore.queries.evidence import Evidence, TaskResult
+from rsistore.queries.texts import task_text
 from rsistore.queries.wording import command_text
 from rsistore.records.base import short
-from rsistore.records.trials import Decision
+from rsistore.records.trials import Decision, Receipt
+from rsistore.store.objects import Store
 
 J = TypeVar("J", bound=Judgement)
+_MOST_EXAMPLES, _EXAMPLE_CHARACTERS = 5, 200
+
+
+class LostExample(Struct, frozen=True):
+    """A lost task in brief. Each harness has its output, or how it ended and the last line of its error."""
+
+    task: str
+    input: str
+    target: str
+    incumbent: str
+    candidate: str
 
 
 def decided_tasks(history: History, decision_id: str) -> list[TaskResult]:
@@ -25,6 +42,29 @@ def task_scores(task: TaskResult) -> TaskScores:
     trials = [task.trials[0], *(pair[0] for pair in others), *(pair[1] for pair in others), task.trials[1]]
     receipts = dict.fromkeys(trial.id for trial in trials if trial)
     return TaskScores(task.name, task.before or 0, task.after or 0, list(receipts))
+
+
+def name_of(store: Store, task: TaskResult) -> str:
+    """An opened holdout's task goes by its own id."""
+    is_digest = "/#" in task.name
+    return shown_name(task.name, task_text(store, task.trials[1].receipt.task)) if is_digest else task.name
+
+
+def lost_examples(store: Store, tasks: Iterable[TaskResult]) -> list[LostExample]:
+    examples = []
+    for task in islice((one for one in tasks if one.change == "lost"), _MOST_EXAMPLES):
+        text = task_text(store, task.trials[1].receipt.task)
+        said = (_said(store, trial.receipt) if trial else "" for trial in task.trials)
+        texts = name_of(store, task), text.input or "", text.target or "", *said
+        examples.append(LostExample(*(one.strip()[:_EXAMPLE_CHARACTERS] for one in texts)))
+    return examples
+
+
+def _said(store: Store, receipt: Receipt) -> str:
+    if receipt.ending == "exited":
+        return store.text(receipt.output)
+    error = store.text(receipt.stderr).strip().rpartition("\n")[2]
+    return receipt.ending.replace("_", " ") + (error and f": {error}")
 
 
 def with_lost_tasks(history: History, judged: Judgement) -> Judgement:

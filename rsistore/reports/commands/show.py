@@ -10,11 +10,16 @@ from rsistore.errors import BadInput
 from rsistore.experiment.results import HoldoutReport, Judgement, TaskScores, TrialRow
 from rsistore.ledger.reader import History, split_entry
 from rsistore.ledger.revisions import names_of, resolve
-from rsistore.queries.browsing.lost_tasks import decided_tasks, task_scores
-from rsistore.queries.browsing.task_lists import named_tasks, shown_name, unknown_task
+from rsistore.queries.browsing.lost_tasks import (
+    LostExample,
+    decided_tasks,
+    lost_examples,
+    name_of,
+    task_scores,
+)
+from rsistore.queries.browsing.task_lists import named_tasks, unknown_task
 from rsistore.queries.holdout import holdout_report
 from rsistore.queries.imported_jobs import current_jobs, find_trial, trajectory_of
-from rsistore.queries.texts import task_text
 from rsistore.queries.trials import environment_texts, trial_row
 from rsistore.queries.verdicts import judgement_of
 from rsistore.queries.visibility import visible_receipt
@@ -62,6 +67,7 @@ class ShownDecision(Shown, frozen=True, tag="decision"):
     won: list[TaskScores]
     lost: list[TaskScores]
     tied: int
+    examples: list[LostExample] = []
 
 
 class ShownTrial(Shown, frozen=True, tag="receipt"):
@@ -134,9 +140,7 @@ def shown_task(history: History, rev: str, typed: str) -> ShownTask:
         raise BadInput("revision", f"{rev} has no verdict", hint)
     tasks = {task.name: task for task in decided_tasks(history, decision)}
     if typed not in tasks:  # a holdout's tasks go by their digests too
-        tasks = {
-            shown_name(name, task_text(store, one.trials[1].receipt.task)): one for name, one in tasks.items()
-        }
+        tasks = {name_of(store, one): one for one in tasks.values()}
     if not (names := named_tasks(typed, tasks)):
         raise unknown_task(typed, tasks, "no task of this verdict")
     if len(names) > 1:
@@ -182,12 +186,14 @@ def shown_decision(history: History, decision_id: str) -> ShownDecision:
     question = history.store.get(decision.question, Question)
     report = holdout_report(history, decision_id) if question.stage == HOLDOUT else None
     judgement = None if report else judgement_of(history, decision_id)
-    paired = (task for task in decided_tasks(history, decision_id) if task.before is not None)
+    decided = decided_tasks(history, decision_id)
+    paired = (task._replace(name=name_of(history.store, task)) for task in decided if task.before is not None)
     tasks = sorted(paired, key=lambda task: task.name)
     won, lost = ([task_scores(task) for task in tasks if task.change == way] for way in ("won", "lost"))
     arms, tied = [arm.commit for arm in question.arms], sum(task.change == "tied" for task in tasks)
+    examples = lost_examples(history.store, decided)
     return ShownDecision(
-        decision_id, question.stage, arms, decision.verdict, judgement, report, won, lost, tied
+        decision_id, question.stage, arms, decision.verdict, judgement, report, won, lost, tied, examples
     )
 
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
-from rsistore.experiment.results import Judgement, RawValues, SuiteTally, lost_names
+from rsistore.experiment.results import Judgement, RawValues, SuiteTally, fall_past_margin, lost_names
 from rsistore.queries.wording import (
+    SEE_LOST,
     STORED_BOUND,
     count,
     dollars,
@@ -69,12 +70,19 @@ def conclusion_text(judged: Judgement) -> str:
     detail = judged.detail
     if judged.finding == "little_gain" and judged.interval:
         detail = f"any gain is below {lift_text(judged.interval[1])}"
+    elif judged.finding == "too_few_trials" and (fall := fall_past_margin(judged)):
+        detail = f"it scored {fall:.2f} lower, and the margin is {judged.margin:g}"
     elif judged.finding == "too_few_trials" and judged.margin:
         detail = f"too few trials to rule out a loss of {judged.margin:g}"
     elif judged.finding == "too_few_trials":
         won, lost = judged.figures["won"], judged.figures["lost"]
         detail = "too few trials to tell" + (f", since {won} won to {lost} lost may be chance" * (won > lost))
     return reason_text(judged.reason) + (f": {detail}" if detail else "")
+
+
+def advice_text(judged: Judgement) -> str:
+    """The next step, for a view that shows the lost tasks itself."""
+    return "" if judged.next.startswith(SEE_LOST) else judged.next
 
 
 def questions_text(judged: Judgement) -> str:
