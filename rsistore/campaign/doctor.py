@@ -233,18 +233,21 @@ class _Doctor:
 
     def _tests(self, live: LivePlan, ref: TaskRef) -> str:
         from rsistore.campaign.execution.solution_check import run_solution
+        from rsistore.trials.workspaces.steps import NOT_FOUND
 
-        if not (ended := run_solution(self._experiment, live, ref)):
-            return f"not run, as the `solution` of {ref.name} holds only tests"
+        ended, is_solved = run_solution(self._experiment, live, ref)
+        if not (is_solved or ended.fault or ended.code == NOT_FOUND):
+            return f"they start; the `solution` of {ref.name} holds only tests, so no pass was tried"
         if ended.ending == "exited":
             return f"the real solution of {ref.name} passes them in the sandbox"
         log = self._experiment.secrets(live.config).mask(ended.stderr).decode(errors="replace")
         said = ended.fault or " · ".join(filter(None, map(str.strip, log.splitlines()[-4:])))[-_MOST_SAID:]
         where = f"in the {live.plan.harness.sandbox} sandbox"
         hint = "a harness would score 0 too; give the tests what they need with `setup` or `harness.mounts`"
-        raise BadInput(
-            "tasks", f"the real solution of {ref.name} fails {where}: {said or ended.ending}", hint
+        what = (
+            f"the real solution of {ref.name} fails" if is_solved else f"the tests of {ref.name} do not start"
         )
+        raise BadInput("tasks", f"{what} {where}: {said or ended.ending}", hint)
 
     def _environment(self, live: LivePlan, task: TaskRef) -> str:
         from rsistore.campaign.execution.dry_run import dry_run

@@ -112,7 +112,10 @@ def mine(request: MiningRequest, on_progress: Callable[[int, int, int], None]) -
     warnings = [f"{shallow}; {repository.deepen}"] if repository.is_shallow else []
     warnings += filter(None, [lacking])
     if skipped["passes_without_change"] > len(found):
-        warnings.append("the tests often pass without the change: check that they import no installed copy")
+        warnings.append(
+            "the tests often pass without the change: if they load an installed copy of your code, "
+            'point them at this one, as in `--test "PYTHONPATH=lib pytest {tests}"`'
+        )
     return Mined(str(request.output), len(found), dict(skipped.most_common()), dict(flagged), warnings)
 
 

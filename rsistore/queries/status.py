@@ -104,4 +104,7 @@ def _phase(summary: Summary, dirty: bool, *, judged: bool) -> tuple[str, str]:
         return "frozen", "rsis holdout --once"
     if dirty:
         return "searching", 'rsis commit -m "your hypothesis"'
-    return "searching", "edit the harness, or rsis freeze" if judged else "rsis judge"
+    if not judged:
+        return "searching", "rsis judge"
+    undo = ", rsis restore last_kept" * (summary.head != campaign.last_kept)
+    return "searching", f"edit the harness{undo}, or rsis freeze"

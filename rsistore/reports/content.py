@@ -58,7 +58,7 @@ class CampaignContent:
             return Headline("pending", f"{self.kept_text.capitalize()}. This campaign has no holdout.")
         if not report:
             state = "is unfinished" if self.campaign.holdout_consumed else "has not been opened"
-            return Headline("pending", f"No result yet: {self.kept_text}, and the holdout {state}.")
+            return Headline("pending", f"No final result yet: {self.kept_text}, and the holdout {state}.")
         if report.candidate == report.baseline:
             return Headline("inconclusive", "No edit was kept, so the baseline stands.")
         if report.selected == report.baseline:

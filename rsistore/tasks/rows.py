@@ -99,7 +99,10 @@ def read_rows(path: Path, layout: RowLayout, named: Use | None = None) -> list[T
 @contextmanager
 def opened_rows(path: Path, layout: RowLayout, named: Use | None = None) -> Iterator[Iterator[Row]]:
     if not os.path.exists(path):
-        raise BadInput("file", f"there is no task file {path}", "correct the suite's `tasks` path")
+        hint = "correct the suite's `tasks` path" + ", or write it with `rsis mine`" * (
+            path.suffix == ".jsonl"
+        )
+        raise BadInput("file", f"there is no task file {path}", hint)
     choice = _reader_of(path, named)
     try:
         reader = READERS.load(choice.use, READERS.pin(choice.use, choice.settings))

@@ -27,6 +27,8 @@ _CONFIGURATION = (
     "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini noxfile.py setup.cfg pyproject.toml "
     "sitecustomize.* usercustomize.* *.pth *.dist-info/ *.egg-info/ "
     "/pytest.py /pytest/ /_pytest.py /_pytest/ /pluggy.py /pluggy/ /unittest.py /unittest/ "
+    "/src/pytest.py /src/pytest/ /src/_pytest.py /src/_pytest/ /src/pluggy.py /src/pluggy/ "
+    "/src/unittest.py /src/unittest/ "
     "package.json .npmrc jest.config.* jest.setup.* vitest.config.* vitest.workspace.* vite.config.* "
     ".mocharc* karma.conf.* playwright.config.* .rspec Rakefile phpunit.xml* "
     "Makefile makefile GNUmakefile *.mk justfile Justfile CMakeLists.txt meson.build "

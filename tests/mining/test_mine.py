@@ -2,6 +2,7 @@
 
 import re
 import signal
+import venv
 
 import pytest
 
@@ -144,3 +145,17 @@ def test_a_model_writes_the_input_and_is_asked_again_if_it_quotes_the_change(tmp
     assert (row["input"], "flags" in row) == ("one.sh must print the number one when it is run.", False)
     assert len(server.requests) == 2 and line in server.requests[0].text
     assert server.requests[0].key == "not-a-real-key"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("top", ["", "src/"])
+def test_the_tests_import_the_copy_although_the_project_is_installed(project, tmp_path, top):
+    repo = Repo(tmp_path / "calc", {"pyproject.toml": "", f"{top}calc/__init__.py": "two = 1\n"})
+    test = "import calc\nassert calc.two == 2\n"
+    repo.commit(
+        "Make two what its name says", {f"{top}calc/__init__.py": "two = 2\n", "tests/test_two.py": test}
+    )
+    venv.create(tmp_path / "env")
+    [packages] = (tmp_path / "env").glob("lib/*/site-packages")
+    (packages / "calc.pth").write_text(f"{repo.folder / top}\n")  # as `pip install -e .` writes it
+    assert project.json("mine", repo.folder, "--test", f"{tmp_path}/env/bin/python {{tests}}")["tasks"] == 1

@@ -39,7 +39,9 @@ def test_the_answer_comes_first_and_is_the_holdouts(finished, tmp_path):
 def test_nothing_of_the_sealed_tasks_shows_until_the_holdout_has_ended(searched, finished, tmp_path):
     assert SEALED in everything_written(finished, tmp_path)
     written, page = report(searched, tmp_path)
-    assert written["answer"] == "No result yet: 3 rounds kept 1 edit, and the holdout has not been opened."
+    assert (
+        written["answer"] == "No final result yet: 3 rounds kept 1 edit, and the holdout has not been opened."
+    )
     assert "The holdout has 12 tasks" in page.text and "An interval is approximate" not in page.text
 
     project = searched.copy(tmp_path)
@@ -144,4 +146,4 @@ def test_where_a_report_may_go(searched, tmp_path):
     assert ".html" in project.error("report", "-o", "rsis.toml", code=2)["hint"]
     assert "inside a store" in project.error("report", "-o", ".rsis/r.md", code=2)["message"]
     assert not project.run("report", "-o", "new/folder/R.MD").stderr
-    assert (project.root / "new/folder/R.MD").read_text().startswith("## No result yet")
+    assert (project.root / "new/folder/R.MD").read_text().startswith("## No final result yet")

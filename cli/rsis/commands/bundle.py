@@ -59,4 +59,5 @@ def view(made: Bundled) -> Iterator[Line]:
     yield next_step(
         f"give the reader your line from `rsis key`, for `rsis verify {quote(made.file)} --signers FILE`"
     )
-    yield f"      they can run it again with `rsis init DIR --from {quote(made.file)}`"
+    if made.campaigns:
+        yield f"      they can run it again with `rsis init DIR --from {quote(made.file)}`"

@@ -45,5 +45,6 @@ def view(started: StartResult) -> Iterator[Line]:
             f"{tasks.removed:,} are gone" if tasks.removed else None,
         )
         yield "earlier commits and evidence stay on record; verdicts and the budget begin again"
-    yield f"set aside for the holdout: {cost_text(started.set_aside)}"
+    if any(counts.holdout for counts in started.suites.values()):
+        yield f"set aside for the holdout: {cost_text(started.set_aside)}"
     yield next_step("edit the harness, then rsis commit and rsis judge; or rsis loop")

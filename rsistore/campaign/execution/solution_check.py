@@ -18,8 +18,8 @@ from rsistore.workspaces.changes import NO_CHANGE, load_change
 from rsistore.workspaces.protected import RowTests
 
 
-def run_solution(experiment: Experiment, live: LivePlan, ref: TaskRef) -> Exit | None:
-    """How its setup or tests ended, or None if its `solution` holds nothing but tests. It records nothing."""
+def run_solution(experiment: Experiment, live: LivePlan, ref: TaskRef) -> tuple[Exit, bool]:
+    """How its setup or tests ended, and whether its `solution` holds more than tests. It records nothing."""
     config, plan, task, workspaces = live.config, live.plan, live.tasks[ref.content], live.workspaces
     assert ref.workspace
     with ExitStack() as stack:
@@ -28,8 +28,7 @@ def run_solution(experiment: Experiment, live: LivePlan, ref: TaskRef) -> Exit |
         live.store_refs(store, secrets := experiment.secrets(config), [ref])
         change, tests = workspaces.solution(task, workspaces.beside[ref.suite]), RowTests.of(task)
         workspaces.store(store, secrets, (change.before, change.after))
-        if (solution := load_change(store, change).without(tests.is_protected)) == NO_CHANGE:
-            return None
+        solution = load_change(store, change).without(tests.is_protected)
         hidden = (experiment.root, *experiment.private_paths(config), *workspaces.places)
         context = SandboxContext(
             plan.harness, experiment.environ, "doctor", plan.images, hidden, experiment.root
@@ -39,6 +38,7 @@ def run_solution(experiment: Experiment, live: LivePlan, ref: TaskRef) -> Exit |
         cache = (experiment.folder if experiment.folder.is_dir() else scratch) / "cache"
         copies = stack.enter_context(WorkspaceCopies(store, sandbox, passed, cache))
         try:
-            return copies.run_tests(ref.workspace, tests, solution, scratch / "workspace", Event())
+            ended = copies.run_tests(ref.workspace, tests, solution, scratch / "workspace", Event())
         except SetupFailed as failed:
-            return failed.ended
+            ended = failed.ended
+        return ended, solution != NO_CHANGE

@@ -21,6 +21,7 @@ from rsistore.records import events
 from rsistore.records.base import DOLLAR, encode, short
 from rsistore.records.plans import HOLDOUT, RUN, Plan
 from rsistore.records.settings import Terms
+from rsistore.records.snapshots import Commit
 from rsistore.rules import protocol
 from rsistore.rules.state import Spent
 
@@ -57,6 +58,10 @@ def start(experiment: Experiment, *, new: bool = False, rev: str | None = None) 
             warnings.append(f"after the holdout, the budget pays for {budget_text(within)}; {advice}")
         if not previous and not rev and uncommitted(experiment, ledger):
             warnings.append("the work folder has uncommitted changes; the baseline is HEAD, without them")
+        if previous and not rev and not _is_head(ledger, baseline):
+            warnings.append(
+                "H0 is `selected`, and HEAD has other files; `rsis start --new HEAD` begins there"
+            )
         if previous:
             warnings += _refill_warning(previous.number, terms, ledger.state.summary.spent)
         secrets = experiment.secrets(draft.config)
@@ -74,6 +79,10 @@ def start(experiment: Experiment, *, new: bool = False, rev: str | None = None) 
         return results.StartResult(
             number, plan_id, baseline, forecast.suites, forecast.holdout, warnings, carried
         )
+
+
+def _is_head(ledger: Ledger, commit: str) -> bool:
+    return len({ledger.store.get(one, Commit).tree for one in (commit, resolve_commit(ledger, "HEAD"))}) == 1
 
 
 def amend(experiment: Experiment, *, warns: bool = True) -> results.AmendResult:

@@ -104,9 +104,6 @@ class PlanSettings:
         if environment := suite.environment:
             path = self._folder.program("environments", name, environment.tree, f"the environment of {name}")
             table["environment"] = _changed(environment.settings, "path") | {"path": path}
-        if environment := suite.environment:
-            path = self._folder.program("environments", name, environment.tree, f"the environment of {name}")
-            table["environment"] = _changed(environment.settings) | {"path": path}
         if isinstance(verifier := suite.verifier, str):
             is_harbor = any(ref.files for ref in suite.tasks())
             return table | {"verifier": None if is_harbor else self._use(VERIFIERS, verifier, suite.plugin)}

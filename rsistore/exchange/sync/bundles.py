@@ -35,6 +35,7 @@ class Bundled(Struct, frozen=True):
     withheld_sorts: list[Sort]
     withheld_blobs: int
     signer: str
+    campaigns: int = 0
 
 
 class Bundle(Experiment):
@@ -102,7 +103,8 @@ def bundle(experiment: Experiment, path: Path, withhold: Collection[Sort] = ()) 
     if kept:
         experiment.observer.warn(f"{kept:,} of the blobs to withhold are also files of a harness, and stay")
     size = path.stat().st_size
-    return Bundled(str(path), size, cover.head, summary.entries, len(ids), sorts, withheld, cover.signer)
+    held = summary.entries, len(ids), sorts, withheld
+    return Bundled(str(path), size, cover.head, *held, cover.signer, summary.campaign_number)
 
 
 def absence_of(history: History, blob: str) -> frames.Absence | None:

@@ -1,5 +1,6 @@
 """Naming, filtering, searching and sorting a question's tasks."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
@@ -17,6 +18,8 @@ from rsistore.records.base import DOLLAR
 from rsistore.records.plans import suite_of
 from rsistore.records.trials import Receipt
 from rsistore.store.objects import Store
+
+_SHORT_ID = re.compile("[0-9a-f]{7,}")
 
 
 class TaskCost(NamedTuple):
@@ -127,8 +130,11 @@ def shown_name(name: str, text: TaskText) -> str:
 
 
 def named_tasks(typed: str, names: Collection[str]) -> list[str]:
-    """By `suite/id`, or else by `id`, which several suites may share."""
-    return [typed] if typed in names else [name for name in names if name.partition("/")[2] == typed]
+    """By `suite/id`, or else by `id`, which several suites may share. A commit's id may be cut short."""
+    ids = {name: name.partition("/")[2] for name in names}
+    if found := [typed] if typed in names else [name for name in names if ids[name] == typed]:
+        return found
+    return [name for name in names if ids[name].startswith(typed)] if _SHORT_ID.fullmatch(typed) else []
 
 
 def unknown_task(typed: str, names: Collection[str], none: str) -> BadInput:

@@ -19,6 +19,8 @@ from rsistore.store.objects import Store
 
 _WORD = re.compile(r"\w+(?:[.,]\d+)*\s*|[^\w\s]\s*|\s+")
 _MOST_WORDS = 1_500  # that are compared, since the time grows with their square
+_MOST_LINES = 2_000  # likewise
+_CONTEXT_LINES, _LEAST_FOLDED = 1, 600  # characters
 _LEAST_LIKENESS = 0.4  # below this nearly all would be marked, which shows nothing
 _FEW_WORDS = 6  # but in two texts this short, a mark shows that they differ
 
@@ -184,10 +186,27 @@ def _marked_turns(
     }
     return [
         MarkedTurn(
-            turn, [marked(one.text, theirs.get((n, turn.role, one.kind), ""), most) for one in turn.parts]
+            turn,
+            [marked(*folded(one.text, theirs.get((n, turn.role, one.kind), "")), most) for one in turn.parts],
         )
         for n, turn in enumerate(turns)
     ]
+
+
+def folded(text: str, other: str) -> tuple[str, str]:
+    """Without the long runs of lines that both have: an agent's own prompt would hide the edited line."""
+    if text > other:  # in one order for both sides, so that they fold alike
+        return folded(other, text)[::-1]
+    sides = text.splitlines(keepends=True), other.splitlines(keepends=True)
+    if max(map(len, sides)) > _MOST_LINES:
+        return text, other
+    for start, other_start, size in SequenceMatcher(None, *sides, autojunk=False).get_matching_blocks()[::-1]:
+        same = sides[0][start + _CONTEXT_LINES : start + size - _CONTEXT_LINES] if size else []
+        if sum(map(len, same)) >= _LEAST_FOLDED:
+            note = f"[… {count(len(same), 'line')}, the same in both …]\n"
+            for lines, first in zip(sides, (start, other_start), strict=True):
+                lines[first + _CONTEXT_LINES : first + size - _CONTEXT_LINES] = [note]
+    return "".join(sides[0]), "".join(sides[1])
 
 
 def _trouble_text(trial: EvidenceTrial) -> str:

@@ -54,6 +54,8 @@ def _size_text(judged: Judgement) -> str | None:
 def interval_text(judged: Judgement) -> str:
     if not judged.interval:
         return ""
+    if judged.reason in ("better", "suite_worse") and judged.interval[0] == 0 < judged.interval[1]:
+        return f"the lift is above 0, and at most {lift_text(judged.interval[1])} (90% interval)"
     return f"the lift is between {' and '.join(map(lift_text, judged.interval))} (90% interval)"
 
 
@@ -112,7 +114,9 @@ def stored_text(judged: Judgement) -> str:
 
 
 def lost_text(judged: Judgement, most: int) -> str:
-    return paths_text(lost_names(judged), most)
+    """The verdict counts pairs, and a task can be in several."""
+    names, pairs = lost_names(judged), judged.figures.get("lost", 0)
+    return paths_text(names, most) + (f" (in {pairs:,} pairs)" if pairs > len(names) else "")
 
 
 def notable_suites(judged: Judgement, most: int) -> list[tuple[str, SuiteTally]]:

@@ -80,7 +80,8 @@ class WorkspaceCopies(ExitStack):
             if workspace.tests:
                 apply_change(load_change(self._source, workspace.tests), folder)
             # All goes to standard error, of which a sandbox keeps the end however long it is.
-            run, variables = f"exec >&2\n{tests.command}", {**self._passed, "RSIS_WORKSPACE": str(folder)}
+            run = f"exec >&2\n{_import_path(copy.files)}{tests.command}"
+            variables = {**self._passed, "RSIS_WORKSPACE": str(folder)}
             command = Command(run, folder, tests.timeout, env=variables, readable=copy.readable)
             return self._sandbox.execute(command, stop)
 
@@ -114,3 +115,11 @@ class WorkspaceCopies(ExitStack):
         command = Command(setup, place, SETUP_SECONDS, env=self._passed, needs_network=True)
         if (ended := self._sandbox.execute(command, stop)).ending != "exited":
             raise SetupFailed(ended)
+
+
+def _import_path(files: Files) -> str:
+    """After `pip install -e .`, Python would import the user's own checkout, where every task is solved."""
+    if not any(name in files for name in ("pyproject.toml", "setup.py", "setup.cfg")):
+        return ""
+    has_src = any(path.startswith("src/") and path.endswith(".py") for path in files)
+    return f'export PYTHONPATH="$PWD{"/src" * has_src}${{PYTHONPATH:+:$PYTHONPATH}}"\n'

@@ -17,7 +17,7 @@ from rsistore.workspaces.agent_files import AgentFiles
 from rsistore.workspaces.changes import NO_CHANGE, ChangeFinder, ChangeTooLarge, apply_change
 from rsistore.workspaces.protected import RowTests
 
-_NOT_FOUND = 127  # the shell's exit code for a program that it cannot find
+NOT_FOUND = 127  # the shell's exit code for a program that it cannot find
 _PROBE_SECONDS = 60
 
 
@@ -65,7 +65,7 @@ def grade_by_tests(trial: RunningTrial, copies: WorkspaceCopies) -> None:
     log = ended.stderr.decode(errors="replace")
     if ended.ending == "interrupted":
         return
-    if fault := ended.fault or (ended.code == _NOT_FOUND and _missing_program(trial, tests)):
+    if fault := ended.fault or (ended.code == NOT_FOUND and _missing_program(trial, tests)):
         result.faults.append(Fault("verifier", f"the tests could not be run: {fault}"))
         result.feedback = log
     else:

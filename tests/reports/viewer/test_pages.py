@@ -13,6 +13,7 @@ from rsistore.records.base import Kind
 from rsistore.records.events import Asked, Recorded
 from rsistore.records.plans import RUN, Plan
 from rsistore.records.trials import Question, Receipt
+from rsistore.reports.html.comparing import folded, marked
 from rsistore.reports.viewer.server import PAGES
 from rsistore.reports.viewer.visit import ViewedStore, Visit
 from rsistore.rules.protocol import next_question
@@ -67,9 +68,9 @@ def test_the_report_explains_a_verdict_as_the_viewer_does(shop, viewer, tmp_path
 
 def test_a_task_shows_where_the_conversations_part(viewer):
     page = viewer.get(next(link for link in viewer.get().links if "/task?" in link))
-    marked = [text.strip() for text in re.findall("<mark>(.*?)</mark>", page.body)]
-    assert marked[2] == "Leave out cancelled orders." and "AND status != &#39;cancelled&#39;" in marked
-    assert marked[0].isdigit() and marked[1].isdigit()  # the two outputs
+    marks = [text.strip() for text in re.findall("<mark>(.*?)</mark>", page.body)]
+    assert marks[2] == "Leave out cancelled orders." and "AND status != &#39;cancelled&#39;" in marks
+    assert marks[0].isdigit() and marks[1].isdigit()  # the two outputs
     assert page.text.count("same in both") == 3 and page.text.count("CREATE TABLE") == 1
 
 
@@ -281,3 +282,12 @@ def test_a_question_is_running_while_a_long_trial_leaves_only_charges(shop, tmp_
         assert Visit(viewed, ledger, {}, "").running_question == question_id
     with experiment.reading() as history:
         assert Visit(viewed, history, {}, "").running_question is None
+
+
+def test_an_edited_line_is_marked_amid_an_agents_long_prompt():
+    rules = [f"Rule {n} is one of many that the agent's makers wrote for it.\n" for n in range(600)]
+    without = "".join(["build 1\n", *rules])
+    with_line = "".join(["build 2\n", *rules[:300], "Run the tests.\n", *rules[300:]])
+    shown = marked(*folded(with_line, without), 4000)
+    assert [text.strip(".\n") for differs, text in shown.pieces if differs] == ["2", "Run the tests"]
+    assert folded(without, with_line) == folded(with_line, without)[::-1] and not shown.is_cut

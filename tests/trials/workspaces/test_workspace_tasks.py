@@ -209,6 +209,14 @@ def test_doctor_finds_tests_that_pass_only_outside_the_sandbox(project, tmp_path
     assert "passes them in the sandbox" in project.run("doctor").stdout
 
 
+def test_doctor_finds_a_missing_test_program_with_no_solution_to_try(project):
+    project.write({"case/say.sh": ":", "answer/say.sh": ":", "answer/tests/test_say.sh": ":"})
+    row = {"input": "a", "files": "case", "solution": "answer", "test": "no-such-runner", "split": "train"}
+    write_rows(project.root / "tasks.jsonl", [row])
+    configure(project).write({"harness/act.sh": ":"})
+    assert "do not start" in project.error("doctor", code=2)["message"]
+
+
 def test_a_task_s_folder_may_not_be_in_the_harness(project):
     write_rows(project.root / "tasks.jsonl", [{"input": "a", "files": "harness/case"}])
     configure(project, suite='verifier = "exact"').commit("baseline", {"act.sh": ":", "case/x": "sealed"})
