@@ -1,4 +1,5 @@
 import gc
+import signal
 from random import Random
 
 import pytest
@@ -9,6 +10,11 @@ from support.job import Job
 
 # As in the command: imports make many objects and no garbage.
 gc.set_threshold(100_000)
+
+# Under nohup or `&` these are ignored, and so they would be in each command that a test sends them to.
+for number in (signal.SIGINT, signal.SIGHUP):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 @pytest.hookimpl(tryfirst=True)

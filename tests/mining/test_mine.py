@@ -76,6 +76,7 @@ def test_it_carries_on_after_a_kill(project, tmp_path, number):
     with project.spawn("mine", "--test", test, "-j", 1) as process:
         eventually(lambda: log.exists() and "say0" in log.read_text())
         process.send_signal(number)
+    assert process.returncode
     go.touch()
     assert project.json("mine", "--test", test)["tasks"] == 2
     assert log.read_text().count("say1") == 4  # twice with the change and twice without, before the kill
