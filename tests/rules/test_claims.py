@@ -29,6 +29,12 @@ def test_a_claim_in_a_stage_that_measures(ledger):
     return ledger.asked("probe", ledger.h0, ledger.h1, claim=NO_WORSE)
 
 
+@refused("no campaign has started")
+def test_a_claim_before_the_campaign(ledger):
+    draft = ledger.plan(baseline=None, stages=KELLY)
+    return ledger.asked(JUDGE, ledger.h0, ledger.h1, plan=draft, claim=NO_WORSE)
+
+
 @refused("a gate that takes claims")
 def test_a_claim_under_a_gate_that_asks_about_cost(ledger):
     ledger.start(stages={JUDGE: replace(STAGES[JUDGE], gate=GateSpec("cheaper", 1, {}))})
