@@ -53,10 +53,11 @@ def verify(folder: Path, home: Path, trusted_keys: Collection[str]) -> Verificat
     with ExitStack() as stack:
         witness = stack.enter_context(closing(Witness(home)))
         heads = witness.heads()
-        indexed_end, indexed_summary = None, Summary()
+        indexed_end, indexed_summary, indexed_pack = None, Summary(), None
         try:
             with closing(open_index(folder)) as index, closing(Store(pack, index)) as indexed:
                 indexed_end, indexed_summary = indexed.indexed_end, State(index).summary
+                indexed_pack = indexed.preface.label
                 for _ in index.committed():  # reading a value checks it
                     pass
         except Damaged as damage:
@@ -64,6 +65,8 @@ def verify(folder: Path, home: Path, trusted_keys: Collection[str]) -> Verificat
                 Problem(damage.kind, None, f"{damage.message}; deleting .rsis/{INDEX} loses nothing")
             )
         replay = Replay(stack.enter_context(closing(Store(pack, Index()))))
+        if replay.store.preface.label != indexed_pack:  # `gc` has replaced it meanwhile
+            indexed_end = None
         summary, end = replay.state.summary, replay.store.end
         found = standing(replay.state, heads.get(summary.store or indexed_summary.store or ""))
         problems += replay.problems

@@ -4,9 +4,12 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from rsistore.audit import verify
+from rsistore.ledger.keys import own_keys
 from support.cli import Project
 from support.containers import require
 from support.faults import INDEX, PACK, amount, entries_of, events_of
@@ -116,6 +119,21 @@ def test_eight_processes_write_repack_and_read_at_once(scene_of):
     assert [(worker.communicate()[1], worker.returncode) for worker in workers] == [("", 0)] * 8
     assert len({event.tree for event in events_of(project)[before:]}) == len(writers) * rounds
     assert project.json("verify")["ok"]
+
+
+def test_a_repack_between_the_index_and_the_pack_is_no_damage(finished, tmp_path, monkeypatch):
+    project, opened = finished.copy(tmp_path), []
+    project.run("attach", Path(verify.__file__).parents[1] / "rules")  # which `gc` packs tighter
+
+    def store_after_a_repack(*arguments, real=verify.Store):
+        if opened:
+            project.run("gc")
+        opened.append(real(*arguments))
+        return opened[-1]
+
+    monkeypatch.setattr(verify, "Store", store_after_a_repack)
+    found = verify.verify(project.root / ".rsis", project.home, own_keys(project.home))
+    assert found.problems == [] and opened[1].end < opened[0].end
 
 
 @pytest.mark.slow
