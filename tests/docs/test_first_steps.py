@@ -63,8 +63,8 @@ def test_the_default_template_has_a_gain_for_a_first_loop_to_find(project):
 
 
 @pytest.mark.long
-def test_the_first_command_of_the_readme_installs_it_and_runs_the_demo(tmp_path):
-    command = re.search(r"```sh\n(.*)\n", (CHECKOUT / "README.md").read_text("utf-8"))[1]
+def test_one_command_of_the_readme_installs_it_and_runs_the_demo(tmp_path):
+    command = re.search(r"```sh\n(uvx .*)\n", (CHECKOUT / "README.md").read_text("utf-8"))[1]
     output("git", "clone", "-q", CHECKOUT, tmp_path / "clone")
     env = {**os.environ, "PATH": f"{UV.parent}:{os.defpath}", "UV_PYTHON": sys.executable}
     assert "KEEP" in output("sh", "-c", command, cwd=tmp_path / "clone", env=env)
