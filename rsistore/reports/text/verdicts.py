@@ -54,9 +54,10 @@ def _size_text(judged: Judgement) -> str | None:
 def interval_text(judged: Judgement) -> str:
     if not judged.interval:
         return ""
-    if judged.reason in ("better", "suite_worse") and judged.interval[0] == 0 < judged.interval[1]:
-        return f"the lift is above 0, and at most {lift_text(judged.interval[1])} (90% interval)"
-    return f"the lift is between {' and '.join(map(lift_text, judged.interval))} (90% interval)"
+    low, high = map(lift_text, judged.interval)
+    if judged.reason in ("better", "suite_worse") and low == lift_text(0) != high:
+        return f"the lift is above 0, and at most {high} (90% interval)"
+    return f"the lift is between {low} and {high} (90% interval)"
 
 
 def conclusion_text(judged: Judgement) -> str:
