@@ -42,7 +42,8 @@ def test_nothing_of_the_sealed_tasks_shows_until_the_holdout_has_ended(searched,
     assert (
         written["answer"] == "No final result yet: 3 rounds kept 1 edit, and the holdout has not been opened."
     )
-    assert "The holdout has 12 tasks" in page.text and "An interval is approximate" not in page.text
+    beyond_verdicts = page.text.replace("(90% interval)", "")  # those are on validation
+    assert "The holdout has 12 tasks" in page.text and "interval" not in beyond_verdicts
 
     project = searched.copy(tmp_path)
     project.env["HOLD"] = str(hold := tmp_path / "hold")
