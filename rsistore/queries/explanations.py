@@ -34,7 +34,8 @@ def explained(judged: Judgement, estimate: Estimate, *, deterministic: bool, cap
     if not (finding := _finding(judged, high, deterministic)):
         return judged
     # A test that stopped short of its cap would stop there under a higher one too.
-    more = "add tasks" if deterministic else "raise `gate.cap`" * (judged.figures.get("pairs") == cap)
+    raise_cap = "raise `gate.cap`" if judged.figures.get("pairs") == cap else ""
+    more = "add tasks" if deterministic else raise_cap
     return replace(judged, finding=finding, next=_next_step(judged, finding, more))
 
 

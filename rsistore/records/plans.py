@@ -137,6 +137,10 @@ class Plan(Record, frozen=True):
     agent: str | UnsetType = UNSET  # what `harness.agent_version` printed
 
     @property
+    def has_holdout(self) -> bool:
+        return any(suite.holdout for suite in self.suites.values())
+
+    @property
     def has_pairwise_judge(self) -> bool:
         return any(suite.is_pairwise for suite in self.suites.values())
 

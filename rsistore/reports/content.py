@@ -54,7 +54,7 @@ class CampaignContent:
     @property
     def headline(self) -> Headline:
         report, tasks = self.holdout, self.holdout_tasks
-        if not any(suite.holdout for suite in self.plan.suites.values()):
+        if not self.plan.has_holdout:
             return Headline("pending", f"{self.kept_text.capitalize()}. This campaign has no holdout.")
         if not report:
             state = "is unfinished" if self.campaign.holdout_consumed else "has not been opened"

@@ -99,10 +99,8 @@ def read_rows(path: Path, layout: RowLayout, named: Use | None = None) -> list[T
 @contextmanager
 def opened_rows(path: Path, layout: RowLayout, named: Use | None = None) -> Iterator[Iterator[Row]]:
     if not os.path.exists(path):
-        hint = "correct the suite's `tasks` path" + ", or write it with `rsis mine`" * (
-            path.suffix == ".jsonl"
-        )
-        raise BadInput("file", f"there is no task file {path}", hint)
+        or_mine = ", or write it with `rsis mine`" if path.suffix == ".jsonl" else ""
+        raise BadInput("file", f"there is no task file {path}", f"correct the suite's `tasks` path{or_mine}")
     choice = _reader_of(path, named)
     try:
         reader = READERS.load(choice.use, READERS.pin(choice.use, choice.settings))

@@ -46,7 +46,7 @@ def _open(session: Session, *, resume: bool) -> AskedQuestion:
     attempt = attempt_id(ledger.state)
     if resume and not ledger.witness.attempt(attempt):
         protocol.check_resumable(campaign, witnessed=True)
-    if not plan.tasks("holdout"):
+    if not plan.has_holdout:
         raise Refused(
             "no_holdout", "this campaign has no holdout", "add unseen tasks, and run `rsis start --new`"
         )

@@ -255,7 +255,7 @@ def _warnings(plan: Plan, result: Forecast) -> Iterator[str]:
         sealed = plan.suites[name].holdout
         if any(task.group for task in sealed) and (groups := len({task.unit for task in sealed})) < FEW_TASKS:
             yield f"only {groups} groups in the holdout of {name}, and each counts once: little can be shown"
-        elif counts.holdout < FEW_TASKS and plan.fingerprints("holdout"):
+        elif counts.holdout < FEW_TASKS and plan.has_holdout:
             yield f"only {counts.holdout} holdout tasks in {name}: little or nothing can be shown on so few"
     if (score := result.baseline_score) is not None and 1 - score < min(result.detectable_gain or 1, 0.25):
         yield f"the baseline already scores {score:.2f} on train: too little room to show a gain"

@@ -82,7 +82,8 @@ def start(experiment: Experiment, *, new: bool = False, rev: str | None = None) 
 
 
 def _is_head(ledger: Ledger, commit: str) -> bool:
-    return len({ledger.store.get(one, Commit).tree for one in (commit, resolve_commit(ledger, "HEAD"))}) == 1
+    head = resolve_commit(ledger, "HEAD")
+    return ledger.store.get(commit, Commit).tree == ledger.store.get(head, Commit).tree
 
 
 def amend(experiment: Experiment, *, warns: bool = True) -> results.AmendResult:

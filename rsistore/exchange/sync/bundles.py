@@ -103,8 +103,17 @@ def bundle(experiment: Experiment, path: Path, withhold: Collection[Sort] = ()) 
     if kept:
         experiment.observer.warn(f"{kept:,} of the blobs to withhold are also files of a harness, and stay")
     size = path.stat().st_size
-    held = summary.entries, len(ids), sorts, withheld
-    return Bundled(str(path), size, cover.head, *held, cover.signer, summary.campaign_number)
+    return Bundled(
+        str(path),
+        size,
+        cover.head,
+        summary.entries,
+        len(ids),
+        sorts,
+        withheld,
+        cover.signer,
+        summary.campaign_number,
+    )
 
 
 def absence_of(history: History, blob: str) -> frames.Absence | None:

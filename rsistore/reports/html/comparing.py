@@ -20,7 +20,8 @@ from rsistore.store.objects import Store
 _WORD = re.compile(r"\w+(?:[.,]\d+)*\s*|[^\w\s]\s*|\s+")
 _MOST_WORDS = 1_500  # that are compared, since the time grows with their square
 _MOST_LINES = 2_000  # likewise
-_CONTEXT_LINES, _LEAST_FOLDED = 1, 600  # characters
+_CONTEXT_LINES = 1  # that stay at each end of a fold
+_LEAST_FOLDED = 600  # characters
 _LEAST_LIKENESS = 0.4  # below this nearly all would be marked, which shows nothing
 _FEW_WORDS = 6  # but in two texts this short, a mark shows that they differ
 

@@ -122,4 +122,5 @@ def _import_path(files: Files) -> str:
     if not any(name in files for name in ("pyproject.toml", "setup.py", "setup.cfg")):
         return ""
     has_src = any(path.startswith("src/") and path.endswith(".py") for path in files)
-    return f'export PYTHONPATH="$PWD{"/src" * has_src}${{PYTHONPATH:+:$PYTHONPATH}}"\n'
+    source = "$PWD/src" if has_src else "$PWD"
+    return f'export PYTHONPATH="{source}${{PYTHONPATH:+:$PYTHONPATH}}"\n'
