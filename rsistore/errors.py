@@ -48,3 +48,8 @@ class Damaged(RsisError):
         self, kind: str, message: str, hint: str = "run `rsis verify` to see all that is wrong"
     ) -> None:
         super().__init__(kind, message, hint)
+
+
+def last_line(log: str) -> str:
+    """Where a program that failed usually says why."""
+    return log.strip().rpartition("\n")[2]

@@ -21,7 +21,7 @@ from rsistore.campaign.planning.start import amend
 from rsistore.config.keys import CONFIG_FILE, DEFAULT_SPLIT, Config, SplitConfig
 from rsistore.config.unused import unused_settings
 from rsistore.config.variables import passed_variables
-from rsistore.errors import BadInput, Refused, Stopped
+from rsistore.errors import BadInput, Refused, Stopped, last_line
 from rsistore.experiment import assembly, budget, work_folder
 from rsistore.experiment.handle import Experiment
 from rsistore.experiment.results import Judgement
@@ -203,5 +203,5 @@ def warn_if_nothing_ran(experiment: Experiment, judged: Judgement, advice: str) 
         for arm, who in enumerate(("the incumbent", "the candidate")):
             own = [receipt for receipt in receipts if receipt.slot.arm == arm]
             if own and all(receipt.ending != "exited" for receipt in own):
-                cause = store.text(own[0].stderr).strip().rpartition("\n")[2][:300] or own[0].ending
+                cause = last_line(store.text(own[0].stderr))[:300] or own[0].ending
                 experiment.observer.warn(f"every trial of {who} failed: {cause} ({advice})")

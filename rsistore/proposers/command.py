@@ -1,6 +1,6 @@
 """Any program as proposer, such as a coding agent. It starts in its view, with a guide on standard input."""
 
-from rsistore.errors import BadInput, Stopped
+from rsistore.errors import BadInput, Stopped, last_line
 from rsistore.proposers.base import Proposer, ProposerContext, ProposerReply, ProposerTools, ProposerView
 from rsistore.proposers.evaluate_tool import EvaluateTool
 from rsistore.proposers.view_files import HistoryFolder, guide, write_view
@@ -35,13 +35,11 @@ class CommandProposer(Proposer):
         else:
             ended = tools.execute(run, view.folder, prompt, variables)
         reply = (ended.stdout + ended.stderr).decode(errors="replace")
-        last_line = ended.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
+        cause = last_line(ended.stderr.decode(errors="replace"))[:200]
         if ended.code in _CANNOT_START:  # every later round would be lost in the same way
             hint = "it starts in its view: give an absolute path, and if it is confined see `proposer.mounts`"
-            raise Stopped("proposer", f"`proposer.run` cannot start: {last_line}", hint)
+            raise Stopped("proposer", f"`proposer.run` cannot start: {cause}", hint)
         if ended.ending == "exited":
             return ProposerReply(prompt, reply)
         how = f"exit code {ended.code}" if ended.ending == "crashed" else ended.ending.replace("_", " ")
-        return ProposerReply(
-            prompt, reply, f"the command failed ({how})" + (f": {last_line}" if last_line else "")
-        )
+        return ProposerReply(prompt, reply, f"the command failed ({how})" + (f": {cause}" if cause else ""))

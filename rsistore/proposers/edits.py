@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path, PurePosixPath
 
-from rsistore.errors import BadInput
+from rsistore.errors import BadInput, last_line
 from rsistore.proposers.base import (
     HYPOTHESIS_FILE,
     Draft,
@@ -99,5 +99,5 @@ def _patch(edit: Path, draft: Draft, lead: str) -> str | None:
         env={**os.environ, "GIT_CEILING_DIRECTORIES": str(draft.folder)},  # outside any checkout
         capture_output=True,
     )
-    cause = applied.stderr.decode(errors="replace").strip().rpartition("\n")[2].removeprefix("error: ")
+    cause = last_line(applied.stderr.decode(errors="replace")).removeprefix("error: ")
     return cause if applied.returncode else None

@@ -2,7 +2,7 @@
 
 from threading import Event
 
-from rsistore.errors import BadInput, Stopped
+from rsistore.errors import BadInput, Stopped, last_line
 from rsistore.records.plans import Plan
 from rsistore.sandboxes.base import Command, Sandbox
 from rsistore.store.scratch import scratch_folder
@@ -27,7 +27,7 @@ def agent_version(sandbox: Sandbox, run: str) -> str:
     printed = " ".join(ended.stdout.decode(errors="replace").split())
     if ended.ending == "exited" and 0 < len(printed) <= _LONGEST:
         return printed
-    said = ended.stderr.decode(errors="replace").strip().rpartition("\n")[2][:_LONGEST]
+    said = last_line(ended.stderr.decode(errors="replace"))[:_LONGEST]
     cause = f"it must print 1 to {_LONGEST} characters" if ended.ending == "exited" else said or ended.ending
     message = f"`harness.agent_version` fails in the {sandbox.isolation.sandbox} sandbox: {cause}"
     raise BadInput("config", message, "install the agent on PATH, or add its folder to `harness.mounts`")

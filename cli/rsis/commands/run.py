@@ -11,6 +11,7 @@ from rsis.text import Line, Piece, bold, dim, excerpt, named, next_step, table
 from rsis.views.trials import output_lines, result_cell, task_lines, trial_heading
 from rsistore.campaign.run import run
 from rsistore.campaign.task_selection import TaskSelection
+from rsistore.errors import last_line
 from rsistore.experiment.results import RunResult, SuiteScore, TrialRow
 from rsistore.queries.wording import command_text, count, joined, value_text
 from rsistore.records.base import short
@@ -103,6 +104,6 @@ def _mean_text(suite: SuiteScore) -> str:
 
 
 def _cells(trial: TrialRow) -> list[Piece]:
-    cause = (trial.feedback or trial.stderr).strip().rpartition("\n")[2]
+    cause = last_line(trial.feedback or trial.stderr)
     feedback = excerpt(cause, 80) if trial.reward is None else excerpt(trial.feedback, 44)
     return [trial.task, result_cell(trial), excerpt(trial.output, 28), feedback, named(trial.receipt)]

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from rsistore.campaign.planning.planner import LivePlan
 from rsistore.config.variables import passed_variables
-from rsistore.errors import Stopped
+from rsistore.errors import Stopped, last_line
 from rsistore.experiment.handle import Experiment
 from rsistore.gateway.meter import CallCost, Role, Unmetered
 from rsistore.gateway.server import ModelSession
@@ -91,7 +91,7 @@ def dry_run(
     errors = (call.error or "" for each in calls for call in each.trajectory.calls)
     unserved = [secrets.mask_text(error) for error in errors if error.startswith(faults)]
     how = next((fault.detail for fault in result.faults if fault.source == "sandbox"), result.ending)
-    log = secrets.mask(result.stderr).decode(errors="replace").strip().rpartition("\n")[2][:200]
+    log = last_line(secrets.mask(result.stderr).decode(errors="replace"))[:200]
     failure = next((fault.detail for fault in result.faults if fault.source == "environment"), None)
     if failure and result.environment and result.environment.log.strip():
         failure += f": {end_of_log(secrets.mask(result.environment.log).decode(errors='replace'))}"

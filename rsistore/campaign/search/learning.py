@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rsistore.campaign.execution.session import Session
 from rsistore.campaign.search.proposer_tools import blame_outage, watched
-from rsistore.errors import BadInput, Stopped
+from rsistore.errors import BadInput, Stopped, last_line
 from rsistore.proposers.base import Inadmissible
 from rsistore.records.plans import Task
 from rsistore.records.settings import ProposerSettings
@@ -91,7 +91,7 @@ class _Learner:
     def learn(self, settings: ProposerSettings, examples: str) -> None:
         ended = self._run(settings.learn or "", examples, float(settings.timeout))
         if ended.ending != "exited":
-            cause = ended.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
+            cause = last_line(ended.stderr.decode(errors="replace"))[:200]
             raise Inadmissible(f"`proposer.learn` failed: {cause or ended.ending}")
 
     def _run(self, run: str, stdin: str, timeout: float, task_id: str = "") -> Exit:

@@ -7,6 +7,7 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rsistore.errors import last_line
 from rsistore.experiment.results import Judgement, TaskScores, lost_names
 from rsistore.ledger.reader import History
 from rsistore.queries.browsing.task_lists import shown_name
@@ -63,7 +64,7 @@ def lost_examples(store: Store, tasks: Iterable[TaskResult]) -> list[LostExample
 def _said(store: Store, receipt: Receipt) -> str:
     if receipt.ending == "exited":
         return store.text(receipt.output)
-    error = store.text(receipt.stderr).strip().rpartition("\n")[2]
+    error = last_line(store.text(receipt.stderr))
     return receipt.ending.replace("_", " ") + (error and f": {error}")
 
 

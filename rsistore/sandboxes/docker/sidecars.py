@@ -17,6 +17,7 @@ from threading import Lock, Thread
 import docker
 from docker.types import Mount
 
+from rsistore.errors import last_line
 from rsistore.sandboxes import mounts
 from rsistore.sandboxes.base import Address
 from rsistore.sandboxes.docker import images, streams, tunnel
@@ -71,7 +72,7 @@ class Sidecars:
             ours.settimeout(60)
             if next(chunks, None) != tunnel.READY:
                 ours.close()
-                cause = errors.decode(errors="replace").strip().rpartition("\n")[2]
+                cause = last_line(errors.decode(errors="replace"))
                 raise SandboxFault(f"{failure}: {cause}")
             ours.settimeout(None)
             Thread(target=outer_end, args=(address, ours, chunks), name="access", daemon=True).start()

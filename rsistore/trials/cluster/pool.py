@@ -11,7 +11,7 @@ import ray
 from ray.exceptions import GetTimeoutError, RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from rsistore.errors import RsisError, Stopped
+from rsistore.errors import RsisError, Stopped, last_line
 from rsistore.records.trials import Fault, Isolation
 from rsistore.sandboxes.base import POLL_SECONDS
 from rsistore.store.scratch import new_scratch_folder, remove_folder
@@ -213,4 +213,4 @@ def _ended(result: TrialResult, stop: threading.Event, fault: str) -> TrialResul
 
 
 def _cause(error: Exception) -> str:
-    return str(error).strip().rpartition("\n")[2].strip()[:200]
+    return last_line(str(error)).strip()[:200]

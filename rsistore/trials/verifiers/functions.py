@@ -9,7 +9,7 @@ from typing import Any, SupportsFloat
 import msgspec
 
 from rsistore.config.extensions import Extension
-from rsistore.errors import BadInput
+from rsistore.errors import BadInput, last_line
 from rsistore.records import plans
 from rsistore.sandboxes.base import Exit
 from rsistore.trials.verifiers.metrics import metrics_in
@@ -78,7 +78,7 @@ def check_verifier(
         answer = tasks[0].target if isinstance(tasks[0].target, str) else ""
         ended = call_verifier(verifier, answer, tasks[0], bool)
         if ended.ending != "exited":
-            cause = ended.stderr.decode(errors="replace").strip().rpartition("\n")[2][:300] or ended.ending
+            cause = last_line(ended.stderr.decode(errors="replace"))[:300] or ended.ending
             hint = "check its settings; a verifier must give a score to any text"
             raise BadInput("plugin", f"{verifier.title} failed on task {tasks[0].id}: {cause}", hint)
         _tried.append(verifier)
