@@ -12,6 +12,7 @@ from rsistore.config.loader import convert_table
 from rsistore.errors import BadInput
 from rsistore.limits import MIB
 from rsistore.tasks.rows import read_tasks
+from support.cli import shared_data
 
 STRAY_QUOTES = (
     'target\tinput\nnegative\t"Never again, she said.\npositive\tA fine film.\n'
@@ -244,3 +245,13 @@ def test_limits_count_unpacked_bytes(read, tmp_path):
 def test_labels_name_each_accepted_answer_of_a_list(read):
     tasks = read("t.jsonl", '{"input": "q", "target": [0, 2]}', labels=["A", "B", "C"])
     assert pairs(tasks) == [("q", ["A", "C"])]
+
+
+def test_the_shared_cases_of_choices_and_stray_quotes(read):
+    choices, quotes = (
+        shared_data(f"cases/{name}").read_bytes() for name in ("choices.jsonl", "stray-quotes.tsv")
+    )
+    assert len(read("t.jsonl", choices, template=LISTED, columns={"target": "answer.key"})) == 3
+    with pytest.raises(BadInput, match="quote"):
+        read("t.tsv", quotes)
+    assert len(read("t.tsv", reader={"use": "tsv", "quotes": False})) == 4

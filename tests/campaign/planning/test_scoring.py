@@ -10,6 +10,7 @@ from rsistore.campaign.planning.planner import Planner
 from rsistore.campaign.planning.scoring import scoring_warnings
 from rsistore.experiment.handle import Experiment
 from rsistore.records.settings import SPLITS
+from support.cli import shared_data
 from support.docs import blocks_of
 
 ALL_TRAIN = "split = { train = 1 }\n"
@@ -260,3 +261,8 @@ def test_a_forecast_after_an_edit_shows_no_task_that_is_still_sealed(project):
     assert shown["examples"] == {} and "#### 1" not in str(shown["warnings"])
     shown = set_up(project, suite % ("?", '["0", "1"]', '["3"]'), {}).json("plan")
     assert shown["examples"]["s"]["input"] == "question 0?"
+
+
+def test_the_shared_case_of_ratings_scores_in_full(project):
+    files = {"t.csv": shared_data("cases/ratings.csv").read_text()}
+    assert rewards(set_up(project, f'tasks = "t.csv"\n{ALL_TRAIN}', files)) == [1] * 3

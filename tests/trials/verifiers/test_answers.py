@@ -14,6 +14,7 @@ from rsistore.errors import BadInput
 from rsistore.records.plans import Task
 from rsistore.trials.verifiers.answers import formulas
 from rsistore.trials.verifiers.functions import call_verifier, check_verifier
+from support.cli import shared_data
 
 
 def cases(name):
@@ -40,7 +41,8 @@ def disagreements(rows):
 
 
 def test_each_sample_gets_its_reward():
-    assert disagreements(cases("sample")) == []
+    rows = shared_data("cases/answers.jsonl").read_text().splitlines()
+    assert rows and disagreements(map(json.loads, rows)) == []
 
 
 def test_written_cases_miss_only_what_needs_knowledge():
